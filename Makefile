@@ -1,0 +1,33 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: demo test lint types bench clean
+
+.venv/installed: pyproject.toml
+	$(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --quiet --editable ".[dev]"
+	touch $@
+
+demo: .venv/installed
+	$(BIN)/oddflow score --top 10 --ignore anomaly --to text \
+		"$$($(BIN)/python -c 'from river.datasets import Shuttle; print(Shuttle().path)')"
+
+test: lint types
+	$(BIN)/pytest -q -n 2
+
+lint: .venv/installed
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+
+# mypy cannot follow a package that is made of two folders, so it reads a copy laid out as installed.
+types: .venv/installed
+	rm -rf build/typing && mkdir -p build/typing
+	cp -pR stream build/typing/oddflow && cp -pR connectors build/typing/oddflow/connectors
+	$(BIN)/mypy -p oddflow
+
+bench: .venv/installed
+	$(BIN)/python -m pip install --quiet --editable ".[bench]"
+	$(BIN)/python benchmarks/run.py
+
+clean:
+	rm -rf .venv build *.egg-info

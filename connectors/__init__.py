@@ -1,0 +1,1 @@
+"""Bytes to blocks of records and back. Nothing here knows a detector."""

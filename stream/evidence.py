@@ -1,0 +1,51 @@
+"""What a scorer reports about a run of records, and the interface that tables, series and logs share."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+import numpy as np
+import pyarrow as pa
+
+from oddflow.arrays import Floats, Hashes, Ints
+from oddflow.state import Stateful
+
+NO_TIME = np.iinfo(np.int64).min
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """One way in which records can be odd. A record's score is its highest rarity, and that one gives the reason."""
+
+    kind: str
+    """One word for the incident that this opens, such as `outlier`, `spike` or `burst`."""
+    rarity: Floats
+    """(rows,) About one normal record in 10^rarity looks this odd; 0 where there is nothing to say."""
+    explain: Callable[[Ints], list[str]]
+    """Return a reason for each of the given rows. Called for flagged rows only, before the next `observe`."""
+
+
+@dataclass
+class Observation:
+    evidence: list[Evidence]
+    times: Ints | None = None
+    """(rows,) Event time in nanoseconds since the epoch, or `NO_TIME`."""
+    keys: Hashes | None = None
+    """(rows,) Records with different keys never share an incident."""
+    columns: dict[str, pa.Array] = field(default_factory=dict)
+    """Further output columns, such as `log_template`."""
+
+
+class Scorer(Stateful, ABC):
+    """Scores one kind of data. Built from the settings and the warm-up records, which it then observes as well.
+
+    The model's state includes those records, so a restart builds the same scorer and restores what it learned.
+    """
+
+    @abstractmethod
+    def observe(self, fields: pa.Table) -> Observation:
+        """Score the next records and learn from them. The result must not depend on how the stream is cut."""
+
+    @abstractmethod
+    def describe(self) -> list[str]:
+        """Return lines for the closing summary: what was inferred, and what was capped or evicted."""

@@ -1,0 +1,1 @@
+"""From the cells of records to what detectors can work on."""

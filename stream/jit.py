@@ -1,0 +1,61 @@
+"""The decorators that compile kernels, and the one place that deals with numba's cache.
+
+The cache notices a change to a kernel's own file only, so a kernel and its helpers share a file. Each new
+combination of dtype, layout and writability compiles again, so callers pass C-contiguous arrays of one dtype.
+"""
+
+import contextlib
+import functools
+import logging
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
+
+import numba
+from numba.core.caching import FunctionCache, NullCache
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+# No fastmath: it assumes that there is no NaN, and makes a row's result depend on its place in the block.
+_OPTIONS = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+
+
+@functools.cache
+def _announce(message: str) -> None:
+    logging.getLogger("oddflow").info(message)
+
+
+class _DiskCache(FunctionCache):  # type: ignore[misc]
+    def load_overload(self, signature: object, context: object) -> object:
+        compiled = None
+        try:
+            compiled = super().load_overload(signature, context)
+        except Exception:  # A file cut short by a crash fails to unpickle in many ways.
+            with contextlib.suppress(OSError):
+                self.flush()
+        if compiled is None:
+            _announce("compiling kernels for this machine; later runs start at once")
+        return compiled
+
+    def save_overload(self, signature: object, compiled: object) -> None:
+        with contextlib.suppress(OSError):  # A full disk costs only the cache.
+            super().save_overload(signature, compiled)
+
+
+class _NoCache(NullCache):  # type: ignore[misc]
+    def load_overload(self, signature: object, context: object) -> None:
+        _announce("compiling kernels; set NUMBA_CACHE_DIR to a writable folder to keep them between runs")
+
+
+def kernel(function: Function) -> Function:
+    """Compile a function on its first call, keep the result on disk, and run it without the GIL."""
+    dispatcher = numba.njit(**_OPTIONS)(function)
+    try:
+        dispatcher._cache = _DiskCache(function)
+    except RuntimeError:  # No folder is writable.
+        dispatcher._cache = _NoCache()
+    return cast(Function, dispatcher)
+
+
+def helper(function: Function) -> Function:
+    """Compile a function that only kernels of the same file call."""
+    return cast(Function, numba.njit(no_cpython_wrapper=True, **_OPTIONS)(function))

@@ -1,0 +1,1 @@
+"""Logs: layouts, message templates, and the signals drawn from them."""

@@ -1,0 +1,1 @@
+"""Time series: event time, keys, and readings judged by their context."""
