@@ -1,0 +1,92 @@
+"""Parquet and Arrow IPC, read in batches of bounded size."""
+
+import os
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+
+from oddflow.connectors.block import Block, same_source
+from oddflow.connectors.columns import flatten, unique_names
+from oddflow.connectors.limits import BLOCK_BYTES, BLOCK_CELLS, MAX_COLUMNS, MAX_NESTING
+from oddflow.errors import OddflowError
+
+_PROBE_ROWS = 16
+_FEWEST_WIDE_ROWS = 512
+
+
+def read_tables(path: Path, format: str) -> Iterator[tuple[pa.Table, float]]:
+    """Tables of a few MB, at least one, each with the share of the file that is done."""
+    with pa.OSFile(os.fsencode(path)) as file:
+        yield from _parquet(file) if format == "parquet" else read_ipc(file)
+
+
+def _parquet(file: pa.NativeFile) -> Iterator[tuple[pa.Table, float]]:
+    import pyarrow.parquet as pq
+
+    metadata = pq.read_metadata(file)
+    # Without both settings the reader holds whole row groups. Each column has a buffer of its own.
+    buffer_size = max(4096, min(1 << 18, BLOCK_BYTES // max(metadata.num_columns, 1)))
+    reader = pq.ParquetFile(file, metadata=metadata, pre_buffer=False, buffer_size=buffer_size)
+    if not metadata.num_rows:
+        yield reader.schema_arrow.empty_table(), 1.0
+        return
+    done = 0
+    # Sizes on disk say little about repeated text, so each batch's size follows from the one before.
+    for batch in reader.iter_batches(_first_rows(metadata), use_threads=False):
+        done += len(batch)
+        reader.reader.set_batch_size(_fitting_rows(batch))
+        yield pa.Table.from_batches([batch]), done / metadata.num_rows
+
+
+def _first_rows(metadata: pa.lib._Weakrefable) -> int:
+    has_text = any(column.physical_type == "BYTE_ARRAY" or column.max_repetition_level for column in metadata.schema)
+    return _PROBE_ROWS if has_text else _FEWEST_WIDE_ROWS
+
+
+def _fitting_rows(batch: pa.RecordBatch | pa.Table) -> int:
+    """Each column of a block costs a few calls, so wide tables get more bytes."""
+    budget = max(BLOCK_BYTES, min(batch.num_columns * 8 * _FEWEST_WIDE_ROWS, 4 * BLOCK_BYTES))
+    return int(max(1, min(budget * len(batch) // max(batch.nbytes, 1), BLOCK_CELLS // 8)))
+
+
+def read_ipc(file: pa.NativeFile) -> Iterator[tuple[pa.Table, float]]:
+    if file.seekable() and file.read_at(6, 0) == b"ARROW1":
+        reader = pa.ipc.open_file(file)
+        count = reader.num_record_batches
+        batches = ((reader.get_batch(index), (index + 1) / count) for index in range(count))
+    else:
+        reader = pa.ipc.open_stream(file)
+        batches = ((batch, file.tell() / file.size() if file.seekable() else 0.0) for batch in reader)
+    empty = True
+    for batch, share in batches:
+        batch.validate(full=True)  # IPC buffers are used as they are, so damage would otherwise crash a kernel.
+        rows = _fitting_rows(batch)
+        for start in range(0, len(batch), rows):
+            empty = False
+            yield pa.Table.from_batches([batch.slice(start, rows)]), share
+    if empty:
+        yield reader.schema.empty_table(), 1.0
+
+
+def to_block(table: pa.Table, format: str, source: str, first_row: int) -> Block:
+    if first_row == 1 and any(_depth(kind) > MAX_NESTING for kind in table.schema.types):
+        raise OddflowError(f"{source}: nested deeper than the limit of {MAX_NESTING} levels")
+    if len(set(table.column_names)) < table.num_columns:
+        table = table.rename_columns(unique_names(table.column_names))
+    for index, kind in enumerate(table.schema.types):
+        if plain := _WITHOUT_VIEWS.get(kind.id):  # Few of Arrow's kernels take views.
+            table = table.set_column(index, table.field(index).name, table.column(index).cast(plain))
+    is_flat = not any(pa.types.is_struct(kind) or pa.types.is_dictionary(kind) for kind in table.schema.types)
+    fields = table if is_flat else flatten(table)
+    if fields.num_columns > MAX_COLUMNS:
+        raise OddflowError(f"{source}: more columns than the limit of {MAX_COLUMNS:,}")
+    return Block(fields, table, format, same_source(source, len(table)), first_row + np.arange(len(table)))
+
+
+_WITHOUT_VIEWS = {pa.string_view().id: pa.string(), pa.binary_view().id: pa.binary()}
+
+
+def _depth(kind: pa.DataType) -> int:
+    return 1 + max((_depth(kind.field(index).type) for index in range(kind.num_fields)), default=0)

@@ -1,0 +1,67 @@
+"""Small operations on Arrow columns that several formats share."""
+
+from collections.abc import Iterable
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from oddflow.arrays import Ints
+
+
+def unique_names(names: Iterable[str]) -> list[str]:
+    """Name blank columns by position, and number the repeats: `a`, `a_2`."""
+    given = [name or f"column_{position}" for position, name in enumerate(names, 1)]
+    taken, repeats, unique = set(given), dict[str, int](), []
+    for name in given:
+        candidate = name
+        while name in repeats and candidate in taken:
+            repeats[name] += 1
+            candidate = f"{name}_{repeats[name]}"
+        repeats.setdefault(name, 1)
+        taken.add(candidate)
+        unique.append(candidate)
+    return unique
+
+
+def spans(text: bytes, starts: Ints, ends: Ints) -> pa.Array:
+    """The strings `text[start:end]`, for ascending spans of valid UTF-8."""
+    bounds = np.zeros(2 * len(starts) + 1, np.int32)
+    bounds[1::2], bounds[2::2] = starts, ends
+    gaps_and_spans = pa.StringArray.from_buffers(len(bounds) - 1, pa.py_buffer(bounds), pa.py_buffer(text))
+    return gaps_and_spans.take(np.arange(1, len(bounds) - 1, 2))
+
+
+def packed(strings: pa.Array) -> pa.Buffer:
+    """All the bytes of a string array, end to end, without a copy."""
+    _, offsets, data = strings.buffers()
+    if not len(strings) or data is None:
+        return pa.py_buffer(b"")
+    bounds = np.frombuffer(offsets, np.int32, len(strings) + 1, 4 * strings.offset)
+    return data[bounds[0] : bounds[-1]]
+
+
+def has_any(strings: pa.Array, characters: bytes) -> bool:
+    """Whether any of these bytes occurs. Many times faster than a pattern, so it guards the slow paths."""
+    data = packed(strings).to_pybytes()
+    return any(character in data for character in characters)
+
+
+def join(*parts: pa.Array | str, separator: str = "", null: str = "") -> pa.Array:
+    """Join strings row by row."""
+    return pc.binary_join_element_wise(*parts, separator, null_handling="replace", null_replacement=null)
+
+
+def whole(column: pa.ChunkedArray) -> pa.Array:
+    return column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
+
+
+def flatten(table: pa.Table) -> pa.Table:
+    """One plain column per field: structs become `a.b`, dictionaries their values."""
+    while any(pa.types.is_struct(kind) for kind in table.schema.types):
+        table = table.flatten()
+    return pa.table([decoded(column) for column in table.columns], names=unique_names(table.column_names))
+
+
+def decoded(column: pa.ChunkedArray) -> pa.ChunkedArray:
+    return column.cast(column.type.value_type) if pa.types.is_dictionary(column.type) else column

@@ -1,0 +1,84 @@
+"""CSV and its relatives. Cells stay text, so `007` comes out as it went in."""
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from oddflow.arrays import Bools, Ints
+from oddflow.connectors import cells, spelling
+from oddflow.connectors.block import Block, same_source
+from oddflow.connectors.columns import spans
+from oddflow.connectors.decoder import Decoder, Decoding
+from oddflow.connectors.limits import MAX_RECORD_BYTES
+
+
+class DelimitedDecoder(Decoder):
+    def _decode(self, text: bytes, settle: bool) -> Decoding:
+        rows = cells.split(text, self.layout.separator)
+        used = int(rows.starts[-1])
+        if rows.broken_quote or len(text) - used > (0 if settle else MAX_RECORD_BYTES // 2):
+            raise self._error(self.line + rows.lines[-1], "unclosed quote: a cell opens with a quote that never ends")
+        self._check_sizes(np.diff(rows.starts), self.line + rows.lines)
+        kept = self._sort_out(text, rows)
+        if len(kept):
+            yield self._block(text, rows, kept)
+        return used
+
+    def _sort_out(self, text: bytes, rows: cells.Rows) -> Ints:
+        """The indices of the records. Empty rows are dropped, ragged ones and repeated headers rejected."""
+        width, counts = len(self.layout.columns), np.diff(rows.first_cells)
+        leading = pc.ascii_trim_whitespace(rows.cells.take(rows.first_cells[:-1]))
+        empty = _mask(pc.equal(leading, ""))
+        ragged = (counts < self.layout.fewest_cells) | (counts > width)
+        if empty.any() or ragged.any():
+            filled = np.cumsum(np.append(False, _mask(pc.not_equal(pc.ascii_trim_whitespace(rows.cells), ""))))
+            firsts, ends = rows.first_cells[:-1], rows.first_cells[1:]
+            empty = filled[ends] == filled[firsts]
+            has_extra = filled[ends] > filled[np.minimum(firsts + width, ends)]
+            ragged = ~empty & ((counts < self.layout.fewest_cells) | has_extra)
+        causes = {row: f"{counts[row]} cells where {width} are expected" for row in np.flatnonzero(ragged)}
+        causes |= dict.fromkeys(self._repeated_headers(rows, leading), "the header again")
+        for row, cause in sorted(causes.items()):
+            record = text[rows.starts[row] : rows.starts[row + 1]].decode().rstrip("\r\n")
+            self.rejects.add(self.source, int(self.line + rows.lines[row]), cause, record)
+            empty[row] = True
+        return np.flatnonzero(~empty)
+
+    def _repeated_headers(self, rows: cells.Rows, leading: pa.Array) -> list[np.int64]:
+        """Files that were joined with `cat` have them."""
+        names = [column.name for column in self.layout.columns]
+        if spelling.is_number(names[-1]) or not any(column.decimal for column in self.layout.columns):
+            return []
+        suspects = np.flatnonzero(_mask(pc.equal(leading, names[0])))
+        texts = ((row, rows.cells.slice(rows.first_cells[row], len(names)).to_pylist()) for row in suspects)
+        return [row for row, found in texts if [cell.strip() for cell in found] == names]
+
+    def _block(self, text: bytes, rows: cells.Rows, kept: Ints) -> Block:
+        columns, count = self.layout.columns, len(kept)
+        names, widths = [column.name for column in columns], np.diff(rows.first_cells)[kept]
+        positions = np.arange(len(columns))[:, None]
+        indices = (rows.first_cells[kept] + positions).ravel()
+        absent = (positions >= widths).ravel() if widths.min() < len(columns) else None
+        by_column = pc.take(rows.cells, pa.array(indices, mask=absent), boundscheck=False)
+        arrays = [by_column.slice(start, count) for start in range(0, len(by_column), count)]
+        fields = records = pa.Table.from_arrays(arrays, names)
+        if spelling.may_need_tidying(by_column, columns):
+            fields = pa.Table.from_arrays(list(map(spelling.tidy, arrays, columns)), names)
+        raw = None
+        if b'"' not in text and (widths == len(columns)).all():
+            ends = rows.starts[kept + 1] - 1
+            raw = spans(text, rows.starts[kept], ends - (np.frombuffer(text, np.uint8)[ends - 1] == ord("\r")))
+        return Block(
+            fields,
+            records,
+            self.layout.format,
+            same_source(self.source, count),
+            self.line + rows.lines[kept],
+            raw,
+            self.layout.separator,
+            frozenset(column.name for column in columns if column.plain),
+        )
+
+
+def _mask(flags: pa.Array) -> Bools:
+    return np.array(flags.to_numpy(zero_copy_only=False))

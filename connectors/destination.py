@@ -1,0 +1,115 @@
+"""Where output goes. A file appears under its name only when it is whole."""
+
+import bz2
+import contextlib
+import gzip
+import lzma
+import os
+import secrets
+import shutil
+import sys
+import tempfile
+from pathlib import Path
+from typing import IO, Any
+
+import pyarrow as pa
+
+from oddflow.connectors.streams import COMPRESSED_SUFFIXES
+
+
+class Destination:
+    """A regular file, which is written as a draft and renamed, or a stream: stdout, a device or a named pipe."""
+
+    def __init__(self, path: Path | None) -> None:
+        self.name = str(path or "stdout")
+        self.compression = COMPRESSED_SUFFIXES.get(path.suffix.lower()) if path else None
+        self._drafts: list[Path] = []
+        self._open_files = contextlib.ExitStack()
+        self._path: Path | None = None
+        self.stream: IO[bytes] | None = None
+        if path is None:
+            sys.stdout.flush()
+            self.stream = getattr(sys.stdout.buffer, "raw", sys.stdout.buffer)
+        elif (path.exists() and not path.is_file()) or str(path).startswith(("/dev/std", "/dev/fd/")):
+            self.stream = self._open_files.enter_context(path.open("ab", buffering=0))
+        else:
+            self._path = Path(os.path.realpath(path))  # A link keeps pointing at the result.
+            if self._path.exists():
+                self._path.open("ab").close()  # A rename would replace even a read-only file.
+            self.new_draft().unlink()  # Fail now rather than after the warm-up.
+
+    def new_draft(self) -> Path:
+        """An empty hidden file, private if it is to replace a file or to be copied to a stream."""
+        folder = self._path.parent if self._path else Path(tempfile.gettempdir())
+        draft = folder / f".oddflow-{secrets.token_hex(6)}.part"
+        self._drafts.append(draft)
+        draft.touch(0o666 if self._path and not self._path.exists() else 0o600, exist_ok=False)
+        return draft
+
+    def open(self, draft: Path | None) -> "Writer":
+        """Write to a draft, or else straight to the stream, compressed as the name asks."""
+        file = self._open_files.enter_context(draft.open("wb", buffering=0)) if draft else self.stream
+        assert file is not None
+        return Writer(file, self.compression, owned=draft is not None)
+
+    def publish(self, draft: Path) -> None:
+        with draft.open("rb") as file:
+            if self._path is None:
+                assert self.stream is not None
+                shutil.copyfileobj(file, Writer(self.stream, None, owned=False))
+                return
+        if self._path.exists():
+            status = self._path.stat()
+            with contextlib.suppress(OSError):
+                os.chown(draft, status.st_uid, status.st_gid)
+            shutil.copymode(self._path, draft)
+        draft.replace(self._path)
+
+    def close(self) -> None:
+        for draft in self._drafts:
+            draft.unlink(missing_ok=True)
+        self._open_files.close()
+
+
+class Writer:
+    """Writes every byte at once, with no buffer that could be flushed after a failure."""
+
+    def __init__(self, file: IO[bytes], compression: str | None, *, owned: bool) -> None:
+        self._file = file
+        self._compression = compression
+        self._owned = owned
+        self._waiting = bytearray()
+        self.closed = False
+
+    def write(self, data: Any) -> None:
+        if self._compression:
+            self._waiting += data
+            if len(self._waiting) >= 1 << 20 or not self._owned:
+                self._write_member()
+        else:
+            self._write_all(data)
+
+    def close(self) -> None:
+        if self._compression and not self.closed:
+            self._write_member()
+        self.closed = True
+        if self._owned:
+            self._file.close()
+
+    def _write_member(self) -> None:
+        """Each of these formats allows complete members one after another."""
+        if self._compression == "gzip":
+            self._write_all(gzip.compress(self._waiting, compresslevel=3, mtime=0))
+        elif self._compression == "xz":
+            self._write_all(lzma.compress(self._waiting, preset=1))
+        elif self._compression == "bz2":
+            self._write_all(bz2.compress(self._waiting))
+        else:
+            self._write_all(pa.compress(self._waiting, self._compression))
+        self._waiting = bytearray()
+
+    def _write_all(self, data: Any) -> None:
+        view = memoryview(data)
+        while view:
+            view = view[self._file.write(view) :]
+        self._file.flush()

@@ -1,0 +1,142 @@
+"""Scored blocks as CSV or JSON Lines bytes. Nothing here touches a file."""
+
+import re
+from collections.abc import Collection, Sequence
+
+import msgspec
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from oddflow.connectors.block import Block
+from oddflow.connectors.columns import flatten, has_any, join, packed, whole
+from oddflow.connectors.objects import parse_leniently, to_table
+from oddflow.connectors.spelling import JSON_NUMBER
+from oddflow.connectors.values import as_json, as_text, json_members, json_strings
+
+_FORMULA = r"^(\s*[-=+@]|[\t\r])"
+_STRING_OR_CONSTANT = re.compile(r'"(?:[^"\\]|\\.)*+"|NaN|-?Infinity')
+_CONSTANTS = {"NaN": "null", "Infinity": '"Infinity"', "-Infinity": '"-Infinity"'}
+_parse_members = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
+_parse_keeping_floats = msgspec.json.Decoder(float_hook=lambda text: msgspec.Raw(text)).decode
+
+
+def make_room(names: Sequence[str], added: Collection[str]) -> list[str]:
+    """Input names that an added column would hide get the prefix `input_`."""
+    taken, renamed = {*names, *added}, []
+    for name in names:
+        if name in added:
+            while name in taken:
+                name = f"input_{name}"
+            taken.add(name)
+        renamed.append(name)
+    return renamed
+
+
+def scored_table(records: pa.Table, added: pa.Table) -> pa.Table:
+    names = make_room(records.column_names, added.column_names)
+    if names != records.column_names:
+        records = records.rename_columns(names)
+    schema = pa.schema([*records.schema, *added.schema], records.schema.metadata)
+    return pa.Table.from_arrays([*records.columns, *added.columns], schema=schema)
+
+
+def encode_jsonl(block: Block, added: pa.Table) -> pa.Buffer:
+    """One line for each record. A JSON record keeps its own bytes."""
+    if not len(block):
+        return pa.py_buffer(b"")
+    verdicts = [as_json(whole(column)) for column in added.columns]
+    if block.format == "jsonl":
+        opened = _opened_objects(block, added.column_names)
+        comma = pc.if_else(pc.ends_with(opened, "{"), "", ",") if verdicts else ""
+        return packed(join(opened, comma, *json_members(added.column_names, verdicts), "}\n", null="null"))
+    names = make_room(block.records.column_names, added.column_names) + added.column_names
+    values = [_json_column(block, name) for name in block.records.column_names]
+    return packed(join("{", *json_members(names, values + verdicts), "}\n", null="null"))
+
+
+def _json_column(block: Block, name: str) -> pa.Array:
+    column = whole(block.records[name])
+    if block.format not in ("csv", "tsv"):
+        return as_json(column)
+    if name in block.numeric:
+        numbers = pc.match_substring_regex(column, JSON_NUMBER)
+        if numbers.true_count == len(column):
+            return column
+    strings = pc.if_else(pc.equal(column, ""), None, json_strings(column))
+    return pc.if_else(numbers, column, strings) if name in block.numeric else strings
+
+
+def _opened_objects(block: Block, added: list[str]) -> pa.Array:
+    """Each object as strict JSON, without its closing brace."""
+    lines: pa.Array = block.raw
+    data = packed(lines).to_pybytes()
+    if (b"N" in data and b"NaN" in data) or (b"I" in data and b"Infinity" in data):
+        lines = pa.array([_without_constants(line) for line in lines.to_pylist()])
+    if any(name.partition(".")[0] in added for name in block.fields.column_names):
+        lines = pa.array([_with_room(line, added) for line in lines.to_pylist()])
+    unclosed = pc.binary_slice(pc.ascii_trim_whitespace(lines).view(pa.binary()), 0, -1)
+    return pc.ascii_rtrim_whitespace(unclosed.view(pa.string()))
+
+
+def _without_constants(line: str) -> str:
+    if "NaN" not in line and "Infinity" not in line:
+        return line
+    return _STRING_OR_CONSTANT.sub(lambda found: _CONSTANTS.get(found[0], found[0]), line)
+
+
+def _with_room(line: str, added: list[str]) -> str:
+    try:
+        members = _parse_members(line)
+    except ValueError:
+        members = parse_leniently(line.encode())
+    names = make_room(list(members), added)
+    if names == list(members):
+        return line
+    return msgspec.json.encode(dict(zip(names, members.values(), strict=True))).decode()
+
+
+def text_cells(block: Block, added: pa.Table) -> dict[str, pa.Array]:
+    """The cells of a CSV file, by column. Log text and our own words are kept from acting as formulas."""
+    records = block.records
+    if block.format == "jsonl" and len(block):
+        records = to_table([_parse_exactly(line) for line in block.raw.to_pylist()])  # type: ignore[union-attr]
+    elif block.format in ("parquet", "arrow"):
+        records = flatten(records)
+    table = scored_table(records, added)
+    cells = {}
+    for index, (name, column) in enumerate(zip(table.column_names, table.columns, strict=True)):
+        cells[name] = as_text(whole(column))
+        if (block.format == "log" or index >= records.num_columns) and column.type == pa.string():
+            cells[name] = _disarmed(cells[name])
+    return cells
+
+
+def _parse_exactly(line: str) -> dict[str, object]:
+    """Parse with each float's own digits, so that `1.50` stays so."""
+    try:
+        return dict(_parse_keeping_floats(line))
+    except ValueError:
+        return dict(parse_leniently(line.encode(), parse_float=str, parse_constant=str))
+
+
+def _disarmed(text: pa.Array) -> pa.Array:
+    risky = pc.match_substring_regex(text, _FORMULA)
+    return pc.if_else(risky, join("'", text), text) if risky.true_count else text
+
+
+def encode_header(names: Sequence[str], separator: str) -> bytes:
+    return (separator.join(_quoted(pa.array(names, pa.string()), separator).to_pylist()) + "\n").encode()
+
+
+def encode_rows(columns: Sequence[pa.Array], separator: str, *, lead: pa.Array | None = None) -> pa.Buffer:
+    """Delimited lines. `lead` holds the first cells of each, already joined."""
+    *others, last = (_quoted(column, separator) for column in columns)
+    return packed(join(*([] if lead is None else [lead]), *others, join(last, "\n"), separator=separator))
+
+
+def _quoted(text: pa.Array, separator: str) -> pa.Array:
+    special = f'"\r\n{separator}'
+    if not has_any(text, special.encode()):
+        return text
+    doubled = pc.replace_substring(text, '"', '""') if has_any(text, b'"') else text
+    return pc.if_else(pc.match_substring_regex(text, f"[{special}]"), join('"', doubled, '"'), text)

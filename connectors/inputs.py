@@ -1,0 +1,130 @@
+"""Files, globs, folders and stdin, as one series of blocks."""
+
+import glob
+import os
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from oddflow.connectors.block import Block, concatenate
+from oddflow.connectors.layout import FORMATS, Layout
+from oddflow.connectors.limits import BLOCK_BYTES
+from oddflow.connectors.reader import FileReader
+from oddflow.connectors.rejects import Rejects
+from oddflow.connectors.streams import STDIN
+from oddflow.errors import OddflowError, UsageError
+
+_MOST_JOINED = 256
+_KINDS_SHOWN = 5
+# Hidden files, the markers that Spark and Hadoop leave, and our own rejects.
+_NOT_DATA = re.compile(r"\..*|_(SUCCESS|metadata|common_metadata|temporary|delta_log)|.*\.rejected\.jsonl")
+
+
+class Inputs:
+    def __init__(self, paths: Sequence[str], *, format: str | None, chunk_rows: int | None, rejects: Rejects) -> None:
+        if format is not None and format not in FORMATS:
+            raise UsageError(f"unknown input format {format!r}; choose from {', '.join(FORMATS)}")
+        if chunk_rows is not None and chunk_rows < 1:
+            raise UsageError("--chunk-rows must be at least 1")
+        self.files = [file for path in paths for file in expand(path)]
+        if rejects.path and is_among(rejects.path, self.files):
+            raise UsageError(f"the file for rejected records, {rejects.path}, is also an input")
+        self._sizes = [file.stat().st_size if file != STDIN and file.is_file() else None for file in self.files]
+        self.total_bytes = None if None in self._sizes else sum(size or 0 for size in self._sizes)
+        self.bytes_done = 0
+        self._format = format
+        self._chunk_rows = chunk_rows
+        self._rejects = rejects
+        self._kinds = Counter[str]()
+
+    def __iter__(self) -> Iterator[Block]:
+        for block in self._read():
+            if self._chunk_rows is None or len(block) <= self._chunk_rows:
+                yield block
+            else:
+                yield from (block.slice(start, self._chunk_rows) for start in range(0, len(block), self._chunk_rows))
+
+    def describe(self) -> list[str]:
+        if len(self.files) == 1:
+            return list(self._kinds)
+        lines = [f"{count:,} file{'s' * (count > 1)}: {kind}" for kind, count in self._kinds.most_common()]
+        return lines[:_KINDS_SHOWN] + ["and files of other layouts"] * (len(lines) > _KINDS_SHOWN)
+
+    def _read(self) -> Iterator[Block]:
+        """Small files share blocks, since every block costs the model and the sink a fixed amount."""
+        known: dict[bytes, Layout] = {}
+        held: list[Block] = []
+        held_bytes, found = 0, False
+        for path, size in zip(self.files, self._sizes, strict=True):
+            if held and size is None:
+                yield concatenate(held)
+                held, held_bytes = [], 0
+            for block in self._read_file(path, size, known):
+                found = True
+                if held and not block.is_like(held[0]):
+                    yield concatenate(held)
+                    held, held_bytes = [], 0
+                held.append(block)
+                held_bytes += block.records.get_total_buffer_size()
+                if size is None or held_bytes > BLOCK_BYTES // 2 or len(held) == _MOST_JOINED:
+                    yield concatenate(held)
+                    held, held_bytes = [], 0
+        if held:
+            yield concatenate(held)
+        if not found:
+            only = "stdin" if self.files == [STDIN] else self.files[0] if len(self.files) == 1 else "every input"
+            raise OddflowError(f"{only} is empty")
+
+    def _read_file(self, path: Path, size: int | None, known: dict[bytes, Layout]) -> Iterator[Block]:
+        reader, before, empty = FileReader(path, self._format, self._rejects, known), self.bytes_done, True
+        try:
+            for block in reader:
+                self.bytes_done, empty = before + reader.bytes_done, False
+                yield block
+        finally:
+            self._kinds["empty" if empty else ", ".join(reader.notes)] += 1
+        self.bytes_done = before + (size or reader.bytes_done)
+
+
+def expand(name: str) -> list[Path]:
+    """The files that a name stands for, `part-2` before `part-10`."""
+    if "://" in name and not Path(name).exists():
+        raise UsageError("addresses cannot be read here; download the data, or pipe it to -")
+    path = Path(name).expanduser()
+    try:
+        if name == "-" or path.exists():
+            matches = [path]
+        else:
+            found = glob.glob(str(path), recursive=True)  # noqa: PTH207  (Path.glob takes no absolute pattern)
+            matches = [Path(match) for match in found if not _NOT_DATA.fullmatch(Path(match).name)]
+        files = {file for match in matches for file in (_walk(match) if name != "-" and match.is_dir() else [match])}
+    except OSError as error:
+        raise OddflowError(f"cannot read {error.filename}: {error.strerror}") from error
+    if not files:
+        cause = "the folder has no files" if matches else "no file matches" if glob.has_magic(name) else "no such file"
+        raise OddflowError(f"{name}: {cause}")
+    return sorted(files, key=_natural_order)
+
+
+def is_among(path: Path | int, files: Sequence[Path]) -> bool:
+    """Whether a path or descriptor is one of these files, under whatever name."""
+    if not os.path.isfile(path):  # noqa: PTH113  (takes descriptors too)
+        return False
+    status = os.stat(path)  # noqa: PTH116
+    return any(os.path.samestat(status, os.fstat(0) if file == STDIN else file.stat()) for file in files)
+
+
+def _walk(folder: Path) -> Iterator[Path]:
+    for entry in folder.iterdir():
+        if _NOT_DATA.fullmatch(entry.name):
+            continue
+        if entry.is_file():
+            yield entry
+        elif entry.is_dir() and not entry.is_symlink():
+            yield from _walk(entry)
+
+
+def _natural_order(path: Path) -> tuple[list[str | int], Path]:
+    parts = re.split(r"([0-9]+)", str(path).casefold())
+    return [int(part) if index % 2 else part for index, part in enumerate(parts)], path

@@ -1,0 +1,144 @@
+"""Reads one file or pipe to its end."""
+
+import codecs
+import json
+import lzma
+import re
+import tempfile
+import time
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+
+from oddflow.connectors import columnar, sniff
+from oddflow.connectors.block import Block, same_source
+from oddflow.connectors.layout import Layout
+from oddflow.connectors.limits import BLOCK_BYTES, MAX_RECORD_BYTES
+from oddflow.connectors.rejects import Rejects
+from oddflow.connectors.streams import STDIN, ByteStream, open_bytes
+from oddflow.errors import OddflowError
+
+QUIET_SECONDS = 0.25
+"""How long a pipe must be silent before a log line counts as having no stack trace below it."""
+_HEAD_SECONDS = 0.5
+_NEVER_A_HEADER = re.compile(rb"\s*\{.*\}|.*\d:\d\d")
+
+
+class FileReader:
+    """Yields the blocks of one input: none if it is empty, an empty one if it has only a header."""
+
+    def __init__(self, path: Path, format: str | None, rejects: Rejects, known: dict[bytes, Layout]) -> None:
+        """`known` maps header lines to layouts. Files that share a header are read alike, and sniffed once."""
+        self.path = path
+        self.source = "stdin" if path == STDIN else str(path).encode(errors="replace").decode()
+        self.bytes_done = 0
+        self.notes: list[str] = []
+        self._format = format
+        self._rejects = rejects
+        self._known = known
+        self._transcoder: codecs.IncrementalDecoder | None = None
+        self._ends_lines_with_cr = False
+
+    def __iter__(self) -> Iterator[Block]:
+        try:
+            with open_bytes(self.path) as stream:
+                yield from self._read(stream)
+        except (OSError, EOFError, lzma.LZMAError, pa.ArrowException, UnicodeDecodeError) as error:
+            cause = getattr(error, "strerror", None) or f"it is truncated or damaged ({str(error).splitlines()[0]})"
+            raise OddflowError(f"cannot read {self.source}: {cause.rpartition('] ')[2]}") from error
+
+    def _read(self, stream: ByteStream) -> Iterator[Block]:
+        head = stream.read() or b""
+        hint = sniff.format_of_name(self.path)
+        format = sniff.columnar_format(head, self.source)
+        if head and not format and (named := self._format or hint) in ("parquet", "arrow"):
+            raise OddflowError(f"cannot read {self.source}: it is not {named.title()}; name its format with --format")
+        self.notes = [stream.compression] if stream.compression else []
+        if format:
+            self.notes.insert(0, format)
+            yield from self._read_columnar(stream, head, format)
+        else:
+            yield from self._read_text(stream, head, hint)
+
+    def _read_columnar(self, stream: ByteStream, head: bytes, format: str) -> Iterator[Block]:
+        if stream.is_plain_file:
+            yield from self._read_tables(self.path, format, self.path.stat().st_size)
+            return
+        with tempfile.NamedTemporaryFile(prefix="oddflow-") as spool:  # The index is at the end.
+            data: bytes | None = head
+            while data:
+                spool.write(data)
+                data = stream.read()
+            spool.flush()
+            yield from self._read_tables(Path(spool.name), format, stream.position)
+
+    def _read_tables(self, path: Path, format: str, size: int) -> Iterator[Block]:
+        row = 1
+        for table, share in columnar.read_tables(path, format):
+            self.bytes_done = int(share * size)
+            yield columnar.to_block(table, format, self.source, row)
+            row += len(table)
+
+    def _read_text(self, stream: ByteStream, start: bytes, hint: str | None) -> Iterator[Block]:
+        head, ended = self._read_head(stream, start)
+        if not head.strip():
+            return
+        layout = self._sniff(head if ended else head[: head.rfind(b"\n") + 1] or head, hint)
+        self.notes.insert(0, layout.describe())
+        decoder = sniff.decoder_for(layout)(layout, self.source, self._rejects)
+        empty = True
+        data: bytes | None = head
+        while True:
+            self.bytes_done = stream.position
+            for block in decoder.idle() if data is None else decoder.feed(data) if data else decoder.finish():
+                empty = False
+                yield block
+            if data == b"":
+                break
+            data = b"" if ended else self._next(stream, QUIET_SECONDS if data and decoder.pending else None)
+        self.notes += ["Windows-1252"] * decoder.saw_windows_1252
+        if empty:
+            table = pa.table({column.name: pa.array([], pa.string()) for column in layout.columns})
+            yield Block(table, table, layout.format, same_source(self.source, 0), np.empty(0, np.int64))
+
+    def _read_head(self, stream: ByteStream, start: bytes) -> tuple[bytes, bool]:
+        """Enough lines to sniff, as UTF-8, and whether they are all there is. A slow pipe gives what it has."""
+        encoding = json.detect_encoding(start)
+        if encoding.startswith(("utf-16", "utf-32")) and not start.startswith(b"\0\0\0"):
+            self._transcoder = codecs.getincrementaldecoder(encoding)("replace")
+            self.notes.append(encoding[:6].upper())
+        head = self._recode(start).removeprefix(codecs.BOM_UTF8)
+        deadline, ended = time.monotonic() + _HEAD_SECONDS, False
+        while not ended and len(head) <= MAX_RECORD_BYTES:
+            lines = head.lstrip().count(b"\n")
+            enough = lines > 1 or (lines == 1 and (self._format == "log" or _NEVER_A_HEADER.match(head)))
+            left = deadline - time.monotonic()
+            if lines >= sniff.SAMPLE_LINES or (enough and (left <= 0 or len(head) >= BLOCK_BYTES)):
+                break
+            more = self._next(stream, left if enough else None)
+            head, ended = head + (more or b""), more == b""
+        self._ends_lines_with_cr = b"\r" in head and b"\n" not in head.rstrip()
+        return (head.replace(b"\r", b"\n") if self._ends_lines_with_cr else head), ended
+
+    def _sniff(self, head: bytes, hint: str | None) -> Layout:
+        first_line = head[: head.find(b"\n") + 1]
+        if layout := self._known.get(first_line):
+            return layout
+        layout = sniff.sniff_text(head, self.source, format=self._format, hint=hint)
+        if layout.header and layout.first_line == 2 and head.count(b"\n") > 1:
+            self._known.clear()
+            self._known[first_line] = layout
+        return layout
+
+    def _next(self, stream: ByteStream, patience: float | None) -> bytes | None:
+        while data := stream.read(patience):
+            if text := self._recode(data):
+                return text
+        return data
+
+    def _recode(self, data: bytes) -> bytes:
+        if self._transcoder:
+            data = self._transcoder.decode(data).encode()
+        return data.replace(b"\r", b"\n") if self._ends_lines_with_cr else data

@@ -1,0 +1,64 @@
+"""Keeps the records that could not be read, so that none is lost in silence."""
+
+import os
+import tempfile
+from pathlib import Path
+from typing import BinaryIO, Self
+
+import msgspec
+
+from oddflow.errors import OddflowError
+
+_PLACES_SHOWN = 3
+_OPENING = b'{"file":'
+
+
+class Rejects:
+    """Writes each rejected record, whole, to a JSON Lines file that is made only when needed."""
+
+    def __init__(self, path: Path | None) -> None:
+        self.path = path
+        self.count = 0
+        self._file: BinaryIO | None = None
+        self._first: list[str] = []
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, failure: type[BaseException] | None, *_: object) -> None:
+        if self._file:
+            self._file.close()
+        elif failure is None:
+            self._remove_stale()
+
+    def add(self, source: str, line: int, cause: str, record: str) -> None:
+        entry = msgspec.json.encode({"file": source, "line": line, "cause": cause, "record": record}) + b"\n"
+        try:
+            self._file = self._file or self._open()
+            while entry:
+                entry = entry[self._file.write(entry) :]
+        except OSError as error:
+            raise OddflowError(f"cannot keep rejected records in {self.path}: {error.strerror}") from error
+        self.count += 1
+        if self.count <= _PLACES_SHOWN:
+            self._first.append(f"{source}:{line}: {cause}")
+
+    def describe(self) -> list[str]:
+        if not self.count:
+            return []
+        return [f"{self.count:,} rejected, kept in {self.path}", *(f"  {place}" for place in self._first)]
+
+    def _open(self) -> BinaryIO:
+        if self.path:
+            return self.path.open("wb", buffering=0)
+        descriptor, name = tempfile.mkstemp(prefix="oddflow-", suffix=".rejected.jsonl")
+        self.path = Path(name)
+        return os.fdopen(descriptor, "wb", buffering=0)
+
+    def _remove_stale(self) -> None:
+        """An earlier run's rejects would pass for this run's."""
+        if self.path and self.path.is_file():
+            with self.path.open("rb") as file:
+                stale = file.read(len(_OPENING)) == _OPENING
+            if stale:
+                self.path.unlink()

@@ -1,0 +1,126 @@
+"""Scored records as lines for a person to read."""
+
+import re
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+
+from oddflow.connectors.block import Block
+from oddflow.connectors.columns import join, whole
+from oddflow.connectors.values import as_text
+
+_COLOUR_CODE = re.compile(r"\x1b\[[0-9;]*m")
+_CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069]")
+_NUMBER = re.compile(r"\d[\d.,]*")
+_ALERT, _BOLD, _DIM = "1;31", "1", "2"
+_INDENT = " " * 9
+_MOST_CHARACTERS = 2000
+_MOST_LINES = 12
+_MOST_FOLDS = 1000
+_FOLD_RECORDS = 10_000
+"""An alert that has not recurred for this many records is shown afresh."""
+
+
+def printable(text: str) -> str:
+    """Text that cannot move the cursor, recolour or reorder what a terminal shows."""
+    return _CONTROL.sub(lambda found: ascii(found[0])[1:-1], _COLOUR_CODE.sub("", text))
+
+
+@dataclass
+class _Fold:
+    place: str
+    reason: str
+    last_record: int
+    last_place: str = ""
+    repeats: int = 0
+
+
+class TextEncoder:
+    """Shows every record of a table but only the flagged lines of a log, whose repeated alerts it counts."""
+
+    def __init__(self, *, colour: bool, width: int | None) -> None:
+        self._colour = colour
+        self._width = width
+        self._records = 0
+        self._folds: dict[tuple[object, str], _Fold] = {}
+
+    def encode(self, block: Block, added: pa.Table) -> bytes:
+        is_log = block.format == "log" or "log_template" in added.column_names
+        rows = np.arange(len(block))
+        positions, self._records = self._records + rows, self._records + len(block)
+        if is_log and "is_anomaly" in added.column_names:
+            rows = np.flatnonzero(added["is_anomaly"].fill_null(False).to_numpy())
+            block, added = block.take(rows), added.take(rows)
+        lines = []
+        for index, (record, verdict) in enumerate(zip(_summaries(block, added), added.to_pylist(), strict=True)):
+            place, reason = printable(block.place(index)), printable(verdict.get("anomaly_reason") or "")
+            score = "-" if verdict.get("anomaly_score") is None else f"{verdict['anomaly_score']:.2f}"
+            if not verdict.get("is_anomaly"):
+                line = f"  {score:>5}  {place}  {printable(record[:_MOST_CHARACTERS])}"
+                lines.append(self._paint(_shortened(line, self._width or _MOST_CHARACTERS), _DIM))
+                continue
+            if is_log:
+                position = int(positions[rows[index]])
+                lines += self._close_folds(position - _FOLD_RECORDS)
+                kind = verdict.get("log_template_id", _NUMBER.sub("", record[:_MOST_CHARACTERS]))
+                if self._is_repeat((kind, _NUMBER.sub("", reason)), _Fold(place, reason, position)):
+                    continue
+            lines.append(f"{self._paint(f'! {score:>5}', _ALERT)}  {place}  {self._paint(reason, _BOLD)}")
+            lines += _excerpt(record if block.format == "log" else printable(record[: 2 * _MOST_CHARACTERS]))
+        return _encoded(lines + self._close_folds(self._records - _FOLD_RECORDS))
+
+    def finish(self) -> bytes:
+        return _encoded(self._close_folds(self._records))
+
+    def _is_repeat(self, key: tuple[object, str], alert: _Fold) -> bool:
+        fold = self._folds[key] = self._folds.pop(key, alert)  # Keeps the folds in order of their last alert.
+        if fold is not alert:
+            fold.repeats, fold.last_record, fold.last_place = fold.repeats + 1, alert.last_record, alert.place
+        return fold is not alert
+
+    def _close_folds(self, before: int) -> list[str]:
+        lines = []
+        while self._folds:
+            key, fold = next(iter(self._folds.items()))
+            if fold.last_record >= before and len(self._folds) <= _MOST_FOLDS:
+                break
+            del self._folds[key]
+            if fold.repeats:
+                count = self._paint(f"{f'x{fold.repeats + 1:,}':>7}", _ALERT)
+                lines.append(f"{count}  {fold.place} to {fold.last_place}  {fold.reason}")
+        return lines
+
+    def _paint(self, text: str, style: str) -> str:
+        return f"\x1b[{style}m{text}\x1b[0m" if self._colour else text
+
+
+def _summaries(block: Block, added: pa.Table) -> list[str]:
+    """Each record as text: a log's line, a JSON record's own text, or `name=value` pairs."""
+    if not len(block):
+        return []
+    shown = [] if block.format in ("log", "jsonl") else list(zip(block.fields.column_names, block.fields, strict=True))
+    shown += [pair for pair in zip(added.column_names, added, strict=True) if not pair[0].startswith(_OWN_COLUMNS)]
+    pairs = [join(f"{name}=", as_text(whole(column))) for name, column in shown]
+    if block.format in ("log", "jsonl"):
+        pairs.insert(0, whole(block.fields[0]) if block.format == "log" else block.raw)
+    return [text.rstrip() for text in join(*pairs, separator=" ").to_pylist()] if pairs else [""] * len(block)
+
+
+_OWN_COLUMNS = ("anomaly_score", "is_anomaly", "anomaly_reason", "anomaly_incident", "log_template")
+
+
+def _excerpt(record: str) -> list[str]:
+    """A record below its alert. A long trace keeps its top and its end, where Python names the exception."""
+    lines = record.split("\n")
+    if len(lines) > _MOST_LINES:
+        lines[_MOST_LINES - 4 : -3] = [f"… {len(lines) - _MOST_LINES + 1:,} more lines"]
+    return [_INDENT + printable(_shortened(line, _MOST_CHARACTERS).expandtabs(4)) for line in lines]
+
+
+def _shortened(text: str, width: int) -> str:
+    return text if len(text) <= width else text[: width - 1] + "…"
+
+
+def _encoded(lines: list[str]) -> bytes:
+    return "".join(f"{line}\n" for line in lines).encode()
