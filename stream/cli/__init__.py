@@ -1,1 +1,8 @@
-"""The command line: parse options, call the library."""
+"""The command line: parse options, call the library. Heavy modules are imported by the command that needs them."""
+
+from oddflow.cli.app import app
+from oddflow.cli.process import run_to_exit
+
+
+def main() -> None:
+    run_to_exit(app)

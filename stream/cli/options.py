@@ -1,0 +1,54 @@
+"""Each option is declared once, so that it means the same in every command. Its parameter bears its setting's name."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+from typer import Argument, Option
+
+if TYPE_CHECKING:
+    from oddflow.settings import Settings
+
+Inputs = Annotated[list[str], Argument(help="Files, globs, folders, or - for stdin.")]
+Config = Annotated[Path | None, Option(metavar="FILE.toml", help="Read settings from a file; flags override it.")]
+
+Output = Annotated[
+    str | None, Option("--output", "-o", metavar="PATH", help="Write here, in the format of the extension.")
+]
+Format = Annotated[
+    str | None, Option(metavar="NAME", help="Input format: csv, tsv, jsonl, parquet, arrow or log. Default: detected.")
+]
+To = Annotated[str | None, Option(metavar="NAME", help="Output format: csv, tsv, jsonl, parquet, arrow or text.")]
+RejectsPath = Annotated[
+    str | None, Option(metavar="PATH", help="Keep unreadable records here. Default: beside the output.")
+]
+OnlyAnomalies = Annotated[bool, Option("--only-anomalies", help="Write flagged records only.")]
+Top = Annotated[int | None, Option(metavar="M", help="Write only the M highest-scoring records, highest first.")]
+DetectorScores = Annotated[bool, Option("--detector-scores", help="Add each detector's own score.")]
+FailOnAnomaly = Annotated[bool, Option("--fail-on-anomaly", help="Exit with status 3 if anything is flagged.")]
+ChunkRows = Annotated[int | None, Option(metavar="N", help="Most records handled at once. Never changes a score.")]
+Quiet = Annotated[bool, Option("--quiet", "-q", help="No progress and no summary.")]
+
+Columns = Annotated[list[str] | None, Option(metavar="A,B", help="Model these columns only.")]
+Ignore = Annotated[list[str] | None, Option(metavar="A,B", help="Pass these columns through without modelling them.")]
+Detector = Annotated[
+    list[str] | None, Option(metavar="NAME", help="Use this detector in place of the default ensemble. Repeatable.")
+]
+Sensitivity = Annotated[
+    float | None,
+    Option(metavar="X", help="Flag X times as many normal records: 10 for more alerts, 0.1 for fewer. Default: 1."),
+]
+Seed = Annotated[int | None, Option(metavar="N", help="Seed of all random choices. Default: 0.")]
+
+
+def settings_from(context: typer.Context) -> "Settings":
+    """Return the settings of the config file, overridden by the options on the command line."""
+    from oddflow.settings import Settings, load_settings
+
+    given = {
+        name: value
+        for name, value in context.params.items()
+        if name in Settings.__struct_fields__ and value is not False and value not in (None, (), [])
+    }
+    config = context.params["config"]
+    return load_settings(Path(config) if config else None, given)

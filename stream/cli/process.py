@@ -1,0 +1,67 @@
+"""What belongs to the process and not to the library: start-up, signals, messages and the exit status."""
+
+import contextlib
+import gc
+import logging
+import os
+import signal
+import sys
+from collections.abc import Callable
+from typing import NoReturn
+
+from oddflow.errors import OddflowError, UsageError
+
+EXIT_FAILED, EXIT_USAGE, EXIT_ANOMALIES = 1, 2, 3
+
+
+def run_to_exit(command: Callable[[], object]) -> NoReturn:
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))  # Unwinding removes unfinished output.
+    status = 0
+    try:
+        command()
+    except SystemExit as ending:
+        # Typer turns a closed pipe into status 1, but `| head` is no failure.
+        status = 0 if isinstance(ending.__context__, BrokenPipeError) else int(ending.code or 0)
+    except (OddflowError, OSError, MemoryError) as error:
+        tell(f"oddflow: {str(error) or 'out of memory'}")
+        status = EXIT_USAGE if isinstance(error, UsageError) else EXIT_FAILED
+    with contextlib.suppress(OSError):
+        sys.stdout.flush()
+    # An orderly shutdown would wait for a refit that nobody needs, or abort on a thread that is reading stdin.
+    os._exit(status)
+
+
+class _Hider:
+    """pyarrow and numba each look once for an optional library that loads more slowly than a small file scores."""
+
+    def find_spec(self, name: str, *_: object) -> None:
+        if name in ("pandas", "scipy"):
+            raise ModuleNotFoundError(name)
+
+
+def prepare_libraries(*, quiet: bool) -> None:
+    """Load numpy, pyarrow and numba in the way that starts fastest. Call it before importing any of them."""
+    logging.getLogger("oddflow").addHandler(logging.StreamHandler())
+    logging.getLogger("oddflow").setLevel(logging.WARNING if quiet else logging.INFO)
+    # The matrices are small, so BLAS threads would only spin on the cores that reading and writing need.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    gc.disable()
+    sys.meta_path.insert(0, hider := _Hider())
+    try:
+        import numba.core.registry
+        import pyarrow
+
+        pyarrow.array([None, 0], from_pandas=True)
+        numba.core.registry.cpu_target.target_context.refresh()
+    finally:
+        sys.meta_path.remove(hider)
+        gc.freeze()
+        gc.enable()
+
+
+def tell(*lines: str) -> None:
+    """Write to stderr. Names and values from the data may be among the words."""
+    from oddflow.connectors.terminal import printable
+
+    for line in lines:
+        print(printable(line), file=sys.stderr, flush=True)

@@ -1,0 +1,41 @@
+"""`oddflow score`."""
+
+import typer
+
+from oddflow.cli import options
+from oddflow.cli.process import EXIT_ANOMALIES, prepare_libraries, tell
+
+
+def score(
+    context: typer.Context,
+    inputs: options.Inputs,
+    output: options.Output = None,
+    only_anomalies: options.OnlyAnomalies = False,
+    top: options.Top = None,
+    sensitivity: options.Sensitivity = None,
+    columns: options.Columns = None,
+    ignore: options.Ignore = None,
+    detector: options.Detector = None,
+    detector_scores: options.DetectorScores = False,
+    fail_on_anomaly: options.FailOnAnomaly = False,
+    format: options.Format = None,
+    to: options.To = None,
+    rejects: options.RejectsPath = None,
+    config: options.Config = None,
+    chunk_rows: options.ChunkRows = None,
+    seed: options.Seed = None,
+    quiet: options.Quiet = False,
+) -> None:
+    """Score every record of the inputs, and say why the odd ones are odd."""
+    settings = options.settings_from(context)
+    prepare_libraries(quiet=settings.quiet)
+    from oddflow.cli.progress import Progress
+    from oddflow.job import ScoreJob
+
+    job = ScoreJob(inputs, settings)
+    with Progress(job) as progress:
+        job.run(progress.out_of_the_way)
+    # Rejected records are missing from the output, which even --quiet must say.
+    tell(*job.rejects.describe() if settings.quiet else [*job.describe(), progress.closing_line()])
+    if settings.fail_on_anomaly and job.tally.flagged:
+        raise typer.Exit(EXIT_ANOMALIES)

@@ -1,0 +1,38 @@
+"""What the detectors that summarise the data as weighted centres share."""
+
+from typing import ClassVar
+
+import numpy as np
+
+from oddflow.arrays import Doubles, Floats
+from oddflow.detectors.base import Detector
+from oddflow.detectors.distances import nearest_distance
+
+# Centres that together hold less of the weight than this describe outliers, so nearness to them does not count.
+_IGNORED_WEIGHT = 0.02
+
+
+class CentreDetector(Detector):
+    """Scores a row by its distance to the nearest sizeable centre."""
+
+    saved: ClassVar[tuple[str, ...]] = ("centres", "weights")
+    centres: Doubles
+    """(centres, columns)"""
+    weights: Doubles
+
+    def score(self, rows: Floats) -> Floats:
+        lightest_first = np.argsort(self.weights, kind="stable")
+        sizeable = lightest_first[self.weights[lightest_first].cumsum() > _IGNORED_WEIGHT * self.weights.sum()]
+        return nearest_distance(self.centres[sizeable].astype(np.float32), rows)
+
+
+def spread_centres(rows: Floats, count: int, random: np.random.Generator, taken: Doubles | None = None) -> Doubles:
+    """Return `count` rows as (centres, columns), far from each other and from those `taken`, as k-means++ does."""
+    chosen = np.empty((count, len(rows)), np.float32)
+    distance = None if taken is None else nearest_distance(taken.astype(np.float32), rows)
+    for centre in range(count):
+        odds = np.cumsum(np.ones(rows.shape[1]) if distance is None else distance.astype(np.float64) ** 2)
+        chosen[centre] = rows[:, odds.searchsorted(random.random() * odds[-1])]
+        to_chosen = nearest_distance(chosen[centre : centre + 1], rows)
+        distance = to_chosen if distance is None else np.minimum(distance, to_chosen)
+    return chosen.astype(np.float64)

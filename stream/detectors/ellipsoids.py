@@ -1,0 +1,52 @@
+"""Gaussian shapes: how they are fitted in spite of outliers, and how far a row is from the nearest."""
+
+import numpy as np
+
+from oddflow.arrays import Doubles, Floats
+from oddflow.detectors.distances import ellipsoid_distance
+from oddflow.state import Stateful
+
+_CONCENTRATION_STEPS = 5
+
+
+class Ellipsoids(Stateful):
+    saved = ("whiteners", "shifts", "penalties")
+
+    def set(self, means: Doubles, covariances: Doubles, weights: Doubles) -> None:
+        """Take (parts, columns) means, (parts, columns, columns) covariances and (parts,) weights."""
+        whiteners = np.tril(np.linalg.inv(np.linalg.cholesky(covariances)))
+        penalties = -2 * (np.log(weights) + np.log(np.diagonal(whiteners, axis1=1, axis2=2)).sum(1))
+        self.whiteners = whiteners.astype(np.float32, order="C")
+        self.shifts = (whiteners @ means[:, :, None])[:, :, 0].astype(np.float32, order="C")
+        self.penalties = (penalties - penalties.min()).astype(np.float32)
+
+    def distance(self, rows: Floats) -> Floats:
+        """Return the Mahalanobis distance; with several parts, to the likeliest, a thin part counting as farther."""
+        return ellipsoid_distance(self.whiteners, self.shifts, self.penalties, rows)
+
+    def squares(self, rows: Floats) -> Floats:
+        """Return -2 log density of (parts, rows), up to a constant. For learning only: it uses BLAS."""
+        whitened = self.whiteners @ rows
+        whitened -= self.shifts[:, :, None]
+        squares: Floats = np.einsum("pcr,pcr->pr", whitened, whitened) + self.penalties[:, None]
+        return squares
+
+
+def moments(rows: Floats) -> tuple[Doubles, Doubles]:
+    """Return the mean and covariance of (columns, rows)."""
+    mean = rows.mean(1, dtype=np.float64)
+    centred = rows - mean[:, None]
+    return mean, centred @ centred.T / rows.shape[1]
+
+
+def concentrate(rows: Floats, support: float, ridge: float, least_variance: Doubles | float = 0) -> Ellipsoids:
+    """Fit one ellipsoid to the `support` share of rows that it encloses best, by the C-steps of Fast-MCD."""
+    shape = Ellipsoids()
+    distance = np.linalg.norm(rows, axis=0)
+    kept = int(np.ceil(support * rows.shape[1]))
+    for _ in range(_CONCENTRATION_STEPS):
+        mean, covariance = moments(rows.take(np.argpartition(distance, kept - 1)[:kept], axis=1))
+        np.fill_diagonal(covariance, np.maximum(covariance.diagonal(), least_variance) * (1 + 1e-9) + ridge)
+        shape.set(mean[None], covariance[None], np.ones(1))
+        distance = shape.distance(rows)
+    return shape

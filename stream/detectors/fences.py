@@ -1,0 +1,149 @@
+"""How rare a value is in its own column: quartiles, and beyond them a fitted tail on each side.
+
+A fixed multiple of the interquartile range floods on skewed data. So each tail is a generalised Pareto distribution,
+exponential unless the values call for more. A few values far beyond an empty gap are faults, not tail: they are set
+aside before the fit, however often they recur.
+"""
+
+import math
+
+import numpy as np
+
+from oddflow.arrays import Bools, Doubles, Floats
+from oddflow.jit import helper, kernel
+from oddflow.state import Stateful
+
+MAX_FAULT_SHARE = 0.06
+IQR_PER_SIGMA = 1.349
+
+# What is kept of each tail. Past START the rarity is BASE + GAIN * log1p(BEND * excess); past GAP lie the faults.
+_START, _BASE, _GAIN, _BEND, _GAP = range(5)
+_FAULT_RARITY = 5.0
+_LEAST_VALUES = 8
+
+
+class Fences(Stateful):
+    saved = ("quartiles", "tails")
+
+    def fit(self, rows: Floats, *, least_spread: float = 0, set_faults_aside: bool = True) -> None:
+        """Learn from (columns, rows), where NaN is a missing value."""
+        ordered = np.sort(rows, axis=1)
+        counts = (ordered == ordered).sum(1)
+        self.quartiles: Floats = np.nan_to_num(np.take_along_axis(ordered, counts[:, None] * [1, 2, 3] // 4, axis=1))
+        spreads = np.maximum((self.quartiles[:, 2] - self.quartiles[:, 0]) / IQR_PER_SIGMA, least_spread)
+        self.tails = np.full((len(rows), 2, 5), [np.inf, 0, 0, 0, np.inf])
+        for column in np.flatnonzero(counts >= _LEAST_VALUES):
+            count, spread = int(counts[column]), float(spreads[column]) or 1.0
+            deviations = ordered[column, :count].astype(np.float64) - self.quartiles[column, 1]
+            most_faults = max(2, int(MAX_FAULT_SHARE * count)) if set_faults_aside else 0
+            for side, far in enumerate((-deviations[deviations < 0], deviations[deviations > 0][::-1].copy())):
+                _fit_side(far, count, most_faults, spread, least_spread / 3, self.tails[column, side])
+
+    def rarity(self, rows: Floats) -> Floats:
+        """Return (columns, rows) rarities, allowing for the number of tails in which a row might be odd."""
+        rarity = np.empty_like(rows)
+        sides = max(1, int(np.isfinite(self.tails[:, :, _START]).sum()))
+        _rarity(self.quartiles, self.tails, math.log10(sides), rows, rarity)
+        return rarity
+
+    def faults(self, rows: Floats) -> Bools:
+        """Return which rows have a value beyond a gap."""
+        deviations = rows - self.quartiles[:, 1:2]
+        return np.asarray(((-deviations > self.tails[:, :1, _GAP]) | (deviations > self.tails[:, 1:, _GAP])).any(0))
+
+
+@helper
+def _lattice_step(far: Doubles, spread: float) -> float:
+    """Return the smallest step between values, which is large for counts and coarse sensors."""
+    step = far[len(far) - 1] if far[len(far) - 1] > 1e-4 * spread else spread
+    for rank in range(1, len(far)):
+        if 1e-4 * spread < far[rank - 1] - far[rank] < step:
+            step = far[rank - 1] - far[rank]
+    return step
+
+
+@helper
+def _find_gap(far: Doubles, most_faults: int, spread: float, step: float) -> float:
+    """Return the middle of the innermost stretch that is far emptier than the values inside it predict."""
+    gap, rank = np.inf, 1
+    while rank <= most_faults and 3 * rank + 6 <= len(far):
+        inside = 4 * rank + 20 if 4 * rank + 20 < (len(far) + 3 * rank) // 2 else (len(far) + 3 * rank) // 2
+        # On a log-log plot of rank against value, any one tail is straight or bends inwards.
+        slope = 0.1 + math.log(far[rank] / far[inside]) / math.log((inside + 0.5) / (rank + 0.5))
+        for stragglers in (0, rank // 3):
+            inner, outer = far[rank], far[rank - 1 - stragglers]
+            middle = math.sqrt(inner * outer)
+            if outer > 1.5 * inner and outer - inner > 2 * step and middle > 4 * spread:
+                local_slope = math.log(outer / inner) / math.log((rank + 0.5) / (rank - stragglers - 0.5))
+                if local_slope > slope * (3 + 4 / (stragglers + 1)):
+                    gap = middle
+        rank += 1
+    return gap
+
+
+@kernel
+def _fit_side(far: Doubles, count: int, most_faults: int, spread: float, least_scale: float, tail: Doubles) -> None:
+    """Fit one tail to the distances from the median on that side, farthest first, of a column of `count` values."""
+    if len(far) == 0:
+        tail[_START], tail[_BASE], tail[_GAIN], tail[_BEND] = 0, math.log10(count), 1e3 / math.log(10), 1e-3 / spread
+        return
+    step = _lattice_step(far, spread)
+    tail[_GAP] = _find_gap(far, most_faults, spread, step)
+    first = 0
+    while far[first] > tail[_GAP]:
+        first += 1
+    values = len(far) - first
+    size = values // 16 if values >= 640 else 40 if values >= 80 else values // 2 if values >= 8 else values
+    start = far[first + size] - step / 2 if size < values else 0.0
+    # The farthest few may be faults too few to show a gap, so they count only as "at least this far".
+    censored = 3 if size >= 24 else 2 if size >= 12 else 1 if size >= 4 else 0
+    known = size - censored
+    scale = (far[first + censored] - start) * censored
+    for rank in range(first + censored, first + size):
+        scale += far[rank] - start
+    scale = scale / known if scale / known > least_scale else least_scale
+    shape, bend, best = 0.0, 0.0, -known * (math.log(scale) + 1) + _HEAVY_TAIL_EVIDENCE
+    trial = 0.04 / scale
+    for _ in range(18):
+        total = 0.0
+        for rank in range(first + censored, first + size):
+            total += math.log1p(trial * (far[rank] - start))
+        trial_shape = (total + censored * math.log1p(trial * (far[first + censored] - start))) / known
+        likelihood = -known * (math.log(trial_shape / trial) + 1) - total
+        if likelihood > best and trial_shape / trial > least_scale:
+            shape, bend, best = trial_shape, trial, likelihood
+        trial *= 1.6
+    if shape:
+        scale = shape / bend
+        shape += _SHAPE_DOUBT * (1 + shape) / math.sqrt(known)
+    shape += 1 / (known + 1)  # Not knowing the scale exactly makes even an exponential tail this much heavier.
+    tail[_START], tail[_BASE] = start, math.log10((count - first + 1) / size)
+    tail[_GAIN], tail[_BEND] = 1 / (shape * math.log(10)), shape / scale
+
+
+_HEAVY_TAIL_EVIDENCE = 0.5
+_SHAPE_DOUBT = 0.5
+
+
+@kernel
+def _rarity(quartiles: Floats, tails: Doubles, allowance: float, rows: Floats, rarity: Floats) -> None:
+    for column in range(len(rows)):
+        median, values, out = quartiles[column, 1], rows[column], rarity[column]
+        low, high = -tails[column, 0, _START], tails[column, 1, _START]
+        per_low = (tails[column, 0, _BASE] - 0.3) / low if low < 0 else 0.0
+        per_high = (tails[column, 1, _BASE] - 0.3) / high if high > 0 else 0.0
+        for row in range(len(values)):
+            deviation = values[row] - median
+            inside = 0.3 - allowance + deviation * (per_high if deviation > 0 else per_low)
+            out[row] = inside if deviation == deviation else -allowance
+        for row in range(len(values)):
+            deviation = values[row] - median
+            if (deviation < low) | (deviation > high):
+                side, far = np.int64(deviation > 0), abs(deviation)
+                excess = far - tails[column, side, _START]
+                found = tails[column, side, _GAIN] * math.log1p(tails[column, side, _BEND] * excess)
+                found += tails[column, side, _BASE] - allowance
+                if far > tails[column, side, _GAP]:
+                    as_fault = _FAULT_RARITY + math.log10(far / tails[column, side, _GAP])
+                    found = as_fault if as_fault > found else found
+                out[row] = found

@@ -1,0 +1,115 @@
+"""Values far from what the other columns predict."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from oddflow.arrays import Doubles, Floats, Ints
+from oddflow.detectors.base import Detector
+from oddflow.detectors.distances import project
+from oddflow.detectors.ellipsoids import Ellipsoids, concentrate
+from oddflow.detectors.fences import Fences
+from oddflow.jit import kernel
+
+MAX_COLUMNS = 128
+
+# A miss of this many spreads is rounding, however exact the relation.
+_LEAST_MISS = 0.02
+# A column is judged if the others explain more than half of its variance.
+_LEAST_GAIN = 2.0
+_FILL_STEPS = 12
+
+
+@dataclass
+class Regression(Detector):
+    """Predicts each column from the others by robust linear regression, and judges each miss by its own tail.
+
+    The score is already a rarity. It sees straight relations only, among the first 128 columns.
+    """
+
+    saved = ("shape", "mean", "precision", "targets", "predictors", "fences")
+
+    def __post_init__(self) -> None:
+        self.shape = Ellipsoids()
+        self.fences = Fences()
+
+    def learn(self, rows: Floats, random: np.random.Generator) -> None:
+        """Takes NaN too."""
+        rows = rows[:MAX_COLUMNS]
+        # Misses are smaller on the rows that were fitted, so their tails come from the others.
+        fitted, held_out = rows[:, ::2].copy(), rows[:, 1::2].copy()
+        # Trimming would leave a column that mostly holds one value with no variance at all.
+        tied = (fitted == 0).sum(1) > 0.4 * (fitted == fitted).sum(1)
+        least_variance = np.where(tied | np.isnan(fitted).all(1), 0.5, 0)
+        ridge = 1e-5 + (len(rows) / fitted.shape[1]) ** 2 / 8
+        filled = np.nan_to_num(fitted)
+        for _ in range(5 if np.isnan(fitted).any() else 1):
+            self.shape = concentrate(filled, 0.92, ridge, least_variance)
+            whitener = self.shape.whiteners[0].astype(np.float64)
+            self.mean: Doubles = np.linalg.solve(whitener, self.shape.shifts[0])
+            self.precision: Doubles = whitener.T @ whitener
+            filled = self.fill(fitted)
+        gain = self.precision.diagonal() * np.linalg.inv(self.precision).diagonal()
+        self.targets = np.flatnonzero((gain > _LEAST_GAIN) & ~tied)
+        self.predictors = (self.precision / self.precision.diagonal()[:, None])[self.targets].astype(np.float32)
+        self.fences.fit(self.misses(self.fill(held_out)), least_spread=_LEAST_MISS)
+
+    def score(self, rows: Floats) -> Floats:
+        rarest: Floats = self.fences.rarity(self.misses(rows)).max(0)
+        return rarest
+
+    def misses(self, rows: Floats) -> Floats:
+        """Return each target's miss, up to a constant, and then the distance of the row as a whole."""
+        rows = rows[:MAX_COLUMNS]
+        return np.vstack([project(self.predictors, rows), self.shape.distance(rows)])
+
+    def fill(self, rows: Floats) -> Floats:
+        """Return the rows with each missing value replaced by the one that the rest of its row predicts."""
+        missing = np.isnan(rows)
+        if not missing.any():
+            return rows
+        filled = np.where(missing, np.float32(0), rows)
+        width = len(self.mean)
+        incomplete = np.flatnonzero(missing[:width].any(0))
+        _fill(self.mean, self.precision, rows, incomplete, filled, np.empty(width, np.int64), np.empty((4, width)))
+        return filled
+
+
+@kernel
+def _fill(
+    mean: Doubles, precision: Doubles, rows: Floats, incomplete: Ints, filled: Floats, holes: Ints, scratch: Doubles
+) -> None:
+    """Minimise each row's Mahalanobis distance over its holes by conjugate gradients: exact for a few holes."""
+    offset, residual, direction, bent = scratch[0], scratch[1], scratch[2], scratch[3]
+    for row in incomplete:
+        count = 0
+        for column in range(len(mean)):
+            offset[column] = rows[column, row] - mean[column]
+            if offset[column] != offset[column]:
+                offset[column], holes[count] = 0, column
+                count += 1
+        error = 0.0
+        for hole in range(count):
+            pull = 0.0
+            for column in range(len(mean)):
+                pull -= precision[holes[hole], column] * offset[column]
+            residual[hole] = direction[hole] = pull
+            error += pull * pull
+        for _ in range(count if count < _FILL_STEPS else _FILL_STEPS):
+            if error < 1e-12:
+                break
+            curvature = 0.0
+            for hole in range(count):
+                bent[hole] = 0
+                for other in range(count):
+                    bent[hole] += precision[holes[hole], holes[other]] * direction[other]
+                curvature += direction[hole] * bent[hole]
+            previous_error, error = error, 0.0
+            for hole in range(count):
+                offset[holes[hole]] += previous_error / curvature * direction[hole]
+                residual[hole] -= previous_error / curvature * bent[hole]
+                error += residual[hole] * residual[hole]
+            for hole in range(count):
+                direction[hole] = residual[hole] + error / previous_error * direction[hole]
+        for hole in range(count):
+            filled[holes[hole], row] = mean[holes[hole]] + offset[holes[hole]]

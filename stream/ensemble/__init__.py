@@ -1,0 +1,1 @@
+"""The detectors working together on a stream of numbers: sampling, refits, calibration and reasons."""

@@ -1,0 +1,183 @@
+"""An ensemble on a stream: when its committee is replaced, and what the next one learns from."""
+
+import copy
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import dataclass
+
+import numpy as np
+
+from oddflow.arrays import Bools, Doubles, Floats, Ints
+from oddflow.ensemble.committee import Committee, Judgement
+from oddflow.ensemble.reasons import Finding, find_causes
+from oddflow.ensemble.reservoir import Reservoir
+from oddflow.features.levels import CELL_ROWS, Levels
+from oddflow.settings import Settings
+from oddflow.state import State, Stateful
+
+LEAST_ROWS = 16
+"""Fewer rows than this say too little about what is normal."""
+
+# Scoring this many values at a time keeps the arrays between the detectors in the processor's cache.
+_SPAN_VALUES = 160_000
+# A cell with this share of rare rows is part of an episode, which is kept out of the sample unless it lasts.
+_EPISODE_SHARE = 0.3
+# A tenth of normal rows score above 1. Drift is declared when the share above _DRIFT_SHARE, summed over cells,
+# reaches _DRIFT_PRESSURE: after five wholly strange cells, which gives the levels time to move first.
+_DRIFT_SHARE = 0.27
+_DRIFT_PRESSURE = 3.4
+_RECENT_ROWS = 4 * CELL_ROWS
+
+
+@dataclass(frozen=True)
+class _Span:
+    first: int
+    committee: Committee
+    judgement: Judgement
+    deviations: Floats
+    levels: Doubles
+
+
+class Scored:
+    """The rarity of a run of rows, and on request the reasons and each detector's own view."""
+
+    def __init__(self, spans: list[_Span], units: Doubles) -> None:
+        self._spans, self._units = spans, units
+        self.rarity: Floats = np.concatenate([np.empty(0, np.float32), *(span.judgement.rarity for span in spans)])
+
+    def findings(self, rows: Ints) -> list[list[Finding]]:
+        """Return what is odd about each of the rows, which are in rising order."""
+        found = []
+        groups = np.split(rows, rows.searchsorted([span.first for span in self._spans[1:]]))
+        for span, group in zip(self._spans, groups, strict=False):
+            if len(group):
+                within = group - span.first
+                found += find_causes(span.committee, span.deviations[:, within], span.levels[:, within], self._units)
+        return found
+
+    def own_rarity(self, name: str) -> Floats:
+        parts = [span.committee.own_rarity(name, span.judgement.raw_scores[name]) for span in self._spans]
+        return np.concatenate([self.rarity[:0], *parts])
+
+
+class Ensemble(Stateful):
+    """Scores (columns, rows) of float64, with NaN for a missing value, and learns from them.
+
+    Everything changes at the ends of fixed cells of 256 rows, so no score depends on how the stream is cut. A refit
+    runs on another thread and takes over at a row count that is settled when it starts.
+    """
+
+    saved = (
+        *("levels", "reservoir", "committee", "seen", "recent", "recent_rarity"),
+        *("pressure", "since_drift", "refit_at", "takeover_at", "refits", "drifts"),
+    )
+
+    def __init__(self, settings: Settings, warm_up: Doubles) -> None:
+        """Fit the first committee on at least `LEAST_ROWS` rows, which may then be observed like any others."""
+        columns, count = warm_up.shape
+        self._refit_rows = settings.refit_rows
+        self._span_rows = max(4, _SPAN_VALUES // columns // CELL_ROWS) * CELL_ROWS
+        self._worker = ThreadPoolExecutor(1, "oddflow-refit")
+        self._successor: Future[Committee] | None = None
+        self.levels = Levels(warm_up)
+        memory_rows = settings.refit_rows if settings.sampling == "recent" else np.inf
+        self.reservoir = Reservoir(columns, settings.sample_rows, settings.seed, max(memory_rows, settings.sample_rows))
+        self.committee = Committee(settings, columns)
+        self.committee.learn(Levels(warm_up).follow(warm_up)[0], np.arange(count))
+        self.seen = self.since_drift = self.refits = self.drifts = 0
+        self.recent = np.empty((columns, 0), np.float32)
+        self.recent_rarity = np.empty(0, np.float32)
+        """Of the rows of the unfinished cell."""
+        self.pressure = 0.0
+        self.refit_at = 2 * CELL_ROWS
+        self.takeover_at = -1
+
+    def observe(self, values: Doubles) -> Scored:
+        spans: list[_Span] = []
+        first = self.seen
+        for start in range(0, values.shape[1], self._span_rows):
+            deviations, levels = self.levels.follow(values[:, start : start + self._span_rows])
+            while deviations.size:
+                committee, offset = self.committee, self.seen - first
+                judgement = self._advance(deviations)
+                count = len(judgement.rarity)
+                spans.append(_Span(offset, committee, judgement, deviations[:, :count], levels[:, :count]))
+                deviations, levels = deviations[:, count:], levels[:, count:]
+        return Scored(spans, self.levels.units)
+
+    def state(self) -> State:
+        return super().state() | {"successor": self._successor and self._successor.result().state()}
+
+    def restore(self, state: State) -> None:
+        super().restore(state)
+        self._successor = None
+        if state["successor"]:
+            successor = copy.deepcopy(self.committee)
+            successor.restore(state["successor"])
+            self._successor = Future()
+            self._successor.set_result(successor)
+
+    def _advance(self, deviations: Floats) -> Judgement:
+        """Score and take in rows up to the next change of plan, and make that change."""
+        change_at = self.takeover_at if self._successor else self.refit_at
+        # Rows past a drift are scored again, so look less far ahead when one is near.
+        reach = 2 * _RECENT_ROWS if self.pressure > 1 else self._span_rows
+        judgement = self.committee.judge(deviations[:, : min(change_at - self.seen, reach)])
+        count = self._take_in(deviations, judgement.rarity)
+        if self.pressure >= _DRIFT_PRESSURE:
+            self._accept_drift()
+        elif self.seen == self.refit_at:
+            self._start_refit()
+        if self._successor and self.seen == self.takeover_at:
+            self.committee, self._successor = self._successor.result(), None
+            self.refits += 1
+        return Judgement(judgement.rarity[:count], {name: raw[:count] for name, raw in judgement.raw_scores.items()})
+
+    def _take_in(self, deviations: Floats, rarity: Floats) -> int:
+        """Offer finished cells to the sample, stopping after one that shows drift. Return the rows taken."""
+        carried, count = len(self.recent_rarity), len(rarity)
+        rarity = np.append(self.recent_rarity, rarity)
+        cells = rarity[: len(rarity) - len(rarity) % CELL_ROWS].reshape(-1, CELL_ROWS)
+        for index, uncommon in enumerate(np.count_nonzero(cells > 1, axis=1).tolist()):
+            self.pressure = max(0.0, self.pressure + uncommon / CELL_ROWS - _DRIFT_SHARE)
+            if self.pressure >= _DRIFT_PRESSURE:
+                cells = cells[: index + 1]
+                count = cells.size - carried
+                break
+        rows = np.hstack([self.recent, deviations[:, :count]])
+        if len(cells):
+            ordinary = np.count_nonzero(cells > 2, axis=1) < _EPISODE_SHARE * CELL_ROWS
+            ordinary[0] |= self.seen < CELL_ROWS
+            finished = rows[:, self.recent.shape[1] - carried :][:, : cells.size]
+            eligible = np.repeat(ordinary, CELL_ROWS) & _has_a_value(finished)
+            self.reservoir.offer(finished, self.seen - carried, eligible)
+        self.recent, self.recent_rarity = rows[:, -_RECENT_ROWS:].copy(), rarity[cells.size : carried + count]
+        self.seen += count
+        return count
+
+    def _accept_drift(self) -> None:
+        """Make the latest rows half of the sample. The other half stays, so that a return to the old ways is normal."""
+        first_recent = self.seen - self.recent.shape[1]
+        self.reservoir.make_room(_RECENT_ROWS, first_recent)
+        self.reservoir.offer(self.recent, first_recent, _has_a_value(self.recent))
+        self.pressure, self.since_drift = 0.0, max(0, self.seen - 2 * _RECENT_ROWS)
+        self.drifts += 1
+        self._start_refit()
+
+    def _start_refit(self) -> None:
+        history = self.seen - self.since_drift
+        cells = max(1, min(history if history >= 4096 else history // 2, self._refit_rows) // CELL_ROWS)
+        self.refit_at = self.seen + cells * CELL_ROWS
+        # Early on, a fresher model matters more than the wait for it.
+        self.takeover_at = self.seen + (cells // 4 if history > 4096 else 0) * CELL_ROWS
+        self._successor = self._worker.submit(_refitted, self.committee, *self.reservoir.sample())
+
+
+def _has_a_value(rows: Floats) -> Bools:
+    first_present: Bools = ~np.isnan(rows[0])
+    return first_present if first_present.all() else ~np.asarray(np.isnan(rows).all(0))
+
+
+def _refitted(committee: Committee, sample: Floats, positions: Ints) -> Committee:
+    successor = copy.deepcopy(committee)
+    successor.learn(sample, positions)
+    return successor

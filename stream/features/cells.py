@@ -1,0 +1,98 @@
+"""Read any Arrow column as numbers, text or hashes. A cell means the same whatever type its column arrived in."""
+
+from typing import TypeAlias
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from oddflow.arrays import Bools, Bytes, Doubles, Hashes, Ints
+from oddflow.jit import kernel
+
+Column: TypeAlias = pa.Array | pa.ChunkedArray
+
+MISSING_HASH = 0
+MISSING_WORDS = ("", "na", "n/a", "#n/a", "nan", "null", "none", "nil", "-", "?")
+
+_NUMBER = r"^[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?$"
+
+
+def column_or_nulls(fields: pa.Table, name: str) -> Column:
+    index = fields.schema.get_field_index(name)
+    return fields.column(index) if index >= 0 else pa.nulls(len(fields))
+
+
+def is_numeric(kind: pa.DataType) -> bool:
+    return bool(pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_decimal(kind))
+
+
+def is_opaque(kind: pa.DataType) -> bool:
+    return bool(pa.types.is_nested(kind)) or "binary" in str(kind)
+
+
+def to_text(column: Column) -> Column:
+    """Return strings, and null for cells that have no spelling, such as lists and raw bytes."""
+    try:
+        return column.cast(pa.string())
+    except (pa.ArrowInvalid, pa.ArrowNotImplementedError):
+        return pa.nulls(len(column), pa.string())
+
+
+def to_numbers(column: Column, out: Doubles | None = None) -> Doubles:
+    """Return float64, and NaN for each cell that is not a finite number."""
+    if pa.types.is_duration(column.type):
+        column = column.cast(pa.int64())
+    numbers = column.cast(pa.float64(), safe=False) if is_numeric(column.type) else _parse(to_text(column))
+    out = np.empty(len(column)) if out is None else out
+    out[:] = numbers.to_numpy(zero_copy_only=False)
+    out[np.isinf(out)] = np.nan
+    return out
+
+
+def to_matrix(fields: pa.Table, names: list[str], spare_rows: int = 0) -> Doubles:
+    """Return (columns, records) numbers, and below them `spare_rows` for the caller to fill."""
+    matrix = np.empty((len(names) + spare_rows, len(fields)))
+    for row, name in zip(matrix, names, strict=False):
+        to_numbers(column_or_nulls(fields, name), row)
+    return matrix
+
+
+def to_labels(column: Column) -> Column:
+    """Return text without letter case and padding, and null for each way of writing "missing"."""
+    labels = pc.utf8_lower(pc.utf8_trim_whitespace(to_text(column)))
+    return pc.if_else(pc.is_in(labels, pa.array(MISSING_WORDS)), None, labels)
+
+
+def has_value(column: Column) -> Bools:
+    spelled = not (is_numeric(column.type) or is_opaque(column.type))
+    return np.asarray((to_labels(column) if spelled else column).is_valid().to_numpy(zero_copy_only=False))
+
+
+def to_hashes(column: Column, *, exact: bool = False) -> Hashes:
+    """Return a hash of each cell's label, or of its `exact` text, and `MISSING_HASH` for a missing one."""
+    text = to_text(column)
+    encoded = (text.combine_chunks() if isinstance(text, pa.ChunkedArray) else text).dictionary_encode()
+    distinct = (encoded.dictionary if exact else to_labels(encoded.dictionary)).fill_null("").cast(pa.large_string())
+    hashes = np.zeros(len(distinct) + 1, np.uint64)
+    if len(distinct):
+        _, offsets, data = distinct.buffers()
+        _hash(np.frombuffer(data or b"", np.uint8).copy(), np.frombuffer(offsets, np.int64).copy(), hashes[:-1])
+    return hashes[np.asarray(encoded.indices.fill_null(len(distinct)), np.int64)]
+
+
+def _parse(text: Column) -> Column:
+    try:
+        return text.cast(pa.float64())
+    except pa.ArrowInvalid:
+        text = pc.utf8_trim_whitespace(text)
+        return pc.if_else(pc.match_substring_regex(text, _NUMBER), text, None).cast(pa.float64())
+
+
+@kernel
+def _hash(data: Bytes, offsets: Ints, hashes: Hashes) -> None:
+    """FNV-1a. The hash of an empty string is left at zero."""
+    for index in range(len(hashes)):
+        value = np.uint64(0xCBF29CE484222325)
+        for position in range(offsets[index], offsets[index + 1]):
+            value = (value ^ np.uint64(data[position])) * np.uint64(0x100000001B3)
+            hashes[index] = value

@@ -1,0 +1,135 @@
+"""Decide from the warm-up records what each column is."""
+
+import re
+from dataclasses import dataclass, field
+from enum import StrEnum
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from oddflow.arrays import Doubles
+from oddflow.features.cells import Column, has_value, is_numeric, is_opaque, to_labels, to_numbers
+from oddflow.features.timestamps import AmbiguousDateError, detect_time_format
+from oddflow.settings import Settings, require_known
+
+_ID_NAME = re.compile(
+    r"(^|[\W_])(?i:id|uuid|guid|pid|zip|zipcode|postcode|phone|serial)$|[a-z](Id|ID)$|^(?i:id)[\W_]|^__index_level"
+)
+_OWN_OUTPUT = re.compile(r"anomaly_(score|reason|incident)\w*|is_anomaly|log_template(_id)?")
+_LONGEST_LABEL = 64
+_LEAST_ROWS_FOR_A_TREND = 10
+
+
+class Role(StrEnum):
+    NUMBER = "number"
+    CATEGORY = "category"
+    BOOLEAN = "boolean"
+    ID = "id"
+    COUNTER = "counter"
+    TIMESTAMP = "timestamp"
+    TEXT = "free text"
+    OPAQUE = "list or binary"
+    SCORE = "earlier score"
+    IGNORED = "ignored"
+
+
+@dataclass
+class Roles:
+    by_column: dict[str, Role] = field(default_factory=dict)
+
+    def named(self, *roles: Role) -> list[str]:
+        return [name for name, role in self.by_column.items() if role in roles]
+
+    @property
+    def modelled(self) -> list[str]:
+        return self.named(Role.NUMBER, Role.CATEGORY, Role.BOOLEAN)
+
+    def describe(self) -> list[str]:
+        """Return a line on the columns that are modelled, and one on those that are not."""
+        kinds = {Role.NUMBER: "numbers", Role.CATEGORY: "categories", Role.BOOLEAN: "booleans"}
+        used = [f"{label} {listed(self.named(role))}" for role, label in kinds.items() if self.named(role)]
+        unused = [f"{listed(self.named(role))} ({role})" for role in Role if role not in kinds and self.named(role)]
+        return [f"{title}: {'; '.join(parts)}" for title, parts in (("modelled", used), ("left out", unused)) if parts]
+
+
+def listed(names: list[str], most: int = 12) -> str:
+    return ", ".join(names[:most]) + (f" and {len(names) - most} more" if len(names) > most else "")
+
+
+def is_wanted(name: str, settings: Settings) -> bool:
+    """Return whether --columns and --ignore leave this column to the model."""
+    chosen = not settings.columns or name in _names(settings.columns, [name])
+    return chosen and name not in _names(settings.ignore, [name])
+
+
+def _names(given: list[str], known: list[str]) -> list[str]:
+    """Return the columns that an option names, one at a time or separated by commas."""
+    return [part for name in given for part in ([name] if name in known else map(str.strip, name.split(",")))]
+
+
+def infer_roles(warm_up: pa.Table, settings: Settings) -> Roles:
+    """Return the role of each column that has a value."""
+    require_known("column", _names(settings.columns + settings.ignore, warm_up.column_names), warm_up.column_names)
+    roles = Roles()
+    for name, column in zip(warm_up.column_names, warm_up.columns, strict=True):
+        if not has_value(column).any():
+            continue
+        if not is_wanted(name, settings):
+            roles.by_column[name] = Role.IGNORED
+            continue
+        role = _role(name, column)
+        if settings.columns and role not in (Role.NUMBER, Role.CATEGORY, Role.BOOLEAN, Role.OPAQUE):
+            role = Role.NUMBER if np.isfinite(to_numbers(column)).any() else Role.CATEGORY
+        roles.by_column[name] = role
+    return roles
+
+
+def _role(name: str, column: Column) -> Role:
+    if _OWN_OUTPUT.fullmatch(name):
+        return Role.SCORE
+    if is_opaque(column.type):
+        return Role.OPAQUE
+    if pa.types.is_time(column.type) or _holds_times(name, column):
+        return Role.TIMESTAMP
+    labels = to_labels(column).drop_null()
+    distinct = len(labels.unique())
+    repeats = distinct <= max(len(labels) / 2, 2)
+    numbers = to_numbers(column)
+    numbers = numbers[~np.isnan(numbers)]
+    if is_numeric(column.type) or len(numbers) >= 0.6 * len(labels):
+        if len(labels) and (numbers == np.floor(numbers)).all() and _is_code(name, labels):
+            return Role.CATEGORY if repeats and distinct <= 32 else Role.ID
+        return Role.COUNTER if _counts_up(numbers) else Role.NUMBER
+    if distinct <= 2 and set(labels.unique().to_pylist()) <= {"true", "false", "yes", "no", "t", "f", "y", "n"}:
+        return Role.BOOLEAN
+    if repeats and pc.mean(pc.utf8_length(labels)).as_py() <= _LONGEST_LABEL:
+        return Role.CATEGORY
+    return Role.TEXT if _share(labels, r"\s") > 0.5 else Role.ID
+
+
+def _holds_times(name: str, column: Column) -> bool:
+    try:
+        return detect_time_format(name, column) is not None
+    except AmbiguousDateError:
+        return True
+
+
+def _is_code(name: str, labels: Column) -> bool:
+    """Return whether whole numbers name things, which shows in the column's name, in leading zeros or in length."""
+    return bool(_ID_NAME.search(name)) or _share(labels, r"^0\d+$") > 0.05 or _share(labels, r"^-?\d{16,}$") > 0.5
+
+
+def _counts_up(numbers: Doubles) -> bool:
+    """Return whether these are row numbers, sequence numbers or evenly spaced ticks. Sorted measurements are not."""
+    if len(numbers) < _LEAST_ROWS_FOR_A_TREND or np.abs(numbers).max() > 1e150:
+        return False
+    steps = np.diff(numbers)
+    usual = np.sort(steps)[len(steps) // 2]
+    even = usual != 0 and np.mean(np.abs(steps - usual) <= 1e-3 * abs(usual)) > 0.9
+    whole_and_rising = usual > 0 and (numbers == np.floor(numbers)).all() and np.mean(steps >= 0) > 0.98
+    return bool(even or whole_and_rising)
+
+
+def _share(labels: Column, pattern: str) -> float:
+    return float(pc.mean(pc.match_substring_regex(labels, pattern)).as_py())

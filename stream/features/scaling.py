@@ -1,0 +1,54 @@
+"""Put all columns on one scale, in a way that no wild value can spoil."""
+
+import numpy as np
+
+from oddflow.arrays import Floats
+from oddflow.state import Stateful
+
+_FARTHEST = 1e6
+# A column that has never varied has no scale, so any change in it counts as this many spreads.
+_CHANGE_OF_A_CONSTANT = 10.0
+_LEAST_VALUES = 8
+
+
+class Scaler(Stateful):
+    saved = ("centres", "spreads", "limits")
+
+    def fit(self, rows: Floats) -> None:
+        """Learn from (columns, rows), where NaN is a missing value."""
+        present = (rows == rows).sum(1, keepdims=True)
+        self.centres: Floats = np.nan_to_num(np.take_along_axis(np.sort(rows, axis=1), present // 2, axis=1))
+        far = np.sort(np.abs(rows - self.centres), axis=1)
+        # Leaving out the values at the centre gives a spread to columns that are mostly zero.
+        tied = (far == 0).sum(1, keepdims=True)
+        typical = np.take_along_axis(far, np.minimum((tied + present) // 2, far.shape[1] - 1), axis=1) / 0.6745
+        varies = typical > 0
+        typical = np.where(varies, typical, 1)
+        capped = np.nan_to_num(np.minimum(far, 4 * typical) / typical)
+        relative = np.sqrt((capped**2).sum(1, keepdims=True) / np.maximum(present, 1))
+        self.spreads: Floats = np.where(varies, typical * np.maximum(relative, 0.2), 1e-7).astype(np.float32)
+        limits = np.where(varies, _FARTHEST, _CHANGE_OF_A_CONSTANT) * (present >= _LEAST_VALUES)
+        self.limits: Floats = limits.astype(np.float32)
+
+    def scale(self, rows: Floats) -> Floats:
+        with np.errstate(over="ignore"):
+            scaled = np.subtract(rows, self.centres, order="C")
+            scaled /= self.spreads
+        return np.clip(scaled, -self.limits, self.limits, out=scaled)
+
+
+def soften(scaled: Floats) -> Floats:
+    """Return `2 * arcsinh(scaled / 2)`: nearly unchanged within two spreads, logarithmic beyond.
+
+    Otherwise the column with the longest tail would decide every distance. This form is several times as fast.
+    """
+    half = np.abs(scaled)
+    half *= 0.5
+    softened: Floats = half * half
+    softened += 1
+    np.sqrt(softened, out=softened)
+    softened += half
+    np.log(softened, out=softened)
+    softened *= 2
+    np.copysign(softened, scaled, out=softened)
+    return softened

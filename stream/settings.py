@@ -1,0 +1,96 @@
+"""Every setting, with its default and range. A key of the config file is the name of its flag."""
+
+import difflib
+import math
+import re
+import tomllib
+from collections.abc import Collection, Iterable, Mapping
+from pathlib import Path
+from typing import Annotated, Any, Literal, TypeVar
+
+import msgspec
+from msgspec import Meta, Struct, field
+
+from oddflow.errors import UsageError
+
+Shape = TypeVar("Shape")
+Positive = Annotated[int, Meta(ge=1, le=2**62)]
+
+DEFAULT_THRESHOLD = 4.0
+
+
+class Settings(Struct, frozen=True, kw_only=True):
+    # What is modelled, and how.
+    columns: list[str] = field(default_factory=list)
+    ignore: list[str] = field(default_factory=list)
+    detector: list[str] = field(default_factory=list)
+    tuning: dict[str, dict[str, Any]] = field(default_factory=dict)
+    sensitivity: Annotated[float, Meta(ge=1e-12, le=1000)] = 1.0
+    seed: Annotated[int, Meta(ge=0, le=2**62)] = 0
+    sampling: Literal["recent", "uniform"] = "recent"
+    sample_rows: Annotated[int, Meta(ge=512, le=1 << 20)] = 8192
+    refit_rows: Annotated[int, Meta(ge=256, lt=2**53)] = 262_144
+
+    # What is read and written. None of these changes a score.
+    format: str | None = None
+    to: str | None = None
+    output: str | None = None
+    rejects: str | None = None
+    chunk_rows: Positive | None = None
+    only_anomalies: bool = False
+    top: Positive | None = None
+    detector_scores: bool = False
+    fail_on_anomaly: bool = False
+    quiet: bool = False
+
+    @property
+    def threshold(self) -> float:
+        """Records are flagged from this score up."""
+        return DEFAULT_THRESHOLD - math.log10(self.sensitivity)
+
+
+def load_settings(config: Path | None = None, flags: Mapping[str, object] | None = None) -> Settings:
+    """Return the settings of a TOML file, overridden by the flags that were given."""
+    written: dict[str, Any] = {}
+    if config:
+        try:
+            written = tomllib.loads(config.read_text(encoding="utf-8-sig"))
+        except (OSError, ValueError, RecursionError) as error:
+            cause = "it is not UTF-8 text" if isinstance(error, UnicodeError) else getattr(error, "strerror", error)
+            raise UsageError(f"cannot read the config file {config}: {cause}") from None
+    return checked({key.replace("-", "_"): value for key, value in written.items()} | dict(flags or {}), Settings)
+
+
+def checked(values: Mapping[str, Any], shape: type[Shape], prefix: str = "") -> Shape:
+    """Build a struct or dataclass, refusing unknown keys and values out of range in the user's terms."""
+    _refuse_unknown_keys(values, msgspec.inspect.type_info(shape), prefix)
+    try:
+        return msgspec.convert(values, shape)
+    except msgspec.ValidationError as error:
+        problem, _, place = str(error).partition(" - at `$.")
+        problem = re.sub(r"^\w", lambda letter: letter[0].lower(), problem.replace("`", ""))
+        raise UsageError(f"setting {prefix}{place.rstrip('`')}: {problem}" if place else problem) from None
+
+
+def require_known(what: str, names: Iterable[str], known: Collection[str]) -> None:
+    """Refuse the first name that is not known, suggesting the nearest one."""
+    for name in names:
+        if name not in known:
+            by_lower_case = {other.lower(): other for other in known}
+            nearest = difflib.get_close_matches(name.lower(), by_lower_case, 1, cutoff=0.5)
+            listed = ", ".join(list(known)[:30]) or "none"
+            hint = f"did you mean {by_lower_case[nearest[0]]!r}?" if nearest else f"there are: {listed}"
+            raise UsageError(f"unknown {what} {name!r}; {hint}")
+
+
+def _refuse_unknown_keys(value: object, shape: msgspec.inspect.Type, prefix: str) -> None:
+    if not isinstance(value, Mapping):
+        return
+    if isinstance(shape, msgspec.inspect.StructType | msgspec.inspect.DataclassType):
+        parts = {part.encode_name: part.type for part in shape.fields}
+        require_known("setting", [prefix + key for key in value], [prefix + key for key in parts])
+        for key, item in value.items():
+            _refuse_unknown_keys(item, parts[key], f"{prefix}{key}.")
+    elif isinstance(shape, msgspec.inspect.DictType):
+        for key, item in value.items():
+            _refuse_unknown_keys(item, shape.value_type, f"{prefix}{key}.")

@@ -1,0 +1,110 @@
+"""Score records that are unrelated to their neighbours: numbers by the ensemble, categories by their counts."""
+
+import math
+from collections.abc import Callable
+
+import numpy as np
+import pyarrow as pa
+
+from oddflow.arrays import Doubles, Hashes, Ints
+from oddflow.ensemble.reasons import format_number, phrase
+from oddflow.ensemble.running import Ensemble, Scored
+from oddflow.evidence import Evidence, Observation, Scorer
+from oddflow.features.categories import MAX_VALUES, CategoryCounts
+from oddflow.features.cells import MISSING_HASH, column_or_nulls, to_hashes, to_matrix, to_text
+from oddflow.features.roles import Role, Roles, listed
+from oddflow.settings import Settings
+
+# Common values of a category become 0/1 columns, so that a number can be wrong for its category.
+_INDICATOR_SHARE = 0.08
+_MOST_INDICATORS = 24
+_LONGEST_QUOTE = 60
+
+
+class TableScorer(Scorer):
+    saved = ("ensemble", "counts", "bad_cells")
+
+    def __init__(self, settings: Settings, warm_up: pa.Table, roles: Roles) -> None:
+        self._detector_scores = settings.detector_scores
+        self._numbers = roles.named(Role.NUMBER)
+        self.counts = {name: CategoryCounts() for name in roles.named(Role.CATEGORY, Role.BOOLEAN)}
+        self.bad_cells = 0
+        hashes = self._hashes(warm_up)
+        self._indicators = [(name, value) for name in hashes for value in _common(hashes[name])][:_MOST_INDICATORS]
+        self._columns = self._numbers + [name for name, _ in self._indicators]
+        self.ensemble = Ensemble(settings, self._values(warm_up, hashes)) if self._columns else None
+
+    def observe(self, fields: pa.Table) -> Observation:
+        hashes = self._hashes(fields)
+        observation = Observation([self._category_evidence(fields, name, hashes[name]) for name in hashes])
+        if self.ensemble:
+            values = self._values(fields, hashes)
+            self.bad_cells += int(np.count_nonzero(np.isnan(values[: len(self._numbers)])))
+            scored = self.ensemble.observe(values)
+            observation.evidence.append(Evidence("outlier", scored.rarity, self._explainer(fields, values, scored)))
+            if self._detector_scores:
+                for name in self.ensemble.committee.weights:
+                    own = scored.own_rarity(name).astype(np.float64).round(3)
+                    observation.columns[f"anomaly_score_{name.replace('-', '_')}"] = pa.array(own)
+        return observation
+
+    def describe(self) -> list[str]:
+        lines = []
+        if self.bad_cells:
+            lines.append(f"cells without a finite number, left out of their records' scores: {self.bad_cells:,}")
+        if capped := [name for name, counts in self.counts.items() if counts.uncounted]:
+            lines.append(f"only the first {MAX_VALUES:,} distinct values are counted in: {listed(capped)}")
+        if self.ensemble and self.ensemble.drifts:
+            lines.append(f"refits: {self.ensemble.refits:,}, of which after drift: {self.ensemble.drifts:,}")
+        return lines
+
+    def _hashes(self, fields: pa.Table) -> dict[str, Hashes]:
+        return {name: to_hashes(column_or_nulls(fields, name)) for name in self.counts}
+
+    def _values(self, fields: pa.Table, hashes: dict[str, Hashes]) -> Doubles:
+        values = to_matrix(fields, self._numbers, spare_rows=len(self._indicators))
+        for row, (name, value) in zip(values[len(self._numbers) :], self._indicators, strict=True):
+            row[:] = np.where(hashes[name] == MISSING_HASH, np.nan, hashes[name] == value)
+        return values
+
+    def _category_evidence(self, fields: pa.Table, name: str, hashes: Hashes) -> Evidence:
+        rarity, before, seen = self.counts[name].observe(hashes)
+
+        def explain(rows: Ints) -> list[str]:
+            return [
+                f"{cell} (seen {times:,} of {total:,} times before)"
+                if times
+                else f"{cell} (new after {total:,} records)"
+                for cell, times, total in zip(_quoted(fields, name, rows), before[rows], seen[rows], strict=True)
+            ]
+
+        return Evidence("category", rarity - np.float32(math.log10(len(self.counts)) / 2), explain)
+
+    def _explainer(self, fields: pa.Table, values: Doubles, scored: Scored) -> Callable[[Ints], list[str]]:
+        def explain(rows: Ints) -> list[str]:
+            categories = {name: _quoted(fields, name, rows) for name in {name for name, _ in self._indicators}}
+            reasons = []
+            for place, (row, findings) in enumerate(zip(rows.tolist(), scored.findings(rows), strict=True)):
+
+                def cell(column: int, place: int = place, row: int = row) -> str:
+                    name = self._columns[column]
+                    if name in categories:
+                        return categories[name][place]
+                    return f"{name}={format_number(values.item(column, row))}"
+
+                reasons.append(phrase(findings, cell, ranged_columns=len(self._numbers)))
+            return reasons
+
+        return explain
+
+
+def _common(hashes: Hashes) -> list[np.uint64]:
+    """Return the common values in order of first appearance, less one that the others would determine."""
+    values, first, counts = np.unique(hashes[hashes != MISSING_HASH], return_index=True, return_counts=True)
+    common = [values[index] for index in np.argsort(first) if counts[index] >= _INDICATOR_SHARE * len(hashes)]
+    return common[1:] if len(common) == len(values) and len(common) <= 2 else common
+
+
+def _quoted(fields: pa.Table, name: str, rows: Ints) -> list[str]:
+    cells = to_text(column_or_nulls(fields, name)).take(rows).to_pylist()
+    return [f"{name}={(cell or '').strip()[:_LONGEST_QUOTE]}" for cell in cells]
