@@ -46,6 +46,10 @@ class Scorer(Stateful, ABC):
     def observe(self, fields: pa.Table) -> Observation:
         """Score the next records and learn from them. The result must not depend on how the stream is cut."""
 
+    def freeze(self) -> None:
+        """Stop learning. The records that follow are another stream, judged against what is normal now."""
+        raise NotImplementedError
+
     @abstractmethod
     def describe(self) -> list[str]:
         """Return lines for the closing summary: what was inferred, and what was capped or evicted."""

@@ -5,12 +5,14 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
+import pyarrow as pa
 
+from oddflow.connectors.columnar import to_block
 from oddflow.connectors.inputs import Inputs
 from oddflow.connectors.outputs import open_sink
 from oddflow.connectors.rejects import Rejects
 from oddflow.loop import ScoredBlock, score_blocks
-from oddflow.model import Model
+from oddflow.model_file import open_model
 from oddflow.settings import Settings
 from oddflow.tally import Tally
 from oddflow.top import highest
@@ -21,7 +23,7 @@ class ScoreJob:
 
     def __init__(self, paths: Sequence[str], settings: Settings) -> None:
         self.settings = settings
-        self.model = Model(settings)
+        self.model = open_model(settings)
         self.tally = Tally(settings)
         self.rejects = Rejects(_rejects_path(settings))
         self.inputs = Inputs(paths, format=settings.format, chunk_rows=settings.chunk_rows, rejects=self.rejects)
@@ -31,9 +33,9 @@ class ScoreJob:
         settings = self.settings
         with self.rejects, open_sink(settings.output, to=settings.to, inputs=self.inputs.files) as sink:
             scored = self._selected(score_blocks(self.inputs, self.model))
-            for block, verdicts in highest(scored, settings.top) if settings.top else scored:
+            for part in highest(scored, settings.top) if settings.top else scored:
                 with writing or contextlib.nullcontext():
-                    sink.write(block, verdicts)
+                    sink.write(part.block, part.verdicts)
 
     def describe(self) -> list[str]:
         return [
@@ -46,10 +48,20 @@ class ScoreJob:
     def _selected(self, scored: Iterable[ScoredBlock]) -> Iterator[ScoredBlock]:
         for part in scored:
             self.tally.add(part.verdicts)
-            if self.settings.only_anomalies:
+            if part.events is not None:
+                yield as_records(part.events)
+            elif self.settings.only_anomalies:
                 yield part.take(np.flatnonzero(part.verdicts["is_anomaly"].to_numpy()))
             else:
                 yield part
+        if self.settings.incidents:
+            self.model.incidents.finish()
+            yield as_records(self.model.incidents.events())
+
+
+def as_records(events: pa.Table) -> ScoredBlock:
+    """Return events in the form that sinks take, with no columns added."""
+    return ScoredBlock(to_block(events, "arrow", "incidents", 1), events.select([]))
 
 
 def _rejects_path(settings: Settings) -> Path | None:

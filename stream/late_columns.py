@@ -40,7 +40,9 @@ class LateColumns(Stateful):
 
     def __init__(self, settings: Settings, known: list[str]) -> None:
         self._settings = settings
-        self._group_settings = msgspec.structs.replace(settings, columns=[], ignore=[], detector_scores=False)
+        self._group_settings = msgspec.structs.replace(
+            settings, columns=[], ignore=[], label=None, detector_scores=False
+        )
         self._known = set(known)
         self._unmodelled: dict[str, None] = {}
         self.waiting = WarmUp()

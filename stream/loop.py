@@ -15,6 +15,8 @@ from oddflow.model import Model
 class ScoredBlock(NamedTuple):
     block: Block
     verdicts: pa.Table
+    events: pa.Table | None = None
+    """The incidents that opened or closed in this block, if they were asked for."""
 
     def take(self, rows: Ints) -> "ScoredBlock":
         return ScoredBlock(self.block.take(rows), self.verdicts.take(rows))
@@ -35,4 +37,5 @@ def _scored(blocks: Iterator[Block], model: Model) -> Iterator[ScoredBlock]:
                 break
         model.start()
     for block in itertools.chain((held.pop(0) for _ in range(len(held))), blocks):
-        yield ScoredBlock(block, model.score(block.fields))
+        verdicts = model.score(block.fields)
+        yield ScoredBlock(block, verdicts, model.incidents.events() if model.settings.incidents else None)

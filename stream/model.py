@@ -11,6 +11,8 @@ from oddflow.evidence import Observation, Scorer
 from oddflow.features.roles import infer_roles
 from oddflow.incidents import Incidents
 from oddflow.late_columns import LateColumns
+from oddflow.logs.choice import log_scorer
+from oddflow.series.choice import series_scorer
 from oddflow.settings import Settings
 from oddflow.state import State, Stateful
 from oddflow.tables import TableScorer
@@ -48,12 +50,15 @@ class Model(Stateful):
         if len(warm_up) < LEAST_ROWS:
             self._inferred = [f"no scores: it takes at least {LEAST_ROWS} records to tell what is normal"]
             return
+        if scorer := log_scorer(self.settings, warm_up):
+            self.scorer = scorer
+            return
         roles = infer_roles(warm_up, self.settings)
         self._inferred = roles.describe()
         if not roles.modelled:
             found = self._inferred[0] if self._inferred else "every column is empty"
             raise OddflowError(f"nothing to model: no numbers, categories or booleans ({found}); try --columns")
-        self.scorer = TableScorer(self.settings, warm_up, roles)
+        self.scorer = series_scorer(self.settings, warm_up, roles) or TableScorer(self.settings, warm_up, roles)
         self.late_columns = LateColumns(self.settings, list(roles.by_column))
 
     def score(self, fields: pa.Table) -> pa.Table:

@@ -11,25 +11,44 @@ from typing import Annotated, Any, Literal, TypeVar
 import msgspec
 from msgspec import Meta, Struct, field
 
+from oddflow.clustering.settings import ClusterSettings
 from oddflow.errors import UsageError
+from oddflow.logs.settings import LogSettings
+from oddflow.series.settings import SeriesSettings
+from oddflow.watch.settings import WatchSettings
 
 Shape = TypeVar("Shape")
 Positive = Annotated[int, Meta(ge=1, le=2**62)]
 
 DEFAULT_THRESHOLD = 4.0
 
+_EXCLUSIVE = (("incidents", "top"), ("model", "two_pass"), ("workers", "scheduler"), ("contamination", "alerts"))
+
 
 class Settings(Struct, frozen=True, kw_only=True):
     # What is modelled, and how.
     columns: list[str] = field(default_factory=list)
     ignore: list[str] = field(default_factory=list)
+    label: str | None = None
+    time: str | None = None
+    key: list[str] = field(default_factory=list)
+    pattern: str | None = None
     detector: list[str] = field(default_factory=list)
     tuning: dict[str, dict[str, Any]] = field(default_factory=dict)
-    sensitivity: Annotated[float, Meta(ge=1e-12, le=1000)] = 1.0
+    scaling: bool = True
     seed: Annotated[int, Meta(ge=0, le=2**62)] = 0
     sampling: Literal["recent", "uniform"] = "recent"
     sample_rows: Annotated[int, Meta(ge=512, le=1 << 20)] = 8192
     refit_rows: Annotated[int, Meta(ge=256, lt=2**53)] = 262_144
+    series: SeriesSettings = field(default_factory=SeriesSettings)
+    logs: LogSettings = field(default_factory=LogSettings)
+    model: str | None = None
+    two_pass: bool = False
+
+    # What is flagged.
+    sensitivity: Annotated[float, Meta(ge=1e-12, le=1000)] = 1.0
+    contamination: Annotated[float, Meta(gt=0, le=0.5)] | None = None
+    alerts: str | None = None
 
     # What is read and written. None of these changes a score.
     format: str | None = None
@@ -39,9 +58,21 @@ class Settings(Struct, frozen=True, kw_only=True):
     chunk_rows: Positive | None = None
     only_anomalies: bool = False
     top: Positive | None = None
+    incidents: bool = False
+    report: str | None = None
     detector_scores: bool = False
     fail_on_anomaly: bool = False
     quiet: bool = False
+    state: str | None = None
+    workers: Annotated[int, Meta(ge=1, le=1024)] | None = None
+    scheduler: str | None = None
+    watch: WatchSettings = field(default_factory=WatchSettings)
+    cluster: ClusterSettings = field(default_factory=ClusterSettings)
+
+    def __post_init__(self) -> None:
+        for one, other in _EXCLUSIVE:
+            if getattr(self, one) and getattr(self, other):
+                raise UsageError(f"--{one} cannot be combined with --{other}".replace("_", "-"))
 
     @property
     def threshold(self) -> float:
@@ -58,7 +89,11 @@ def load_settings(config: Path | None = None, flags: Mapping[str, object] | None
         except (OSError, ValueError, RecursionError) as error:
             cause = "it is not UTF-8 text" if isinstance(error, UnicodeError) else getattr(error, "strerror", error)
             raise UsageError(f"cannot read the config file {config}: {cause}") from None
-    return checked({key.replace("-", "_"): value for key, value in written.items()} | dict(flags or {}), Settings)
+    values = {key.replace("-", "_"): value for key, value in written.items()}
+    for key, flag in (flags or {}).items():
+        is_table = isinstance(flag, dict) and isinstance(values.get(key), dict)
+        values[key] = values[key] | flag if is_table else flag
+    return checked(values, Settings)
 
 
 def checked(values: Mapping[str, Any], shape: type[Shape], prefix: str = "") -> Shape:

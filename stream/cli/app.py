@@ -1,10 +1,9 @@
 """The commands."""
 
+import importlib.util
 from typing import Annotated
 
 import typer
-
-from oddflow.cli.score import score
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -13,7 +12,12 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
     epilog="Example: oddflow score readings.csv --top 10",
 )
-app.command(no_args_is_help=True, epilog="Example: oddflow score 'data/*.csv.gz' -o scored.parquet")(score)
+
+# Each command is the function of its name in the module of its name, beside an EXAMPLE for its help.
+for name in ("score", "watch", "fit", "clean", "cluster", "report", "evaluate", "detectors"):
+    if importlib.util.find_spec(f"oddflow.cli.{name}"):
+        module = importlib.import_module(f"oddflow.cli.{name}")
+        app.command(no_args_is_help=name != "detectors", epilog=f"Example: {module.EXAMPLE}")(getattr(module, name))
 
 
 def _show_version(wanted: bool) -> None:

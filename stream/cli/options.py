@@ -39,16 +39,38 @@ Sensitivity = Annotated[
     Option(metavar="X", help="Flag X times as many normal records: 10 for more alerts, 0.1 for fewer. Default: 1."),
 ]
 Seed = Annotated[int | None, Option(metavar="N", help="Seed of all random choices. Default: 0.")]
+Label = Annotated[str | None, Option(metavar="COL", help="The column of true labels. It is never modelled.")]
+Time = Annotated[str | None, Option(metavar="COL", help="The timestamp column. Default: detected.")]
+Key = Annotated[
+    list[str] | None, Option(metavar="COL", help="Give each value of this column its own baseline. Repeatable.")
+]
+Pattern = Annotated[
+    str | None, Option(metavar="REGEX", help="Split log lines by its named groups, in place of the detected layout.")
+]
+Alerts = Annotated[str | None, Option(metavar="N/UNIT", help="An alert budget, such as 1/day.")]
+Contamination = Annotated[
+    float | None, Option(metavar="SHARE", help="Flag this fixed share of records, such as 0.01, however healthy.")
+]
+Incidents = Annotated[bool, Option("--incidents", help="Write open and close events in place of records.")]
+Report = Annotated[str | None, Option(metavar="FILE.html", help="Also draw what was found.")]
+Model = Annotated[str | None, Option(metavar="FILE", help="Apply a model from `oddflow fit`, without learning.")]
+TwoPass = Annotated[bool, Option("--two-pass", help="Fit on all of the input first, then score it. For sorted files.")]
+State = Annotated[str | None, Option(metavar="DIR", help="Save progress here, and resume from it.")]
+Workers = Annotated[int | None, Option(metavar="N", help="Use a local Dask cluster of N processes.")]
+Scheduler = Annotated[str | None, Option(metavar="ADDRESS", help="Use this Dask cluster.")]
 
 
-def settings_from(context: typer.Context) -> "Settings":
-    """Return the settings of the config file, overridden by the options on the command line."""
+def settings_from(context: typer.Context, table: str | None = None) -> "Settings":
+    """Return the settings of the config file, overridden by the options on the command line.
+
+    A command with a `table` of its own in the config file also has options that bear the names of its keys.
+    """
     from oddflow.settings import Settings, load_settings
 
     given = {
-        name: value
-        for name, value in context.params.items()
-        if name in Settings.__struct_fields__ and value is not False and value not in (None, (), [])
+        name: value for name, value in context.params.items() if value is not False and value not in (None, (), [])
     }
-    config = context.params["config"]
-    return load_settings(Path(config) if config else None, given)
+    flags = {name: given[name] for name in Settings.__struct_fields__ if name in given}
+    if table:
+        flags[table] = {name: given[name] for name in getattr(Settings(), table).__struct_fields__ if name in given}
+    return load_settings(Path(given["config"]) if "config" in given else None, flags)

@@ -5,6 +5,8 @@ import typer
 from oddflow.cli import options
 from oddflow.cli.process import EXIT_ANOMALIES, prepare_libraries, tell
 
+EXAMPLE = "oddflow score 'data/*.csv.gz' -o scored.parquet"
+
 
 def score(
     context: typer.Context,
@@ -12,9 +14,15 @@ def score(
     output: options.Output = None,
     only_anomalies: options.OnlyAnomalies = False,
     top: options.Top = None,
+    incidents: options.Incidents = False,
     sensitivity: options.Sensitivity = None,
+    alerts: options.Alerts = None,
+    time: options.Time = None,
+    key: options.Key = None,
     columns: options.Columns = None,
     ignore: options.Ignore = None,
+    label: options.Label = None,
+    pattern: options.Pattern = None,
     detector: options.Detector = None,
     detector_scores: options.DetectorScores = False,
     fail_on_anomaly: options.FailOnAnomaly = False,

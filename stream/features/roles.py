@@ -60,7 +60,7 @@ def listed(names: list[str], most: int = 12) -> str:
 def is_wanted(name: str, settings: Settings) -> bool:
     """Return whether --columns and --ignore leave this column to the model."""
     chosen = not settings.columns or name in _names(settings.columns, [name])
-    return chosen and name not in _names(settings.ignore, [name])
+    return chosen and name != settings.label and name not in _names(settings.ignore, [name])
 
 
 def _names(given: list[str], known: list[str]) -> list[str]:
@@ -71,6 +71,7 @@ def _names(given: list[str], known: list[str]) -> list[str]:
 def infer_roles(warm_up: pa.Table, settings: Settings) -> Roles:
     """Return the role of each column that has a value."""
     require_known("column", _names(settings.columns + settings.ignore, warm_up.column_names), warm_up.column_names)
+    require_known("column", [settings.label] if settings.label else [], warm_up.column_names)
     roles = Roles()
     for name, column in zip(warm_up.column_names, warm_up.columns, strict=True):
         if not has_value(column).any():

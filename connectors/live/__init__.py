@@ -1,0 +1,1 @@
+"""Sources and sinks that never end: growing files, brokers and webhooks."""

@@ -1,0 +1,1 @@
+"""Group records, and spread a few labels over the groups."""

@@ -1,0 +1,1 @@
+"""Fit and score on a Dask cluster."""

@@ -1,0 +1,1 @@
+"""Draw what was found as one self-contained page."""

@@ -1,0 +1,1 @@
+"""Follow sources until stopped."""
