@@ -13,13 +13,17 @@ from oddflow.arrays import Bools, Doubles, Floats
 from oddflow.jit import helper, kernel
 from oddflow.state import Stateful
 
-MAX_FAULT_SHARE = 0.06
+# More than this share beyond one gap, give or take chance, is a way of being normal.
+_MOST_FAULTS = 0.035
 IQR_PER_SIGMA = 1.349
 
 # What is kept of each tail. Past START the rarity is BASE + GAIN * log1p(BEND * excess); past GAP lie the faults.
 _START, _BASE, _GAIN, _BEND, _GAP = range(5)
 _FAULT_RARITY = 5.0
 _LEAST_VALUES = 8
+# A tail counts as heavy once that adds this much log-likelihood, and then as this many standard errors heavier.
+_HEAVY_TAIL_EVIDENCE = 0.5
+_SHAPE_DOUBT = 0.5
 
 
 class Fences(Stateful):
@@ -32,12 +36,14 @@ class Fences(Stateful):
         self.quartiles: Floats = np.nan_to_num(np.take_along_axis(ordered, counts[:, None] * [1, 2, 3] // 4, axis=1))
         spreads = np.maximum((self.quartiles[:, 2] - self.quartiles[:, 0]) / IQR_PER_SIGMA, least_spread)
         self.tails = np.full((len(rows), 2, 5), [np.inf, 0, 0, 0, np.inf])
+        # The more tails are searched, the more gaps turn up by chance.
+        strictness = 1 + math.log(max(1, len(rows) / 4)) / 2
         for column in np.flatnonzero(counts >= _LEAST_VALUES):
             count, spread = int(counts[column]), float(spreads[column]) or 1.0
             deviations = ordered[column, :count].astype(np.float64) - self.quartiles[column, 1]
-            most_faults = max(2, int(MAX_FAULT_SHARE * count)) if set_faults_aside else 0
+            most_faults = int(_MOST_FAULTS * count + 2 * math.sqrt(_MOST_FAULTS * count)) if set_faults_aside else 0
             for side, far in enumerate((-deviations[deviations < 0], deviations[deviations > 0][::-1].copy())):
-                _fit_side(far, count, most_faults, spread, least_spread / 3, self.tails[column, side])
+                _fit_side(far, count, most_faults, strictness, spread, least_spread / 3, self.tails[column, side])
 
     def rarity(self, rows: Floats) -> Floats:
         """Return (columns, rows) rarities, allowing for the number of tails in which a row might be odd."""
@@ -63,7 +69,7 @@ def _lattice_step(far: Doubles, spread: float) -> float:
 
 
 @helper
-def _find_gap(far: Doubles, most_faults: int, spread: float, step: float) -> float:
+def _find_gap(far: Doubles, count: int, most_faults: int, strictness: float, spread: float, step: float) -> float:
     """Return the middle of the innermost stretch that is far emptier than the values inside it predict."""
     gap, rank = np.inf, 1
     while rank <= most_faults and 3 * rank + 6 <= len(far):
@@ -75,20 +81,25 @@ def _find_gap(far: Doubles, most_faults: int, spread: float, step: float) -> flo
             middle = math.sqrt(inner * outer)
             if outer > 1.5 * inner and outer - inner > 2 * step and middle > 4 * spread:
                 local_slope = math.log(outer / inner) / math.log((rank + 0.5) / (rank - stragglers - 0.5))
-                if local_slope > slope * (3 + 4 / (stragglers + 1)):
+                if local_slope > strictness * slope * (3 + 4 / (stragglers + 1)):
                     gap = middle
+        # Few values say little of a tail's slope. But if they end where a Gaussian would, the tail is not heavy.
+        inner, outer = far[rank], far[rank - 1]
+        ends_early = rank > 1 and inner < (0.5 + math.sqrt(2 * math.log(count))) * spread
+        if ends_early and outer > 5 * spread and outer - inner > 2.5 * strictness * spread + step:
+            gap = (inner + outer) / 2
         rank += 1
     return gap
 
 
 @kernel
-def _fit_side(far: Doubles, count: int, most_faults: int, spread: float, least_scale: float, tail: Doubles) -> None:
+def _fit_side(far: Doubles, count: int, most_faults: int, strictness: float, spread: float, least_scale: float, tail: Doubles) -> None:
     """Fit one tail to the distances from the median on that side, farthest first, of a column of `count` values."""
     if len(far) == 0:
         tail[_START], tail[_BASE], tail[_GAIN], tail[_BEND] = 0, math.log10(count), 1e3 / math.log(10), 1e-3 / spread
         return
     step = _lattice_step(far, spread)
-    tail[_GAP] = _find_gap(far, most_faults, spread, step)
+    tail[_GAP] = _find_gap(far, count, most_faults, strictness, spread, step)
     first = 0
     while far[first] > tail[_GAP]:
         first += 1
@@ -119,10 +130,6 @@ def _fit_side(far: Doubles, count: int, most_faults: int, spread: float, least_s
     shape += 1 / (known + 1)  # Not knowing the scale exactly makes even an exponential tail this much heavier.
     tail[_START], tail[_BASE] = start, math.log10((count - first + 1) / size)
     tail[_GAIN], tail[_BEND] = 1 / (shape * math.log(10)), shape / scale
-
-
-_HEAVY_TAIL_EVIDENCE = 0.5
-_SHAPE_DOUBT = 0.5
 
 
 @kernel

@@ -17,6 +17,7 @@ MAX_COLUMNS = 128
 _LEAST_MISS = 0.02
 # A column is judged if the others explain more than half of its variance.
 _LEAST_GAIN = 2.0
+_ORDINARY = 3.0
 _FILL_STEPS = 12
 
 
@@ -61,7 +62,7 @@ class Regression(Detector):
     def misses(self, rows: Floats) -> Floats:
         """Return each target's miss, up to a constant, and then the distance of the row as a whole."""
         rows = rows[:MAX_COLUMNS]
-        return np.vstack([project(self.predictors, rows), self.shape.distance(rows)])
+        return np.vstack([project(self.predictors, rows) / leverage(rows), self.shape.distance(rows)])
 
     def fill(self, rows: Floats) -> Floats:
         """Return the rows with each missing value replaced by the one that the rest of its row predicts."""
@@ -73,6 +74,11 @@ class Regression(Detector):
         incomplete = np.flatnonzero(missing[:width].any(0))
         _fill(self.mean, self.precision, rows, incomplete, filled, np.empty(width, np.int64), np.empty((4, width)))
         return filled
+
+
+def leverage(rows: Floats) -> Floats:
+    """Return how many times the usual miss each row is allowed. A relation holds less well far from the centre."""
+    return np.asarray(np.maximum(np.abs(rows[:MAX_COLUMNS]).max(0) / np.float32(_ORDINARY), 1))
 
 
 @kernel

@@ -6,6 +6,7 @@ import numpy as np
 
 from oddflow.arrays import Bools, Floats, Ints
 from oddflow.detectors.distances import project
+from oddflow.detectors.ellipsoids import concentrate
 from oddflow.detectors.iqr import Iqr
 from oddflow.detectors.registry import chosen_detectors
 from oddflow.detectors.regression import MAX_COLUMNS, Regression
@@ -18,11 +19,15 @@ _TRAINING_ROWS = 2048
 _ONLINE_ROWS = 1024
 _LANDMARKS = 64
 # Detectors are trained without the outermost rows, so that they do not learn the outliers that no guard found.
-_TRAINING_SHARE = 0.9
+_TRAINING_SHARE = 0.85
+_TRIMMING_RIDGE = 0.1
 # Filled-in values can land between clusters, so the vote alone never flags a row that has some.
 _INCOMPLETE_RARITY = 3.0
 # A guard has a say from this rarity up, and its full say one above.
 _GUARD_ONSET = 3.3
+# Real data is full of small lumps. So a guard loses this much rarity unless the vote seconds it.
+_DOUBT = {"iqr": 0.5, "regression": 2.0}
+_SECONDED = 3.2
 
 
 @dataclass(frozen=True)
@@ -64,11 +69,11 @@ class Committee(Stateful):
         # A row is either learned from or held out for good, as the online detectors remember earlier samples.
         learnable = np.bitwise_count(positions) % 2 == 0
         learnable = learnable if 0.25 < learnable.mean() < 0.75 else np.arange(len(positions)) % 2 == 0
-        distance = self.regression.misses(normal)[-1]
+        view = self._voters_view(normal)
+        distance = concentrate(view[:, :: -(-len(positions) // _TRAINING_ROWS)], _TRAINING_SHARE, _TRIMMING_RIDGE).distance(view)
         inner = np.flatnonzero(learnable & (distance <= _quantile(distance[learnable], _TRAINING_SHARE)))
         training = inner[:: -(-len(inner) // _TRAINING_ROWS)]
         arrivals = inner[-np.clip((positions[inner] > self.learned_to).sum(), 1, _ONLINE_ROWS) :]
-        view = self._voters_view(normal)
         for voter in self.voters.values():
             voter.learn(view.take(arrivals if voter.online else training, axis=1), random)
         self.learned_to = int(positions[-1])
@@ -83,9 +88,14 @@ class Committee(Stateful):
         if filled is not scaled:
             ceiling = np.maximum(raw["iqr"] if "iqr" in raw else self.iqr.score(scaled), _INCOMPLETE_RARITY)
             rarity = np.where(np.isnan(scaled).any(0), np.minimum(rarity, ceiling), rarity)
-        for name in self.guards.keys() & raw.keys():
-            say = np.clip(raw[name] - _GUARD_ONSET, 0, 0.7) / 0.7 if self.voters else 1
-            rarity = np.maximum(rarity, self.own_rarity(name, raw[name]) * say)
+        guards = [name for name in self.guards if name in raw]
+        if not self.voters:
+            return Judgement(np.max([self.own_rarity(name, raw[name]) for name in guards], axis=0), raw)
+        alarmed = np.flatnonzero(np.any([raw[name] > _GUARD_ONSET for name in guards], axis=0))
+        doubt = np.clip(_SECONDED - rarity[alarmed], 0, 1)
+        for name in guards:
+            alarm = raw[name][alarmed] - _DOUBT[name] * doubt
+            rarity[alarmed] = np.maximum(rarity[alarmed], alarm * np.clip((alarm - _GUARD_ONSET) / 0.7, 0, 1))
         return Judgement(rarity, raw)
 
     def own_rarity(self, name: str, raw_scores: Floats) -> Floats:

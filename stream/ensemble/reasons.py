@@ -8,6 +8,7 @@ import numpy as np
 
 from oddflow.arrays import Doubles, Floats, Ints
 from oddflow.detectors.distances import nearest_distance
+from oddflow.detectors.regression import leverage
 from oddflow.ensemble.committee import Committee
 from oddflow.features.scaling import soften
 
@@ -48,7 +49,7 @@ def find_causes(committee: Committee, deviations: Floats, levels: Doubles, units
     ]
 
     if len(regression.targets):
-        misses = regression.misses(filled)
+        misses, leverages = regression.misses(filled), leverage(filled)
         rarity = regression.fences.rarity(misses)[:-1]
         rarity[np.isnan(scaled[regression.targets])] = 0
         partners = np.abs(regression.predictors)
@@ -58,7 +59,8 @@ def find_causes(committee: Committee, deviations: Floats, levels: Doubles, units
             target = rarity[:, row].argmax()
             column = int(regression.targets[target])
             lower, middle, upper = regression.fences.quartiles[target]
-            expected = filled[column, row] - misses[target, row] + middle + np.array([-2, 2]) * (upper - lower)
+            allowed = middle + np.array([-2, 2]) * (upper - lower)
+            expected = filled[column, row] + (allowed - misses[target, row]) * leverages[row]
             bounds = centres[column, row] + expected * spreads[column]
             causes[row] = [Finding(column, float(bounds[0]), float(bounds[1]), int(partners[target].argmax()))]
 
