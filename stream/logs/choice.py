@@ -3,8 +3,13 @@
 import pyarrow as pa
 
 from oddflow.evidence import Scorer
+from oddflow.logs.fields import is_log
 from oddflow.settings import Settings
 
 
 def log_scorer(settings: Settings, warm_up: pa.Table) -> Scorer | None:
-    return None
+    if not is_log(warm_up):
+        return None
+    from oddflow.logs.scorer import LogScorer
+
+    return LogScorer(settings, warm_up)

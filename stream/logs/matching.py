@@ -1,0 +1,260 @@
+"""Match each line to a template, or found a new one.
+
+An id is written with its line and cannot be taken back, so lines merge only on good grounds: the words that differ
+stand where names and values do, or several templates already differ in just those places.
+"""
+
+import numpy as np
+
+from oddflow.jit import helper, kernel
+from oddflow.logs.tokens import ALARM, MAX_TOKENS, NAME, STATE, VALUE, VARIABLE, WORD
+from oddflow.logs.vocabulary import ERROR, Records, wide
+
+TEMPLATE = np.dtype(
+    [
+        ("id", "i8"),
+        ("count", "i8"),
+        ("last_seen", "i8"),
+        ("wild", "i8"),  # One bit for each position that shows as a wildcard.
+        ("opaque", "i8"),  # One bit for each position that has held a variable.
+        ("wording", "i4"),  # Index of its current text.
+        ("length", "i4"),
+        ("hashes", "i4", MAX_TOKENS),  # Of its first line, by position.
+        ("kinds", "u1", MAX_TOKENS),
+    ],
+    align=True,
+)
+MATCH = np.dtype(
+    [
+        ("id", "i8"),
+        ("wild", "i8"),
+        ("differing", "i8"),  # One bit for each word that is not the first line's.
+        ("slot", "i4"),
+        ("wording", "i4"),
+        ("founded", "?"),
+        ("reworded", "?"),  # The template's text is to be written from this line.
+        # For a new template that is one word away from others: that word's position, and what is known of them.
+        ("position", "u1"),
+        ("siblings", "i4"),
+        ("sibling_wording", "i4"),
+        ("sibling_count", "i8"),
+        ("family_count", "i8"),
+    ],
+    align=True,
+)
+MINER = np.dtype([("used", "i8"), ("lines", "i8"), ("next_eviction", "i8"), ("evicted", "i8"), ("wordings", "i8")])
+OVERFLOW = 0
+"""The slot of lines that match nothing while the table is full."""
+
+_FAR = -1
+_MAX_CONFLICTS = 3
+_SIBLINGS_OF_A_WORD, _SIBLINGS_OF_A_STATE = 4, 8
+_LINES_PER_EVICTION = 64
+_ID_MASK = (1 << 40) - 1
+
+
+@helper
+def _mix(code: int) -> int:
+    code = (code ^ code >> 31) * -7046029254386353131
+    return code ^ code >> 29
+
+
+@helper
+def _short(code: int) -> int:
+    return (code ^ code >> 32) & 0x7FFFFFFF
+
+
+@helper
+def _signature(tokens: Records, line: Records, wild: int) -> int:
+    """Return a bit for each fixed word, which rules out most templates without comparing them."""
+    bits = 0
+    for index in range(line.first_token, line.last_token):
+        token = tokens[index]
+        if token.kind >= WORD and not wild >> token.position & 1:
+            bits |= 1 << (_mix(token.hash + token.position) & 63)
+    return bits
+
+
+@helper
+def _compare(template: Records, tokens: Records, line: Records) -> tuple[int, int]:
+    """Return the positions that conflict, or `_FAR`, and all those that differ."""
+    conflicts = differing = same = names = conflicting = 0
+    for index in range(line.first_token, line.last_token):
+        token = tokens[index]
+        kind, bit = template.kinds[token.position], 1 << token.position
+        if _short(token.hash) == template.hashes[token.position]:
+            same += kind >= NAME
+            continue
+        differing |= bit
+        surest, least = max(kind, token.kind), min(kind, token.kind)
+        if surest <= VALUE or (template.wild & bit and token.kind != ALARM):
+            continue
+        if surest == NAME or (surest == WORD and least == VARIABLE):
+            names += 1
+        else:
+            conflicts |= bit
+            conflicting += 1
+    if conflicting > _MAX_CONFLICTS or (names and same <= names) or conflicting > same + 1:
+        return _FAR, differing
+    return conflicts, differing
+
+
+@helper
+def _bit_count(bits: int) -> int:
+    count = 0
+    while bits:
+        bits &= bits - 1
+        count += 1
+    return count
+
+
+@helper
+def _nearest(
+    templates: Records, signatures: Records, used: int, tokens: Records, line: Records, length: int, near: Records
+) -> tuple[int, int]:
+    """Return the slot of the nearest template, or -1, and how many (slot, conflicts) were put in `near`."""
+    absent = ~_signature(tokens, line, wide(0))
+    best, best_cost, found = -1, 1 << 30, 0
+    for slot in range(OVERFLOW + 1, used):
+        missing = signatures[slot] & absent
+        missing &= missing - 1
+        missing &= missing - 1
+        if missing & (missing - 1) or templates[slot].length != length:
+            continue
+        conflicts, differing = _compare(templates[slot], tokens, line)
+        if conflicts != _FAR:
+            near[found, 0], near[found, 1] = slot, conflicts
+            found += 1
+            cost = _bit_count(conflicts) * 4096 + _bit_count(differing & ~templates[slot].wild) * 64
+            cost += _bit_count(templates[slot].wild)
+            if cost < best_cost:
+                best, best_cost = found - 1, cost
+    return best, found
+
+
+@helper
+def _gather_siblings(templates: Records, near: Records, found: int, conflicts: int, match: Records) -> int:
+    """Count the templates that conflict with a line in the given positions only, and return the commonest's slot."""
+    commonest = -1
+    for index in range(found):
+        if near[index, 1] & ~conflicts == 0:
+            sibling = templates[near[index, 0]]
+            match.siblings += 1
+            match.family_count += sibling.count
+            if commonest < 0 or sibling.count > match.sibling_count:
+                commonest, match.sibling_count, match.sibling_wording = near[index, 0], sibling.count, sibling.wording
+    return commonest
+
+
+@helper
+def _siblings_to_merge(template: Records, tokens: Records, line: Records, conflicts: int, match: Records) -> int:
+    """Return how many siblings show that the conflicting positions hold values."""
+    surest = fixed = 0
+    for index in range(line.first_token, line.last_token):
+        token = tokens[index]
+        if conflicts >> token.position & 1:
+            surest = max(surest, token.kind, template.kinds[token.position])
+            match.position = token.position if conflicts & (conflicts - 1) == 0 else 0
+        elif token.kind >= NAME and not template.wild >> token.position & 1:
+            fixed += 1
+    if surest == ALARM or fixed < max(2, _bit_count(conflicts)):
+        return 1 << 30 if surest == ALARM or fixed == 0 else 4 * _SIBLINGS_OF_A_STATE
+    return _SIBLINGS_OF_A_STATE if surest == STATE else _SIBLINGS_OF_A_WORD
+
+
+@helper
+def _free_slot(miner: Records, templates: Records, notable: bool) -> int:
+    """Return an unused slot. A full table gives one up only now and then, so that noise cannot churn it."""
+    if miner.used < len(templates):
+        miner.used += 1
+        return int(miner.used - 1)
+    if miner.lines + (16 * _LINES_PER_EVICTION if notable else 0) < miner.next_eviction:
+        return OVERFLOW
+    miner.next_eviction = max(miner.next_eviction, miner.lines) + _LINES_PER_EVICTION
+    miner.evicted += 1
+    victim, least = 1, 1 << 62
+    for slot in range(OVERFLOW + 1, len(templates)):
+        worth = templates[slot].last_seen + min(templates[slot].count, 100) * 100_000
+        if worth < least:
+            victim, least = slot, worth
+    return victim
+
+
+@helper
+def _found(template: Records, tokens: Records, line: Records, length: int) -> None:
+    template.count, template.wild, template.opaque, template.length = 0, 0, 0, length
+    template.hashes[0], template.kinds[0] = 0, VARIABLE
+    code = 0
+    for index in range(line.first_token, line.last_token):
+        token = tokens[index]
+        template.hashes[token.position], template.kinds[token.position] = _short(token.hash), token.kind
+        if token.kind != VARIABLE:
+            code = _mix(code + (token.hash if token.kind >= NAME else 0) + token.position)
+    template.id = _mix(code + length + 1) & _ID_MASK
+
+
+@helper
+def _absorb(template: Records, tokens: Records, line: Records, differing: int, match: Records) -> None:
+    """Turn the positions in which a line differs into wildcards."""
+    for index in range(line.first_token, line.last_token):
+        token = tokens[index]
+        if token.kind == VARIABLE or template.kinds[token.position] == VARIABLE:
+            template.opaque |= 1 << token.position
+    match.reworded = differing & ~template.wild != 0
+    template.wild |= differing
+    match.differing = differing & ~template.opaque
+
+
+@kernel
+def match_lines(
+    miners: Records,
+    templates: Records,
+    signatures: Records,
+    hints: Records,
+    near: Records,
+    lines: Records,
+    tokens: Records,
+    learning: bool,
+    matches: Records,
+) -> None:
+    """Fill the zeroed `matches`. `hints` remembers a slot for each shape of line; `near` is scratch space."""
+    miner = miners[0]
+    for row in range(len(lines)):
+        line, match = lines[row], matches[row]
+        miner.lines += 1
+        shape = length = wide(0)
+        for index in range(line.first_token, line.last_token):
+            length = wide(tokens[index].position)
+            if tokens[index].kind >= WORD:
+                shape = shape * 31 + tokens[index].hash
+        hint = _mix(shape + length) & (len(hints) - 1)
+        slot, conflicts, differing = wide(hints[hint]), _FAR, 0
+        if slot != OVERFLOW and templates[slot].length == length:
+            conflicts, differing = _compare(templates[slot], tokens, line)
+        if conflicts:
+            best, found = _nearest(templates, signatures, miner.used, tokens, line, length, near)
+            if best >= 0:
+                slot, conflicts = near[best, 0], near[best, 1]
+                if conflicts:
+                    slot = _gather_siblings(templates, near, found, conflicts, match)
+                    if match.siblings >= _siblings_to_merge(templates[slot], tokens, line, conflicts, match):
+                        conflicts = 0
+                differing = _compare(templates[slot], tokens, line)[1]
+            if conflicts:
+                notable = line.severity >= ERROR or line.alarming or match.family_count >= 100
+                slot, differing = _free_slot(miner, templates, notable), 0
+                match.founded = match.reworded = slot != OVERFLOW
+            hints[hint] = slot
+
+        template = templates[slot]
+        if match.founded:
+            _found(template, tokens, line, length)
+        elif differing:
+            _absorb(template, tokens, line, differing, match)
+        if match.reworded:
+            signatures[slot] = _signature(tokens, line, template.wild)
+            template.wording = miner.wordings
+            miner.wordings += 1
+        template.count += learning
+        template.last_seen = miner.lines
+        match.id, match.slot, match.wording, match.wild = template.id, slot, template.wording, template.wild

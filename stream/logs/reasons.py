@@ -1,0 +1,109 @@
+"""Put what the kernels found into plain words."""
+
+import functools
+import re
+
+import numpy as np
+
+from oddflow.arrays import Ints
+from oddflow.logs.batch import Batch
+from oddflow.logs.novelty import NEW_SEVERITY, NEW_SIBLING, NEW_TEMPLATE, ODD_NUMBER, RARE_TEMPLATE, RARE_WORD
+from oddflow.logs.rates import ERRORS, TEMPLATE_BURST, WARNINGS
+from oddflow.logs.templates import Matched, printable
+from oddflow.logs.tokens import VARIABLE
+from oddflow.logs.vocabulary import INFO, SEVERITY_NAMES, TRACE, Records
+
+_EXCEPTION = re.compile(rb"^(?:Caused by: )?([\w.$]*(?:Error|Exception|Throwable|Exit|Interrupt)\b.*)", re.MULTILINE)
+_SENTENCE = re.compile(rb"[A-Z][a-z]+ [a-z]")
+_BURSTS = {WARNINGS: "warnings", ERRORS: "errors", TEMPLATE_BURST: "this line"}
+_QUOTED_BYTES = 120
+
+
+def explain_content(batch: Batch, matched: Matched, findings: Records, rows: Ints) -> list[str]:
+    return [_content(batch, matched, row, *findings[row].item()[1:]) for row in rows.tolist()]
+
+
+def explain_bursts(paces: Records, rows: Ints) -> list[str]:
+    """Round the figures, so that the lines of one burst share a few reasons."""
+    paces = paces[rows]
+    timed = (paces["seconds"] > 0) & (paces["usual_seconds"] > 0)
+    by_time = paces["usual_seconds"] / np.where(timed, paces["seconds"], 1)
+    ratios = np.maximum(paces["count"] * np.where(timed, by_time, paces["usual_lines"] / paces["lines"]), 2)
+    magnitudes = 10 ** np.floor(np.log10(ratios))
+    rounded = np.where(paces["usual_lines"] > 0, np.round(ratios / magnitudes) * magnitudes, 0)
+    return list(map(_burst, paces["signal"].tolist(), rounded.tolist()))
+
+
+def explain_silences(matched: Matched, paces: Records, rows: Ints) -> list[str]:
+    reasons = []
+    for pace in paces[rows]:
+        if pace["usual_seconds"] > 0:
+            gaps = f"for {_span(pace['seconds'])} (usually every {_span(pace['usual_seconds'])})"
+        else:
+            gaps = f"in {pace['lines']:,.0f} lines (usually 1 in {pace['usual_lines']:,.0f})"
+        reasons.append(f"stopped: no `{matched.wordings[pace['wording']]}` {gaps}")
+    return reasons
+
+
+@functools.lru_cache(256)
+def _burst(signal: int, ratio: float) -> str:
+    return f"burst of {_BURSTS[signal]}: about {ratio:,.0f} times the usual rate"
+
+
+def _span(seconds: float) -> str:
+    unit, size = next(
+        pair for pair in (("h", 3600), ("min", 60), ("s", 1), ("ms", 1e-3)) if seconds >= 2 * pair[1] or pair[1] < 1
+    )
+    return f"{seconds / size:.0f} {unit}"
+
+
+def _content(
+    batch: Batch, matched: Matched, row: int, signal: int, token: int, variety: int, count: float, total: float
+) -> str:
+    if signal in (NEW_SIBLING, RARE_WORD):
+        match = matched.matches[row]
+        words = matched.first_words[match["sibling_wording" if signal == NEW_SIBLING else "wording"]].split("\n")
+        usual = printable(words[batch.tokens["position"][token]].encode(), _QUOTED_BYTES)
+        others = f", and {variety - 1} other word{'s' * (variety > 2)}" if variety > 1 else ""
+        return f"{_in_context(batch, row, token)} (was {usual} {count:,.0f} of {total:,.0f} times{others})"
+    if signal == ODD_NUMBER:
+        scale = float(batch.tokens["scale"][token]) or 1.0
+        least, most = _figure(count / scale), _figure(total / scale)
+        usual = f"was always {least}" if least == most else f"usual {least} to {most}"
+        return f"{_in_context(batch, row, token)} ({usual})"
+
+    severity = int(batch.lines["severity"][row])
+    what = "kind of line" if severity == INFO else SEVERITY_NAMES[severity]
+    exception = _EXCEPTION.findall(batch.message(row)[:65536]) if severity == TRACE else None
+    detail = f": {printable(exception[-1], _QUOTED_BYTES)}" if exception else ""
+    if signal == NEW_TEMPLATE:
+        return f"new {what}{detail} (not seen in {total - 1:,.0f} lines)"
+    if signal == NEW_SEVERITY:
+        return f"first {what} for this kind of line{detail} (none in {total - 1:,.0f} lines)"
+    if signal == RARE_TEMPLATE:
+        return f"rare {what}{detail} (seen {count:,.0f} time{'s' * (count > 1)} in {total - 1:,.0f} lines)"
+    return f"{what}{detail}" if severity != INFO else "line with a word of failure"
+
+
+def _figure(number: float) -> str:
+    return np.format_float_positional(number, precision=4 if abs(number) < 1e4 else 7, fractional=False, trim="-")
+
+
+def _in_context(batch: Batch, row: int, index: int) -> str:
+    """Return a token with the word before it or, at the start of a message, the word after."""
+    tokens, message = batch.tokens_of(row), batch.message(row)
+    place = index - int(batch.lines["first_token"][row])
+    start, stop = int(tokens["start"][place]), int(tokens["stop"][place])
+    if _SENTENCE.match(message, start) and (not place or tokens["kind"][place - 1] == VARIABLE):
+        stop = tokens["stop"][min(place + 1, len(tokens) - 1)]
+    elif place and tokens["kind"][place - 1] != VARIABLE:
+        short = place > 1 and tokens["stop"][place - 1] - tokens["start"][place - 1] <= 2  # As in "total of 12".
+        short = short and tokens["kind"][place - 2] != VARIABLE
+        start = tokens["start"][place - 1 - short]
+    elif batch.lines["access"][row] and tokens["kind"][place] == VARIABLE:
+        is_size = message[:start].rstrip()[-5:-3] == b'" '
+        return f"{'bytes' if is_size else 'latency'}={printable(message[start:stop])}"
+    elif place + 1 < len(tokens) and tokens["kind"][place + 1] != VARIABLE:
+        stop = tokens["stop"][place + 1]
+    text = printable(message[start:stop], _QUOTED_BYTES)
+    return text + '"' * (text.count('"') % 2)
