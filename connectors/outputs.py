@@ -18,8 +18,11 @@ __all__ = ["OUTPUT_FORMATS", "Sink", "open_sink"]
 OUTPUT_FORMATS = ("csv", "tsv", "jsonl", "parquet", "arrow", "text")
 
 
-def open_sink(path: str | None, *, to: str | None, inputs: Sequence[Path]) -> Sink:
-    """A sink for a path, or for stdout if that is None or `-`."""
+def open_sink(path: str | None, *, to: str | None, inputs: Sequence[Path], ranked: bool = False) -> Sink:
+    """A sink for a path, or for stdout if that is None or `-`.
+
+    `ranked` says that the records are a chosen few, so the text view hides and folds none of them.
+    """
     target = None if path in (None, "-") else Path(path or "").expanduser()
     with explained(str(target or "stdout")):
         format = _choose_format(target, to)
@@ -29,7 +32,7 @@ def open_sink(path: str | None, *, to: str | None, inputs: Sequence[Path]) -> Si
             return ColumnarSink(destination, format)
         if format in ("csv", "tsv"):
             return CsvSink(destination, "," if format == "csv" else "\t")
-        return TextSink(destination) if format == "text" else JsonLinesSink(destination)
+        return TextSink(destination, inputs, ranked) if format == "text" else JsonLinesSink(destination)
 
 
 def _choose_format(target: Path | None, to: str | None) -> str:

@@ -3,7 +3,8 @@
 import contextlib
 import os
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from pathlib import Path
 from typing import Self
 
 import pyarrow as pa
@@ -71,12 +72,12 @@ class JsonLinesSink(LineSink):
 
 
 class TextSink(LineSink):
-    def __init__(self, destination: Destination) -> None:
+    def __init__(self, destination: Destination, inputs: Sequence[Path], ranked: bool) -> None:
         super().__init__(destination)
         stream = destination.stream
         width = os.get_terminal_size(stream.fileno()).columns if stream and stream.isatty() else None
         colour = width is not None and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
-        self._encoder = TextEncoder(colour=colour, width=width)
+        self._encoder = TextEncoder(colour=colour, width=width, ranked=ranked, inputs=inputs)
 
     def __exit__(self, failure: type[BaseException] | None, *details: object) -> None:
         if failure is KeyboardInterrupt:  # The usual end of a live view, which still owes its counts.

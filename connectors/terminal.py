@@ -1,19 +1,26 @@
 """Scored records as lines for a person to read."""
 
+import os
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
 from oddflow.connectors.block import Block
 from oddflow.connectors.columns import join, whole
+from oddflow.connectors.encoders import is_log
 from oddflow.connectors.values import as_text
 
 _COLOUR_CODE = re.compile(r"\x1b\[[0-9;]*m")
 _CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069]")
 _NUMBER = re.compile(r"\d[\d.,]*")
 _ALERT, _BOLD, _DIM = "1;31", "1", "2"
+_OWN_COLUMNS = ("anomaly_score", "is_anomaly", "anomaly_reason", "anomaly_incident", "log_template")
+_LONGEST_PLACE = 40
 _INDENT = " " * 9
 _MOST_CHARACTERS = 2000
 _MOST_LINES = 12
@@ -39,32 +46,36 @@ class _Fold:
 class TextEncoder:
     """Shows every record of a table but only the flagged lines of a log, whose repeated alerts it counts."""
 
-    def __init__(self, *, colour: bool, width: int | None) -> None:
+    def __init__(self, *, colour: bool, width: int | None, ranked: bool = False, inputs: Sequence[Path] = ()) -> None:
+        names = list(map(str, inputs))
+        self._only_input = len(names) == 1
+        self._shared_folder = "".join(os.path.commonprefix(names).rpartition("/")[:2])  # noqa: RUF071  (cut at a /)
+        self._ranked = ranked
         self._colour = colour
         self._width = width
         self._records = 0
         self._folds: dict[tuple[object, str], _Fold] = {}
 
     def encode(self, block: Block, added: pa.Table) -> bytes:
-        is_log = block.format == "log" or "log_template" in added.column_names
-        rows = np.arange(len(block))
-        positions, self._records = self._records + rows, self._records + len(block)
-        if is_log and "is_anomaly" in added.column_names:
+        if len(block) and (block.format, block.sources[0]) == ("arrow", "incidents") and not added.num_columns:
+            return _encoded([self._event(event) for event in block.records.to_pylist()])
+        folding = is_log(block, added) and not self._ranked
+        positions, self._records = self._records + np.arange(len(block)), self._records + len(block)
+        if folding and "is_anomaly" in added.column_names:
             rows = np.flatnonzero(added["is_anomaly"].fill_null(False).to_numpy())
-            block, added = block.take(rows), added.take(rows)
-        lines = []
-        for index, (record, verdict) in enumerate(zip(_summaries(block, added), added.to_pylist(), strict=True)):
-            place, reason = printable(block.place(index)), printable(verdict.get("anomaly_reason") or "")
+            block, added, positions = block.take(rows), added.take(rows), positions[rows]
+        lines, verdicts = [], added.to_pylist() if added.num_columns else [{}] * len(block)
+        for index, (record, verdict) in enumerate(zip(_summaries(block, added), verdicts, strict=True)):
+            place, reason = self._place(block, index), printable(verdict.get("anomaly_reason") or "")
             score = "-" if verdict.get("anomaly_score") is None else f"{verdict['anomaly_score']:.2f}"
             if not verdict.get("is_anomaly"):
                 line = f"  {score:>5}  {place}  {printable(record[:_MOST_CHARACTERS])}"
                 lines.append(self._paint(_shortened(line, self._width or _MOST_CHARACTERS), _DIM))
                 continue
-            if is_log:
-                position = int(positions[rows[index]])
-                lines += self._close_folds(position - _FOLD_RECORDS)
+            if folding:
+                lines += self._close_folds(positions[index] - _FOLD_RECORDS)
                 kind = verdict.get("log_template_id", _NUMBER.sub("", record[:_MOST_CHARACTERS]))
-                if self._is_repeat((kind, _NUMBER.sub("", reason)), _Fold(place, reason, position)):
+                if self._is_repeat((kind, _NUMBER.sub("", reason)), _Fold(place, reason, positions[index])):
                     continue
             lines.append(f"{self._paint(f'! {score:>5}', _ALERT)}  {place}  {self._paint(reason, _BOLD)}")
             lines += _excerpt(record if block.format == "log" else printable(record[: 2 * _MOST_CHARACTERS]))
@@ -72,6 +83,24 @@ class TextEncoder:
 
     def finish(self) -> bytes:
         return _encoded(self._close_folds(self._records))
+
+    def _place(self, block: Block, index: int) -> str:
+        """As short as it can be and still tell the record from all others."""
+        if self._only_input:
+            return f"{'row' if block.format in ('parquet', 'arrow') else 'line'} {block.places[index]}"
+        place = block.place(index).removeprefix(self._shared_folder)
+        return printable(place if len(place) <= _LONGEST_PLACE else place.rpartition("/")[2])
+
+    def _event(self, event: dict[str, Any]) -> str:
+        key = f"  {printable(event['key'])}" if event["key"] else ""
+        start = event["start"] or f"record {event['first_record']}"
+        if event["event"] == "open":
+            opening = self._paint(f"! {event['peak_score']:5.2f}  incident {event['incident']} opened", _ALERT)
+            return f"{opening}  {start}{key}  {self._paint(printable(event['reason'] or ''), _BOLD)}"
+        end = event["end"] or f"record {event['last_record']}"
+        span = start if end == start else f"{start} to {end}"
+        closing = f"  {event['peak_score']:5.2f}  incident {event['incident']} closed"
+        return self._paint(f"{closing}  {span}{key}  {event['count']:,} flagged", _DIM)
 
     def _is_repeat(self, key: tuple[object, str], alert: _Fold) -> bool:
         fold = self._folds[key] = self._folds.pop(key, alert)  # Keeps the folds in order of their last alert.
@@ -105,9 +134,6 @@ def _summaries(block: Block, added: pa.Table) -> list[str]:
     if block.format in ("log", "jsonl"):
         pairs.insert(0, whole(block.fields[0]) if block.format == "log" else block.raw)
     return [text.rstrip() for text in join(*pairs, separator=" ").to_pylist()] if pairs else [""] * len(block)
-
-
-_OWN_COLUMNS = ("anomaly_score", "is_anomaly", "anomaly_reason", "anomaly_incident", "log_template")
 
 
 def _excerpt(record: str) -> list[str]:
