@@ -5,6 +5,7 @@ rejects and to resume. One pass here gives them, at the same speed.
 """
 
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 import pyarrow as pa
@@ -29,19 +30,22 @@ class Rows:
     broken_quote: bool
     """The next record has a quote that runs over a line end and stops in the middle of a cell."""
 
-    def to_lists(self) -> list[list[str]]:
-        cells, bounds = self.cells.to_pylist(), self.first_cells.tolist()
-        return [cells[bounds[row] : bounds[row + 1]] for row in range(len(bounds) - 1)]
+    def to_lists(self, most_cells: int) -> list[list[str]]:
+        bounds = pairwise(self.first_cells.tolist())
+        return [self.cells[first : min(end, first + most_cells)].to_pylist() for first, end in bounds]
 
 
 def split(text: bytes, separator: str) -> Rows:
     """Split text that ends with a line end, up to the first record whose quote stays open."""
     data = np.frombuffer(text, np.uint8)
-    content, offsets = np.empty(len(text), np.uint8), np.empty(len(text) + 1, np.int32)
+    # Arrow's pool reuses its pages, where numpy would fault them in again for each block.
+    content, offsets = pa.allocate_buffer(len(text)), pa.allocate_buffer(4 * len(text) + 4)
     marks = np.empty((np.count_nonzero(data == _LF) + 1, 3), np.int64)
-    count, broken = _split(data, ord(separator), content, offsets, marks)
+    count, broken = _split(
+        data, ord(separator), np.frombuffer(content, np.uint8), np.frombuffer(offsets, np.int32), marks
+    )
     starts, first_cells, lines = marks[: count + 1].T
-    cells = pa.StringArray.from_buffers(int(first_cells[-1]), pa.py_buffer(offsets), pa.py_buffer(content))
+    cells = pa.StringArray.from_buffers(int(first_cells[-1]), offsets, content)
     return Rows(cells, starts, first_cells, lines, broken)
 
 

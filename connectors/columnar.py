@@ -52,13 +52,15 @@ def _fitting_rows(batch: pa.RecordBatch | pa.Table) -> int:
 
 
 def read_ipc(file: pa.NativeFile) -> Iterator[tuple[pa.Table, float]]:
-    if file.seekable() and file.read_at(6, 0) == b"ARROW1":
+    has_index = file.read(6) == b"ARROW1"
+    file.seek(0)
+    if has_index:
         reader = pa.ipc.open_file(file)
         count = reader.num_record_batches
         batches = ((reader.get_batch(index), (index + 1) / count) for index in range(count))
     else:
         reader = pa.ipc.open_stream(file)
-        batches = ((batch, file.tell() / file.size() if file.seekable() else 0.0) for batch in reader)
+        batches = ((batch, file.tell() / file.size()) for batch in reader)
     empty = True
     for batch, share in batches:
         batch.validate(full=True)  # IPC buffers are used as they are, so damage would otherwise crash a kernel.

@@ -32,7 +32,7 @@ class _Draft:
     def __init__(self, path: Path, format: str, schema: pa.Schema, *, streamed: bool) -> None:
         self.path = path
         self.schema = schema
-        self._file = pa.OSFile(os.fsencode(path), "wb")
+        self._file = pa.OSFile(os.fsencode(path), "ab")
         opener = _parquet_writer if format == "parquet" else pa.ipc.new_stream if streamed else pa.ipc.new_file
         self._writer = opener(self._file, schema)
         self._group_bytes = min(max(_GROUP_BYTES, len(schema) * _GROUP_BYTES_A_COLUMN), _MOST_GROUP_BYTES)

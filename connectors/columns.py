@@ -1,6 +1,9 @@
 """Small operations on Arrow columns that several formats share."""
 
+import operator
+import unicodedata
 from collections.abc import Iterable
+from typing import Literal
 
 import numpy as np
 import pyarrow as pa
@@ -45,6 +48,24 @@ def has_any(strings: pa.Array, characters: bytes) -> bool:
     """Whether any of these bytes occurs. Many times faster than a pattern, so it guards the slow paths."""
     data = packed(strings).to_pybytes()
     return any(character in data for character in characters)
+
+
+def trimmed(text: pa.Array) -> pa.Array:
+    """Text without padding, and with each accented letter spelled one way. The same array if it is clean."""
+    if not has_any(text, b" \t\r\xc2\xcc"):  # The last two begin no-break spaces and combining accents.
+        return text
+    text = pc.utf8_trim(text, " \t\r\u00a0")
+    return normalized(text, "NFC") if has_any(text, b"\xcc") else text
+
+
+def normalized(text: pa.Array, form: Literal["NFC", "NFKC"]) -> pa.Array:
+    """Arrow's own kernel for this decomposes, but never composes."""
+    return pa.array([cell and unicodedata.normalize(form, cell) for cell in text.to_pylist()], pa.string())
+
+
+def tidy_view(records: pa.Table, arrays: list[pa.Array], tidied: list[pa.Array]) -> pa.Table:
+    """The model's view of some records: the very same table where tidying changed no column."""
+    return records if all(map(operator.is_, arrays, tidied)) else pa.Table.from_arrays(tidied, records.column_names)
 
 
 def join(*parts: pa.Array | str, separator: str = "", null: str = "") -> pa.Array:

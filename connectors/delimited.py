@@ -7,16 +7,18 @@ import pyarrow.compute as pc
 from oddflow.arrays import Bools, Ints
 from oddflow.connectors import cells, spelling
 from oddflow.connectors.block import Block, same_source
-from oddflow.connectors.columns import spans
+from oddflow.connectors.columns import spans, tidy_view
 from oddflow.connectors.decoder import Decoder, Decoding
 from oddflow.connectors.limits import MAX_RECORD_BYTES
+
+_TOTALS = ["Total", "TOTAL", "total", "Totals", "Total:", "Grand Total", "Grand total"]
 
 
 class DelimitedDecoder(Decoder):
     def _decode(self, text: bytes, settle: bool) -> Decoding:
         rows = cells.split(text, self.layout.separator)
         used = int(rows.starts[-1])
-        if rows.broken_quote or len(text) - used > (0 if settle else MAX_RECORD_BYTES // 2):
+        if rows.broken_quote or (used < len(text) and (settle or len(self.pending) - used > MAX_RECORD_BYTES)):
             raise self._error(self.line + rows.lines[-1], "unclosed quote: a cell opens with a quote that never ends")
         self._check_sizes(np.diff(rows.starts), self.line + rows.lines)
         kept = self._sort_out(text, rows)
@@ -25,7 +27,7 @@ class DelimitedDecoder(Decoder):
         return used
 
     def _sort_out(self, text: bytes, rows: cells.Rows) -> Ints:
-        """The indices of the records. Empty rows are dropped, ragged ones and repeated headers rejected."""
+        """The indices of the records. Empty rows are dropped, and other rows that are no records rejected."""
         width, counts = len(self.layout.columns), np.diff(rows.first_cells)
         leading = pc.ascii_trim_whitespace(rows.cells.take(rows.first_cells[:-1]))
         empty = _mask(pc.equal(leading, ""))
@@ -38,6 +40,7 @@ class DelimitedDecoder(Decoder):
             ragged = ~empty & ((counts < self.layout.fewest_cells) | has_extra)
         causes = {row: f"{counts[row]} cells where {width} are expected" for row in np.flatnonzero(ragged)}
         causes |= dict.fromkeys(self._repeated_headers(rows, leading), "the header again")
+        causes |= dict.fromkeys(self._totals(rows, leading), "a row of totals")
         for row, cause in sorted(causes.items()):
             record = text[rows.starts[row] : rows.starts[row + 1]].decode().rstrip("\r\n")
             self.rejects.add(self.source, int(self.line + rows.lines[row]), cause, record)
@@ -50,8 +53,21 @@ class DelimitedDecoder(Decoder):
         if spelling.is_number(names[-1]) or not any(column.decimal for column in self.layout.columns):
             return []
         suspects = np.flatnonzero(_mask(pc.equal(leading, names[0])))
-        texts = ((row, rows.cells.slice(rows.first_cells[row], len(names)).to_pylist()) for row in suspects)
-        return [row for row, found in texts if [cell.strip() for cell in found] == names]
+        return [row for row in suspects if self._cells(rows, row) == names]
+
+    def _totals(self, rows: cells.Rows, leading: pa.Array) -> list[np.int64]:
+        """`Total` stands where a number belongs, or beside a blank where a label does. Else it is just a category."""
+        columns = self.layout.columns
+        suspects = np.flatnonzero(_mask(pc.is_in(leading, pa.array(_TOTALS))))
+        labels = [index for index, column in enumerate(columns) if not column.decimal]
+        return [
+            row for row in suspects if columns[0].decimal or "" in (self._cells(rows, row)[index] for index in labels)
+        ]
+
+    def _cells(self, rows: cells.Rows, row: np.int64) -> list[str]:
+        first, end = rows.first_cells[row : row + 2]
+        found = [cell.strip() for cell in rows.cells[first:end].to_pylist()]
+        return (found + [""] * len(self.layout.columns))[: len(self.layout.columns)]
 
     def _block(self, text: bytes, rows: cells.Rows, kept: Ints) -> Block:
         columns, count = self.layout.columns, len(kept)
@@ -61,15 +77,13 @@ class DelimitedDecoder(Decoder):
         absent = (positions >= widths).ravel() if widths.min() < len(columns) else None
         by_column = pc.take(rows.cells, pa.array(indices, mask=absent), boundscheck=False)
         arrays = [by_column.slice(start, count) for start in range(0, len(by_column), count)]
-        fields = records = pa.Table.from_arrays(arrays, names)
-        if spelling.may_need_tidying(by_column, columns):
-            fields = pa.Table.from_arrays(list(map(spelling.tidy, arrays, columns)), names)
+        records = pa.Table.from_arrays(arrays, names)
         raw = None
         if b'"' not in text and (widths == len(columns)).all():
             ends = rows.starts[kept + 1] - 1
             raw = spans(text, rows.starts[kept], ends - (np.frombuffer(text, np.uint8)[ends - 1] == ord("\r")))
         return Block(
-            fields,
+            tidy_view(records, arrays, list(map(spelling.tidy, arrays, columns))),
             records,
             self.layout.format,
             same_source(self.source, count),

@@ -48,7 +48,8 @@ class Destination:
 
     def open(self, draft: Path | None) -> "Writer":
         """Write to a draft, or else straight to the stream, compressed as the name asks."""
-        file = self._open_files.enter_context(draft.open("wb", buffering=0)) if draft else self.stream
+        # Appending, because ext4 makes a file that was opened with truncation wait for the disk when it closes.
+        file = self._open_files.enter_context(draft.open("ab", buffering=0)) if draft else self.stream
         assert file is not None
         return Writer(file, self.compression, owned=draft is not None)
 
@@ -105,7 +106,7 @@ class Writer:
         elif self._compression == "bz2":
             self._write_all(bz2.compress(self._waiting))
         else:
-            self._write_all(pa.compress(self._waiting, self._compression))
+            self._write_all(pa.compress(self._waiting, self._compression, asbytes=True))
         self._waiting = bytearray()
 
     def _write_all(self, data: Any) -> None:

@@ -8,12 +8,14 @@ from itertools import dropwhile, pairwise
 from oddflow.connectors import cells
 from oddflow.connectors.columns import unique_names
 from oddflow.connectors.layout import Layout
+from oddflow.connectors.limits import MAX_COLUMNS
 from oddflow.connectors.spelling import is_missing, is_number, learn_columns
 
 _DECLARED_SEPARATOR = re.compile(rb'"?sep=([ -~\t])"?\r?\n', re.IGNORECASE)
 _MOMENT = re.compile(r"\d{1,4}[-/.]\d\d?[-/.]\d{1,4}([T ][\d:.,]+ ?(Z|UTC|[AP]M|[-+][\d:]+)?)?|\d\d?:\d\d[\d:.]*")
 _UNITS = re.compile(r"[(\[].*[)\]]|[-%$€]|°\w?|[kmµnMG]?(m|g|s|V|A|W|Wh|Pa|Hz|B|l|L|N|bar|rpm|units?)(/\w+)?|[CFKh]")
 _NAME = re.compile(r"(?!.*\d:\d\d)[^=]{0,64}")
+_NEVER_A_NAME = ("NaN", "nan", "NA", "N/A", "#N/A", "null", "NULL")
 _LEVEL = re.compile(r"\b(TRACE|DEBUG|INFO|NOTICE|WARN|WARNING|ERROR|FATAL|CRITICAL|debug|info|warn)\b")
 
 
@@ -62,7 +64,7 @@ def _is_value(cell: str) -> bool:
 
 def _divide(text: bytes, separator: str) -> _Sample:
     split = cells.split(text, separator)
-    everything = [[cell.strip() for cell in row] for row in split.to_lists()]
+    everything = [[cell.strip() for cell in row] for row in split.to_lists(MAX_COLUMNS + 1)]
     kept = [index for index, row in enumerate(everything) if any(row)]
     rows, lines = [everything[index] for index in kept], (split.lines + 1).tolist()
     # Comments and titles may outnumber the records of a short file, so rows that hold values count for more.
@@ -111,7 +113,8 @@ def _find_header(sample: _Sample, values: list[int]) -> tuple[int | None, int]:
 
     def is_record(row: list[str]) -> bool:
         held = [row[index] for index in values if index < len(row) and not is_missing(row[index])]
-        return len(row) >= width and bool(held) and all(map(_is_value, held))
+        has_gap = any(row[index] in _NEVER_A_NAME for index in values if index < len(row))
+        return len(row) >= width and (bool(held) or has_gap) and all(map(_is_value, held))
 
     first = next((index for index, row in enumerate(rows) if is_record(row)), len(rows))
     # Of the rows above the records the header has most names; of equals, the first below the last empty line.

@@ -32,6 +32,11 @@ def make_room(names: Sequence[str], added: Collection[str]) -> list[str]:
     return renamed
 
 
+def is_log(block: Block, added: pa.Table) -> bool:
+    """Whether the records are text lines, or JSON whose messages were given templates."""
+    return block.format == "log" or (block.format == "jsonl" and "log_template" in added.column_names)
+
+
 def scored_table(records: pa.Table, added: pa.Table) -> pa.Table:
     names = make_room(records.column_names, added.column_names)
     if names != records.column_names:
@@ -59,8 +64,10 @@ def _json_column(block: Block, name: str) -> pa.Array:
     if block.format not in ("csv", "tsv"):
         return as_json(column)
     if name in block.numeric:
-        numbers = pc.match_substring_regex(column, JSON_NUMBER)
-        if numbers.true_count == len(column):
+        from oddflow.connectors.json_numbers import are_json_numbers  # Imports numba.
+
+        numbers = are_json_numbers(column)
+        if numbers.all():
             return column
     strings = pc.if_else(pc.equal(column, ""), None, json_strings(column))
     return pc.if_else(numbers, column, strings) if name in block.numeric else strings
@@ -106,7 +113,7 @@ def text_cells(block: Block, added: pa.Table) -> dict[str, pa.Array]:
     cells = {}
     for index, (name, column) in enumerate(zip(table.column_names, table.columns, strict=True)):
         cells[name] = as_text(whole(column))
-        if (block.format == "log" or index >= records.num_columns) and column.type == pa.string():
+        if (is_log(block, added) or index >= records.num_columns) and column.type == pa.string():
             cells[name] = _disarmed(cells[name])
     return cells
 
@@ -121,7 +128,9 @@ def _parse_exactly(line: str) -> dict[str, object]:
 
 def _disarmed(text: pa.Array) -> pa.Array:
     risky = pc.match_substring_regex(text, _FORMULA)
-    return pc.if_else(risky, join("'", text), text) if risky.true_count else text
+    if not risky.true_count:
+        return text
+    return pc.if_else(pc.and_not(risky, pc.match_substring_regex(text, JSON_NUMBER)), join("'", text), text)
 
 
 def encode_header(names: Sequence[str], separator: str) -> bytes:

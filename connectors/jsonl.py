@@ -11,6 +11,7 @@ import pyarrow as pa
 
 from oddflow.arrays import Ints
 from oddflow.connectors.block import Block, same_source
+from oddflow.connectors.columns import tidy_view, trimmed, whole
 from oddflow.connectors.decoder import Decoder, Decoding, as_utf8, line_bounds
 from oddflow.connectors.limits import BLOCK_CELLS, MAX_COLUMNS, MAX_NESTING
 from oddflow.connectors.objects import Object, TooSparseError, parse_leniently, to_table
@@ -74,7 +75,9 @@ class JsonLinesDecoder(Decoder):
                 yield from self._blocks(objects[half], lines[half], places[half])
         else:
             raw = pa.array(lines, pa.binary()).view(pa.string())
-            yield Block(table, table, "jsonl", same_source(self.source, count), places, raw)
+            arrays = [whole(column) for column in table.columns]
+            tidied = [trimmed(array) if array.type == pa.string() else array for array in arrays]
+            yield Block(tidy_view(table, arrays, tidied), table, "jsonl", same_source(self.source, count), places, raw)
 
 
 class JsonDocumentDecoder(JsonLinesDecoder):

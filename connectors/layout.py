@@ -14,6 +14,9 @@ class Column(msgspec.Struct, frozen=True):
     """What stands beside each number, such as `%` or `$`."""
     plain: bool = False
     """Whether its numbers are spelled as JSON spells them."""
+    trailing_minus: bool = False
+    guessed: bool = False
+    """Whether nothing but the separator told how to read `1,234`."""
 
 
 class Layout(msgspec.Struct, frozen=True):
@@ -36,6 +39,7 @@ class Layout(msgspec.Struct, frozen=True):
             f"JSON {self.document}": self.document,
             f"separated by {_SEPARATOR_NAMES.get(self.separator, self.separator)}": len(self.columns) > 1,
             "decimal commas": any(column.decimal == "," for column in self.columns),
+            "1,234 read as 1234": any(column.guessed and column.decimal == "." for column in self.columns),
             "no header": self.columns and not self.header,
             f"{self.title_lines} title line{'s' * (self.title_lines > 1)} skipped": self.title_lines,
             "a row of units skipped": self.units_row,

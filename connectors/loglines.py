@@ -26,7 +26,7 @@ _CAUSE = r"[ \t]*(?:Caused by|Suppressed): "
 _CHAINED = r"(?:During handling of the above exception|The above exception was the direct cause).*\n"
 _OMITTED = r"[ \t]*(?:\.\.\. \d+ (?:more|common frames|frames)|--- End of )"
 # A line that carries a time of day was logged by itself.
-_MESSAGE = rf"(?:(?!.{{0,40}}\d\d:\d\d:\d\d|{_AT}).*\n){{0,{_MESSAGE_LINES}}}"
+_MESSAGE = rf"(?:(?!.{{0,40}}\d\d:\d\d:\d\d|{_AT}|{_PYTHON_FRAME}).*\n){{0,{_MESSAGE_LINES}}}"
 
 
 def _compile(pattern: str) -> re.Pattern[bytes]:

@@ -1,7 +1,9 @@
 """Turns JSON objects into flat columns."""
 
+import contextlib
 import json
 from itertools import chain
+from operator import itemgetter
 from typing import Any, TypeAlias
 
 import msgspec
@@ -52,11 +54,7 @@ def to_table(objects: list[Object], most_columns: int | None = None) -> pa.Table
 def _collect(
     objects: list[Object], prefix: str, found: list[tuple[int, str, list[Any], set[type]]], most: int | None
 ) -> None:
-    keys = dict.fromkeys(chain.from_iterable(objects))
-    if most is not None and len(found) + len(keys) > most:
-        raise TooSparseError
-    for key in keys:
-        values = [item.get(key) for item in objects]
+    for key, values in _by_key(objects, None if most is None else most - len(found)).items():
         kinds = set(map(type, values)) - {type(None)}
         inner = None
         if dict in kinds:
@@ -68,6 +66,16 @@ def _collect(
             found.append((first, prefix + key, values, kinds))
         if inner:
             _collect(inner, f"{prefix}{key}.", found, most)
+
+
+def _by_key(objects: list[Object], most: int | None) -> dict[str, list[Any]]:
+    if len(set(map(len, objects))) == 1:
+        with contextlib.suppress(KeyError):  # Usually all have the same keys, which is twice as fast.
+            return {key: list(map(itemgetter(key), objects)) for key in objects[0]}
+    keys = dict.fromkeys(chain.from_iterable(objects))
+    if most is not None and len(keys) > most:
+        raise TooSparseError
+    return {key: [item.get(key) for item in objects] for key in keys}
 
 
 def _to_array(values: list[Any], kinds: set[type]) -> pa.Array:

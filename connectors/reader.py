@@ -23,6 +23,7 @@ from oddflow.errors import OddflowError
 QUIET_SECONDS = 0.25
 """How long a pipe must be silent before a log line counts as having no stack trace below it."""
 _HEAD_SECONDS = 0.5
+_UTF_16 = re.compile(rb"\xff\xfe|\xfe\xff|\0?(?:[^\0]\0){4}")
 _NEVER_A_HEADER = re.compile(rb"\s*\{.*\}|.*\d:\d\d")
 
 
@@ -105,10 +106,9 @@ class FileReader:
 
     def _read_head(self, stream: ByteStream, start: bytes) -> tuple[bytes, bool]:
         """Enough lines to sniff, as UTF-8, and whether they are all there is. A slow pipe gives what it has."""
-        encoding = json.detect_encoding(start)
-        if encoding.startswith(("utf-16", "utf-32")) and not start.startswith(b"\0\0\0"):
-            self._transcoder = codecs.getincrementaldecoder(encoding)("replace")
-            self.notes.append(encoding[:6].upper())
+        if _UTF_16.match(start):
+            self._transcoder = codecs.getincrementaldecoder(json.detect_encoding(start))("replace")
+            self.notes.append("UTF-16")
         head = self._recode(start).removeprefix(codecs.BOM_UTF8)
         deadline, ended = time.monotonic() + _HEAD_SECONDS, False
         while not ended and len(head) <= MAX_RECORD_BYTES:

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from oddflow.connectors.columns import has_any
+from oddflow.connectors.columns import has_any, normalized, trimmed
 from oddflow.connectors.layout import Column
 
 JSON_NUMBER = r"^-?(0|[1-9][0-9]{0,14})(\.[0-9]+)?([eE][-+]?[0-9]{1,2})?$"
@@ -15,7 +15,6 @@ JSON_NUMBER = r"^-?(0|[1-9][0-9]{0,14})(\.[0-9]+)?([eE][-+]?[0-9]{1,2})?$"
 
 _GROUPERS = " '\u00a0\u202f\u2009\u2019"
 _MINUS = "\u2212"
-_PADDING = " \t\r\u00a0"
 _CURRENCY = "[$€£¥₹]"
 _MISSING = re.compile(r"(?i)|[-+]?(nan|inf|infinity)|n/?a|null|none|nil|err|error|missing|[-?.]+|#[\w/]+[!?]?|\\N")
 
@@ -59,7 +58,9 @@ def learn_columns(names: Sequence[str], samples: Sequence[Sequence[str]], separa
         else:
             decimal = "," if (vote or usual) > 0 else "."
             plain = not unit and all(re.match(JSON_NUMBER, cell) for cell in numbers)
-            columns.append(Column(name, decimal, unit, plain))
+            trailing_minus = any(cell.endswith("-") for cell in numbers)
+            guessed = not (vote or sum(votes)) and any("," in cell for cell in numbers)
+            columns.append(Column(name, decimal, unit, plain, trailing_minus, guessed))
     return tuple(columns)
 
 
@@ -74,33 +75,29 @@ def _numbers(sample: Sequence[str]) -> tuple[list[str] | None, str]:
     return [cell.replace(unit, "").strip() for cell in numbers], unit
 
 
-def may_need_tidying(cells: pa.Array, columns: Sequence[Column]) -> bool:
-    """A quick test that lets clean text through untouched. The last bytes begin the wider spaces and the minus."""
-    return any(column.unit or column.decimal == "," for column in columns) or has_any(cells, b" \t\r,'(\xc2\xe2")
-
-
 def tidy(cells: pa.Array, column: Column) -> pa.Array:
     """The cells as a clean file would have them. What is not a number only loses its padding."""
-    if not may_need_tidying(cells, [column]):
+    cells = trimmed(cells)
+    unusual = column.unit or column.decimal == "," or column.trailing_minus
+    # The last bytes begin the wider spaces, the minus sign and full-width digits.
+    if not column.decimal or not (unusual or has_any(cells, b" ,'(\xc2\xe2\xef")):
         return cells
-    cells = pc.utf8_trim(cells, _PADDING)
-    if not column.decimal or not may_need_tidying(cells, [column]):
-        return cells
-    bare = pc.utf8_trim(pc.replace_substring(cells, column.unit, ""), _PADDING) if column.unit else cells
+    bare = trimmed(pc.replace_substring(cells, column.unit, "")) if column.unit else cells
+    bare = normalized(bare, "NFKC") if has_any(bare, b"\xef") else bare
     for decimal in (column.decimal, "," if column.decimal == "." else "."):
         matches = pc.match_substring_regex(bare, _NUMBER[decimal])
-        cells = pc.if_else(matches, _respell(bare, decimal), cells)
+        cells = pc.if_else(matches, _respell(bare, decimal, column), cells)
         if matches.false_count == 0:
             break
         bare = pc.if_else(matches, "", bare)
     return cells
 
 
-def _respell(numbers: pa.Array, decimal: str) -> pa.Array:
+def _respell(numbers: pa.Array, decimal: str, column: Column) -> pa.Array:
     grouper = "," if decimal == "." else "."
     for old, new in {**dict.fromkeys(_GROUPERS + grouper + ")", ""), decimal: ".", _MINUS: "-", "(": "-"}.items():
         if old != new and has_any(numbers, old.encode()[:1]):
             numbers = pc.replace_substring(numbers, old, new)
-    if pc.ends_with(numbers, "-").true_count:
+    if column.trailing_minus:
         numbers = pc.replace_substring_regex(numbers, "^(.+)-$", r"-\1")
     return numbers
