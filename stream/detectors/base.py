@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from typing import Annotated, ClassVar, TypeAlias
 
 import numpy as np
+import pyarrow as pa
 from msgspec import Meta
 
 from oddflow.arrays import Floats
@@ -11,6 +12,7 @@ from oddflow.state import Stateful
 
 Count: TypeAlias = Annotated[int, Meta(ge=1, le=4096)]
 Share: TypeAlias = Annotated[float, Meta(gt=0, le=1)]
+Length: TypeAlias = Annotated[float, Meta(gt=0, le=1e15)]
 
 
 class Detector(Stateful, ABC):
@@ -22,9 +24,25 @@ class Detector(Stateful, ABC):
     online: ClassVar[bool] = False
     """An online detector adds newly arrived rows to what it knows. Any other starts afresh on the whole sample."""
 
+    learns_outliers: ClassVar[bool] = False
+    """Learns from the whole sample, faults included. It then scores a learned row as if it had been held out."""
+
+    @property
+    def wants_raw_values(self) -> bool:
+        """Whether rows must come as they were read, neither centred nor scaled, as angles at the origin need."""
+        return False
+
     @abstractmethod
     def learn(self, rows: Floats, random: np.random.Generator) -> None: ...
 
     @abstractmethod
     def score(self, rows: Floats) -> Floats:
         """Return (rows,) scores, higher for stranger rows. Changes nothing; no row's score depends on another row."""
+
+    def labels(self, rows: Floats) -> pa.Array | None:
+        """Return a word for each row, if the method has words for them and they were asked for."""
+        return None
+
+    def describe(self) -> str | None:
+        """Return what the latest fit chose from the data, for the closing summary."""
+        return None
