@@ -39,12 +39,16 @@ class Observation:
 class Scorer(Stateful, ABC):
     """Scores one kind of data. Built from the settings and the warm-up records, which it then observes as well.
 
-    The model's state includes those records, so a restart builds the same scorer and restores what it learned.
+    The model's state includes their `essence`, so a restart builds the same scorer and restores what it learned.
     """
 
     @abstractmethod
     def observe(self, fields: pa.Table) -> Observation:
         """Score the next records and learn from them. The result must not depend on how the stream is cut."""
+
+    def essence(self, warm_up: pa.Table) -> pa.Table:
+        """Return the least of the warm-up from which this scorer can be built again. Only that is saved."""
+        return warm_up
 
     def freeze(self) -> None:
         """Stop learning. The records that follow are another stream, judged against what is normal now."""

@@ -11,6 +11,7 @@ from oddflow.connectors.columnar import to_block
 from oddflow.connectors.inputs import Inputs
 from oddflow.connectors.outputs import open_sink
 from oddflow.connectors.rejects import Rejects
+from oddflow.fitting import first_pass, fit_model
 from oddflow.loop import ScoredBlock, score_blocks
 from oddflow.model_file import open_model
 from oddflow.settings import Settings
@@ -23,15 +24,18 @@ class ScoreJob:
 
     def __init__(self, paths: Sequence[str], settings: Settings) -> None:
         self.settings = settings
+        self._paths = paths
         self.model = open_model(settings)
         self.tally = Tally(settings)
-        self.rejects = Rejects(_rejects_path(settings))
+        self.rejects = Rejects(rejects_path(settings))
         self.inputs = Inputs(paths, format=settings.format, chunk_rows=settings.chunk_rows, rejects=self.rejects)
 
     def run(self, writing: contextlib.AbstractContextManager[object] | None = None) -> None:
         """`writing` is entered around each write, so that a progress line can get out of the way."""
         settings = self.settings
         with self.rejects, open_sink(settings.output, to=settings.to, inputs=self.inputs.files) as sink:
+            if settings.two_pass:
+                self.model = fit_model(first_pass(self._paths, settings), settings, self.inputs.files)
             scored = self._selected(score_blocks(self.inputs, self.model))
             for part in highest(scored, settings.top) if settings.top else scored:
                 with writing or contextlib.nullcontext():
@@ -41,7 +45,7 @@ class ScoreJob:
         return [
             *(f"input: {line}" for line in self.inputs.describe()),
             *self.model.describe(),
-            *self.tally.describe(self.model.incidents.opened, self.rejects.count),
+            *self.tally.describe(self.model.threshold, self.model.incidents.opened, self.rejects.count),
             *self.rejects.describe(),
         ]
 
@@ -64,7 +68,7 @@ def as_records(events: pa.Table) -> ScoredBlock:
     return ScoredBlock(to_block(events, "arrow", "incidents", 1), events.select([]))
 
 
-def _rejects_path(settings: Settings) -> Path | None:
+def rejects_path(settings: Settings) -> Path | None:
     if settings.rejects:
         return Path(settings.rejects).expanduser()
     if settings.output in (None, "-"):

@@ -22,11 +22,12 @@ class _Group(Stateful):
 
     saved = ("scorer",)
 
-    def __init__(self, settings: Settings, warm_up: WarmUp) -> None:
+    def __init__(self, settings: Settings, warm_up: WarmUp, roles: Roles | None) -> None:
         self.warm_up, table = warm_up, warm_up.table()
-        self.roles: Roles = infer_roles(table, settings)
+        self.roles = roles or infer_roles(table, settings, complete=False)
         self.scorer = TableScorer(settings, table, self.roles)
         self.scorer.observe(table)
+        warm_up.reduce_to(self.scorer.essence(table))
 
     def observe(self, fields: pa.Table, first_row: int = 0) -> list[Evidence]:
         rows = _rows_with_a_value(fields, self.roles.modelled, first_row)
@@ -40,11 +41,10 @@ class LateColumns(Stateful):
 
     def __init__(self, settings: Settings, known: list[str]) -> None:
         self._settings = settings
-        self._group_settings = msgspec.structs.replace(
-            settings, columns=[], ignore=[], label=None, detector_scores=False
-        )
+        self._group_settings = msgspec.structs.replace(settings, detector_scores=False)
         self._known = set(known)
         self._unmodelled: dict[str, None] = {}
+        self._learning = True
         self.waiting = WarmUp()
         self.groups: list[_Group] = []
 
@@ -53,7 +53,7 @@ class LateColumns(Stateful):
         first_row = 0
         while names := [name for name in fields.column_names if self._is_new(name)]:
             self._unmodelled |= dict.fromkeys(names[: _MOST_NAMES - len(self._unmodelled)])
-            if len(self.groups) == _MOST_GROUPS:
+            if len(self.groups) == _MOST_GROUPS or not self._learning:
                 break
             rows = _rows_with_a_value(fields, names, first_row)
             taken = self.waiting.add(fields.select(names).take(rows))
@@ -64,28 +64,34 @@ class LateColumns(Stateful):
             self.waiting = WarmUp()
         return evidence
 
+    def freeze(self) -> None:
+        self._learning, self.waiting = False, WarmUp()
+        for group in self.groups:
+            group.scorer.freeze()
+
     def describe(self) -> list[str]:
         lines = [f"columns that began later, {line}" for group in self.groups for line in group.roles.describe()]
         if unmodelled := [name for name in self._unmodelled if name not in self._known]:
             cause = "too many sets of late columns" if len(self.groups) == _MOST_GROUPS else "empty, or too few values"
-            lines.append(f"left out: {listed(unmodelled)} ({cause})")
+            lines.append(f"left out: {listed(unmodelled)} ({cause if self._learning else 'not in the model'})")
         return lines
 
     def state(self) -> State:
-        return super().state() | {"warm_ups": [group.warm_up.state() for group in self.groups]}
+        origins = [(group.warm_up.state(), list(group.roles.by_column.items())) for group in self.groups]
+        return super().state() | {"origins": origins}
 
     def restore(self, state: State) -> None:
-        for stored in state["warm_ups"]:
+        for stored, roles in state["origins"]:
             warm_up = WarmUp()
             warm_up.restore(stored)
-            self._adopt(warm_up)
+            self._adopt(warm_up, Roles.from_names(dict(roles)))
         super().restore(state)
 
     def _is_new(self, name: str) -> bool:
         return name not in self._known and is_wanted(name, self._settings)
 
-    def _adopt(self, warm_up: WarmUp) -> _Group:
-        self.groups.append(_Group(self._group_settings, warm_up))
+    def _adopt(self, warm_up: WarmUp, roles: Roles | None = None) -> _Group:
+        self.groups.append(_Group(self._group_settings, warm_up, roles))
         self._known.update(self.groups[-1].roles.by_column)
         return self.groups[-1]
 

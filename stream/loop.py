@@ -37,5 +37,6 @@ def _scored(blocks: Iterator[Block], model: Model) -> Iterator[ScoredBlock]:
                 break
         model.start()
     for block in itertools.chain((held.pop(0) for _ in range(len(held))), blocks):
+        model.require_columns(block.fields, sparse=block.format == "jsonl")
         verdicts = model.score(block.fields)
         yield ScoredBlock(block, verdicts, model.incidents.events() if model.settings.incidents else None)

@@ -8,7 +8,8 @@ from oddflow.detectors.registry import chosen_detectors
 from oddflow.ensemble.running import LEAST_ROWS
 from oddflow.errors import OddflowError
 from oddflow.evidence import Observation, Scorer
-from oddflow.features.roles import infer_roles
+from oddflow.features.roles import Roles, infer_roles, listed
+from oddflow.fixed_share import FixedShare, histogram
 from oddflow.incidents import Incidents
 from oddflow.late_columns import LateColumns
 from oddflow.logs.choice import log_scorer
@@ -17,6 +18,9 @@ from oddflow.settings import Settings
 from oddflow.state import State, Stateful
 from oddflow.tables import TableScorer
 from oddflow.warm_up import WarmUp
+
+# No sample can vouch for rarities beyond this, so from here a score keeps its order and grows only slowly.
+_LITERAL_SCORE = 12
 
 VERDICT_SCHEMA = pa.schema(
     {
@@ -31,35 +35,45 @@ VERDICT_SCHEMA = pa.schema(
 class Model(Stateful):
     """Fill `warm_up`, call `start`, then `score` every record in order, those of the warm-up included."""
 
-    saved = ("scorer", "late_columns", "incidents")
+    saved = ("scorer", "late_columns", "incidents", "fitted_scores")
 
     def __init__(self, settings: Settings) -> None:
         chosen_detectors(settings)  # A wrong name fails now, not after the warm-up.
         self.settings = settings
         self.warm_up = WarmUp()
         self.started = False
+        self.roles: Roles | None = None
+        """None for a log."""
         self.scorer: Scorer | None = None
         self.late_columns: LateColumns | None = None
         self.incidents = Incidents()
-        self._inferred: list[str] = []
+        self.fitted_scores: Ints | None = None
+        """A histogram of the scores of the records that a frozen model was fitted on."""
+        self._share = FixedShare(settings.contamination) if settings.contamination else None
+        self._unseen: list[str] | None = None
 
-    def start(self) -> None:
-        """Work out what the data is, and fit the first model. With very few records there is none."""
+    @property
+    def frozen(self) -> bool:
+        return self.fitted_scores is not None
+
+    @property
+    def threshold(self) -> float:
+        return self._share.threshold if self._share else self.settings.threshold
+
+    def start(self, table_roles: Roles | None = None) -> None:
+        """Work out what the data is, unless it is known to be a table, and fit the first model.
+
+        With very few records there is none.
+        """
         self.started = True
         warm_up = self.warm_up.table()
-        if len(warm_up) < LEAST_ROWS:
-            self._inferred = [f"no scores: it takes at least {LEAST_ROWS} records to tell what is normal"]
-            return
-        if scorer := log_scorer(self.settings, warm_up):
-            self.scorer = scorer
-            return
-        roles = infer_roles(warm_up, self.settings)
-        self._inferred = roles.describe()
-        if not roles.modelled:
-            found = self._inferred[0] if self._inferred else "every column is empty"
-            raise OddflowError(f"nothing to model: no numbers, categories or booleans ({found}); try --columns")
-        self.scorer = series_scorer(self.settings, warm_up, roles) or TableScorer(self.settings, warm_up, roles)
-        self.late_columns = LateColumns(self.settings, list(roles.by_column))
+        if len(warm_up) >= LEAST_ROWS:
+            self.roles = table_roles
+            scorer = self._build(warm_up, is_table=table_roles is not None)
+            if self._share:
+                rehearsal = self._new_scorer(warm_up, is_table=table_roles is not None)
+                self._share.aim(histogram(highest_rarity(rehearsal.observe(warm_up), len(warm_up))))
+            self.warm_up.reduce_to(scorer.essence(warm_up))
 
     def score(self, fields: pa.Table) -> pa.Table:
         """Return the columns that the next records gain, and learn from those records."""
@@ -68,27 +82,84 @@ class Model(Stateful):
         observation = self.scorer.observe(fields)
         if self.late_columns:
             observation.evidence += self.late_columns.observe(fields)
-        scores = np.zeros(len(fields))
-        for evidence in observation.evidence:
-            np.fmax(scores, evidence.rarity, out=scores)
-        scores = scores.round(3)
-        is_anomaly = scores >= self.settings.threshold
-        flagged = np.flatnonzero(is_anomaly)
+        scores = highest_rarity(observation, len(fields))
+        threshold = self._share.follow(scores) if self._share and not self.frozen else self.threshold
+        flagged = np.flatnonzero(scores >= threshold)
         kinds, reasons = _explain(observation, flagged)
         incidents = self.incidents.observe(observation, scores, flagged, kinds, reasons)
         return _verdicts(scores, flagged, reasons, incidents, observation.columns)
 
+    def freeze(self, fitted_scores: Ints) -> None:
+        """Stop learning. The records that follow are another stream."""
+        assert self.scorer
+        self.fitted_scores, self.incidents = fitted_scores, Incidents()
+        self.scorer.freeze()
+        if self.late_columns:
+            self.late_columns.freeze()
+        if self._share:
+            self._share.aim(fitted_scores)
+
+    def require_columns(self, fields: pa.Table, *, sparse: bool) -> None:
+        """Refuse records that lack columns of a frozen model. `sparse` records, as JSON has, need only one of them."""
+        if self.frozen and self.roles:
+            wanted, present = self.roles.modelled, set(fields.column_names)
+            open_names = self._unseen if sparse and self._unseen is not None else wanted
+            self._unseen = [name for name in open_names if name not in present]
+            if self._unseen and (not sparse or (self._unseen == wanted and len(fields) >= LEAST_ROWS)):
+                raise OddflowError(f"the input lacks columns that the model was fitted on: {listed(self._unseen)}")
+
     def describe(self) -> list[str]:
-        return self._inferred + [line for part in (self.scorer, self.late_columns) if part for line in part.describe()]
+        if self.scorer is None:
+            return [f"no scores: it takes at least {LEAST_ROWS} records to tell what is normal"]
+        lines = [line for part in (self.roles, self.scorer, self.late_columns) if part for line in part.describe()]
+        return [*lines, f"in the model, but missing from the input: {listed(self._unseen)}"] if self._unseen else lines
 
     def state(self) -> State:
-        return super().state() | {"warm_up": self.warm_up.state(), "started": self.started}
+        return super().state() | {
+            "warm_up": self.warm_up.state(),
+            "started": self.started,
+            "roles": self.roles and list(self.roles.by_column.items()),
+            "is_table": isinstance(self.scorer, TableScorer),
+            "share": self._share.state() if self._share and not self.frozen else None,
+        }
 
     def restore(self, state: State) -> None:
         self.warm_up.restore(state["warm_up"])
-        if state["started"]:
-            self.start()
+        self.started = state["started"]
+        if state["scorer"] is not None:
+            self.roles = state["roles"] and Roles.from_names(dict(state["roles"]))
+            self._build(self.warm_up.table(), is_table=state["is_table"])
+            if state["fitted_scores"] is not None:
+                self.freeze(state["fitted_scores"])
+        if self._share and state["share"]:
+            self._share.restore(state["share"])
         super().restore(state)
+
+    def _build(self, warm_up: pa.Table, *, is_table: bool) -> Scorer:
+        self.scorer = self._new_scorer(warm_up, is_table=is_table)
+        self.late_columns = LateColumns(self.settings, list(self.roles.by_column)) if self.roles else None
+        return self.scorer
+
+    def _new_scorer(self, warm_up: pa.Table, *, is_table: bool) -> Scorer:
+        if self.roles is None:
+            if scorer := log_scorer(self.settings, warm_up):
+                return scorer
+            self.roles = infer_roles(warm_up, self.settings)
+        if not self.roles.modelled:
+            found = next(iter(self.roles.describe()), "every column is empty")
+            raise OddflowError(f"nothing to model: no numbers, categories or booleans ({found}); try --columns")
+        series = None if is_table else series_scorer(self.settings, warm_up, self.roles)
+        return series or TableScorer(self.settings, warm_up, self.roles)
+
+
+def highest_rarity(observation: Observation, count: int) -> Doubles:
+    """Return the score of each of `count` records."""
+    scores = np.zeros(count)
+    for evidence in observation.evidence:
+        np.fmax(scores, evidence.rarity, out=scores)
+    extreme = np.flatnonzero(scores > _LITERAL_SCORE)
+    scores[extreme] = _LITERAL_SCORE + 2 * np.log1p((np.minimum(scores[extreme], 1e20) - _LITERAL_SCORE) / 2)
+    return scores.round(3)
 
 
 def unscored(count: int) -> pa.Table:

@@ -1,9 +1,70 @@
-"""Saved models."""
+"""Models in files, with the settings that they were fitted under."""
 
+import io
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from oddflow.archive import DamagedArchiveError, read_archive, write_archive
+from oddflow.connectors.destination import Destination
+from oddflow.connectors.sink import explained
+from oddflow.errors import OddflowError, UsageError
+from oddflow.features.roles import is_wanted, listed
 from oddflow.model import Model
-from oddflow.settings import Settings
+from oddflow.settings import LEARNING_SETTINGS, VERDICT_SETTINGS, Settings, checked
+
+_KIND = "model"
 
 
 def open_model(settings: Settings) -> Model:
-    """Return the model that the settings call for."""
-    return Model(settings)
+    """Return the saved model that the settings name, or else a new one."""
+    return load_model(settings.model, settings) if settings.model else Model(settings)
+
+
+def save_model(model: Model, path: str) -> None:
+    values = msgspec.to_builtins(model.settings)
+    kept = {name: values[name] for name in (*LEARNING_SETTINGS, *VERDICT_SETTINGS)}
+    write_archive(buffer := io.BytesIO(), _KIND, {"settings": kept, "model": model.state()}, compress=True)
+    with explained(path):
+        destination = Destination(Path(path).expanduser())
+        try:
+            draft = destination.new_draft()
+            draft.write_bytes(buffer.getvalue())
+            destination.publish(draft)
+        finally:
+            destination.close()
+
+
+def load_model(path: str, settings: Settings) -> Model:
+    """The file decides what is modelled and how. `settings` decide what is read, flagged and written."""
+    try:
+        content = Path(path).expanduser().read_bytes()
+    except OSError as error:
+        raise OddflowError(f"cannot read the model {path}: {error.strerror}") from error
+    stored = read_archive(io.BytesIO(content), _KIND, path)
+    try:
+        model = Model(_combined(checked(stored["settings"], Settings), settings, path))
+        model.restore(stored["model"])
+    except (LookupError, TypeError, ValueError, AttributeError) as error:
+        raise DamagedArchiveError(f"{path} is damaged, or is not an oddflow model") from error
+    if model.roles and (unwanted := [name for name in model.roles.modelled if not is_wanted(name, settings)]):
+        raise UsageError(f"{path} was fitted on {listed(unwanted)}; fit it again to leave that out")
+    return model
+
+
+def _combined(fitted: Settings, given: Settings, path: str) -> Settings:
+    defaults = Settings()
+    changes: dict[str, Any] = {name: getattr(fitted, name) for name in LEARNING_SETTINGS}
+    for name, value in changes.items():
+        if name not in ("ignore", "label") and getattr(given, name) not in (value, getattr(defaults, name)):
+            raise UsageError(f"{path} was fitted with another `{name}` setting; leave it out, or fit again")
+    # A file may not choose what is imported.
+    own_code = [name for name in fitted.detector if {":", "."} & set(name.removeprefix("river:"))]
+    if own_code and given.detector != fitted.detector:
+        raise UsageError(
+            f"{path} needs code of your own; to allow it, add --detector {' --detector '.join(fitted.detector)}"
+        )
+    if all(getattr(given, name) == getattr(defaults, name) for name in VERDICT_SETTINGS):
+        changes |= {name: getattr(fitted, name) for name in VERDICT_SETTINGS}
+    return msgspec.structs.replace(given, **changes)

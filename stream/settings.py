@@ -22,6 +22,13 @@ Positive = Annotated[int, Meta(ge=1, le=2**62)]
 
 DEFAULT_THRESHOLD = 4.0
 
+LEARNING_SETTINGS = (
+    *("columns", "ignore", "label", "time", "key", "pattern", "detector", "tuning", "scaling"),
+    *("seed", "sampling", "sample_rows", "refit_rows", "series", "logs"),
+)
+"""What a model has learned holds only under these."""
+VERDICT_SETTINGS = ("sensitivity", "contamination", "alerts")
+
 _EXCLUSIVE = (("incidents", "top"), ("model", "two_pass"), ("workers", "scheduler"), ("contamination", "alerts"))
 
 
@@ -46,7 +53,7 @@ class Settings(Struct, frozen=True, kw_only=True):
     two_pass: bool = False
 
     # What is flagged.
-    sensitivity: Annotated[float, Meta(ge=1e-12, le=1000)] = 1.0
+    sensitivity: Annotated[float, Meta(ge=1e-8, le=1000)] = 1.0
     contamination: Annotated[float, Meta(gt=0, le=0.5)] | None = None
     alerts: str | None = None
 

@@ -22,7 +22,7 @@ class Stateful:
     def restore(self, state: State) -> None:
         """Continue from the `state()` of a part that was built with the same arguments."""
         for name in self.saved:
-            setattr(self, name, _merge(getattr(self, name), state[name]))
+            setattr(self, name, _merge(getattr(self, name, None), state[name]))
 
 
 def _export(value: Any) -> Any:

@@ -1,7 +1,7 @@
 """Score records that are unrelated to their neighbours: numbers by the ensemble, categories by their counts."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 
 import numpy as np
 import pyarrow as pa
@@ -10,7 +10,7 @@ from oddflow.arrays import Doubles, Hashes, Ints
 from oddflow.ensemble.reasons import format_number, phrase
 from oddflow.ensemble.running import Ensemble, Scored
 from oddflow.evidence import Evidence, Observation, Scorer
-from oddflow.features.categories import MAX_VALUES, CategoryCounts
+from oddflow.features.categories import MAX_VALUES, CategoryCounts, ValueTotals
 from oddflow.features.cells import MISSING_HASH, column_or_nulls, to_hashes, to_matrix, to_text
 from oddflow.features.roles import Role, Roles, listed
 from oddflow.settings import Settings
@@ -29,10 +29,18 @@ class TableScorer(Scorer):
         self._numbers = roles.named(Role.NUMBER)
         self.counts = {name: CategoryCounts() for name in roles.named(Role.CATEGORY, Role.BOOLEAN)}
         self.bad_cells = 0
+        self._learning = True
         hashes = self._hashes(warm_up)
-        self._indicators = [(name, value) for name in hashes for value in _common(hashes[name])][:_MOST_INDICATORS]
+        self._common = {name: _common(hashes[name]) for name in hashes}
+        # Of two values, one tells the other.
+        telling = {name: values if len(values) > 2 else values[1:] for name, values in self._common.items()}
+        self._indicators = [(name, value) for name in hashes for value in telling[name]][:_MOST_INDICATORS]
         self._columns = self._numbers + [name for name, _ in self._indicators]
         self.ensemble = Ensemble(settings, self._values(warm_up, hashes)) if self._columns else None
+
+    @property
+    def categories(self) -> list[str]:
+        return list(self.counts)
 
     def observe(self, fields: pa.Table) -> Observation:
         hashes = self._hashes(fields)
@@ -48,6 +56,22 @@ class TableScorer(Scorer):
                     observation.columns[f"anomaly_score_{name.replace('-', '_')}"] = pa.array(own)
         return observation
 
+    def fit(self, sample: pa.Table, totals: Mapping[str, ValueTotals]) -> None:
+        """Replace what has been learned by a sample of a whole data set, and the totals of its categories."""
+        hashes = self._hashes(sample)
+        for name in hashes:
+            self.counts[name] = CategoryCounts.of(totals.get(name) or ValueTotals.of(hashes[name]))
+        if self.ensemble:
+            self.ensemble.fit(self._values(sample, hashes))
+
+    def essence(self, warm_up: pa.Table) -> pa.Table:
+        return warm_up.select([*self._numbers, *self.counts])
+
+    def freeze(self) -> None:
+        self._learning, self.bad_cells = False, 0
+        if self.ensemble:
+            self.ensemble.freeze()
+
     def describe(self) -> list[str]:
         lines = []
         if self.bad_cells:
@@ -56,6 +80,8 @@ class TableScorer(Scorer):
             lines.append(f"only the first {MAX_VALUES:,} distinct values are counted in: {listed(capped)}")
         if self.ensemble and self.ensemble.drifts:
             lines.append(f"refits: {self.ensemble.refits:,}, of which after drift: {self.ensemble.drifts:,}")
+        if self.ensemble and self.ensemble.failed_refits:
+            lines.append(f"refits that failed and left the model as it was: {self.ensemble.failed_refits:,}")
         return lines
 
     def _hashes(self, fields: pa.Table) -> dict[str, Hashes]:
@@ -64,11 +90,12 @@ class TableScorer(Scorer):
     def _values(self, fields: pa.Table, hashes: dict[str, Hashes]) -> Doubles:
         values = to_matrix(fields, self._numbers, spare_rows=len(self._indicators))
         for row, (name, value) in zip(values[len(self._numbers) :], self._indicators, strict=True):
-            row[:] = np.where(hashes[name] == MISSING_HASH, np.nan, hashes[name] == value)
+            # An uncommon value is judged by its count alone.
+            row[:] = np.where(np.isin(hashes[name], self._common[name]), hashes[name] == value, np.nan)
         return values
 
     def _category_evidence(self, fields: pa.Table, name: str, hashes: Hashes) -> Evidence:
-        rarity, before, seen = self.counts[name].observe(hashes)
+        rarity, before, seen = self.counts[name].observe(hashes, learning=self._learning)
 
         def explain(rows: Ints) -> list[str]:
             return [
@@ -98,11 +125,11 @@ class TableScorer(Scorer):
         return explain
 
 
-def _common(hashes: Hashes) -> list[np.uint64]:
-    """Return the common values in order of first appearance, less one that the others would determine."""
+def _common(hashes: Hashes) -> Hashes:
+    """Return the common values in order of first appearance."""
     values, first, counts = np.unique(hashes[hashes != MISSING_HASH], return_index=True, return_counts=True)
-    common = [values[index] for index in np.argsort(first) if counts[index] >= _INDICATOR_SHARE * len(hashes)]
-    return common[1:] if len(common) == len(values) and len(common) <= 2 else common
+    order = np.argsort(first)
+    return values[order[counts[order] >= _INDICATOR_SHARE * len(hashes)]]
 
 
 def _quoted(fields: pa.Table, name: str, rows: Ints) -> list[str]:

@@ -10,7 +10,6 @@ _OTHER_SENSITIVITIES = (100.0, 10.0, 1.0, 0.1, 0.01)
 
 class Tally:
     def __init__(self, settings: Settings) -> None:
-        self._settings = settings
         self.records = self.flagged = 0
         others = (Settings(sensitivity=value) for value in _OTHER_SENSITIVITIES if value != settings.sensitivity)
         self._would_flag = {(other.sensitivity, other.threshold): 0 for other in others}
@@ -22,7 +21,7 @@ class Tally:
         for sensitivity, threshold in self._would_flag:
             self._would_flag[sensitivity, threshold] += int(np.count_nonzero(scores >= threshold))
 
-    def describe(self, incidents: int, rejected: int) -> list[str]:
+    def describe(self, threshold: float, incidents: int, rejected: int) -> list[str]:
         share = self.flagged / max(self.records, 1)
         others = ", ".join(
             f"{count:,} at {sensitivity:g} (score {threshold:g})"
@@ -30,7 +29,7 @@ class Tally:
         )
         return [
             f"records: {self.records + rejected:,} read, {self.records:,} scored, {rejected:,} rejected",
-            f"anomalies: {self.flagged:,} ({share:.2%}) with a score of {self._settings.threshold:.3g} or more; "
+            f"anomalies: {self.flagged:,} ({share:.2%}) with a score of {threshold:.3g} or more; "
             f"incidents: {incidents:,}",
             f"with another --sensitivity: {others}",
         ]

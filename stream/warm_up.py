@@ -1,5 +1,7 @@
 """The first records of a stream, from which its layout is inferred and its first model is fitted."""
 
+from collections.abc import Sequence
+
 import numpy as np
 import pyarrow as pa
 
@@ -27,15 +29,11 @@ class WarmUp(Stateful):
         return count
 
     def table(self) -> pa.Table:
-        """Return the records as one table. A column whose type varies between blocks becomes text."""
-        columns = {}
-        for name in dict.fromkeys(name for part in self._parts for name in part.column_names):
-            pieces = [column_or_nulls(part, name) for part in self._parts]
-            kinds = {piece.type for piece in pieces if piece.null_count < len(piece)}
-            kind = kinds.pop() if len(kinds) == 1 else pa.string()
-            pieces = [piece if piece.type == kind else _converted(piece, kind) for piece in pieces]
-            columns[name] = pa.chunked_array(pieces, kind).combine_chunks()
-        return pa.table(columns)
+        return joined(self._parts)
+
+    def reduce_to(self, table: pa.Table) -> None:
+        """Keep only this part of the records, since saved state should hold no more of a user's data than it must."""
+        self._parts = [table]
 
     def state(self) -> State:
         table, buffer = self.table(), pa.BufferOutputStream()
@@ -45,6 +43,18 @@ class WarmUp(Stateful):
 
     def restore(self, state: State) -> None:
         self._parts, self.rows = [pa.ipc.open_stream(state["records"].tobytes()).read_all()], state["rows"]
+
+
+def joined(parts: Sequence[pa.Table]) -> pa.Table:
+    """Return tables as one. A column whose type varies between them becomes text."""
+    columns = {}
+    for name in dict.fromkeys(name for part in parts for name in part.column_names):
+        pieces = [column_or_nulls(part, name) for part in parts]
+        kinds = {piece.type for piece in pieces if piece.null_count < len(piece)}
+        kind = kinds.pop() if len(kinds) == 1 else pa.string()
+        pieces = [piece if piece.type == kind else _converted(piece, kind) for piece in pieces]
+        columns[name] = pa.chunked_array(pieces, kind).combine_chunks()
+    return pa.table(columns)
 
 
 def _converted(piece: pa.ChunkedArray, kind: pa.DataType) -> pa.ChunkedArray:

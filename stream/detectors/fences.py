@@ -19,6 +19,7 @@ IQR_PER_SIGMA = 1.349
 
 # What is kept of each tail. Past START the rarity is BASE + GAIN * log1p(BEND * excess); past GAP lie the faults.
 _START, _BASE, _GAIN, _BEND, _GAP = range(5)
+_NO_TAIL = (np.inf, 0, 0, 0, np.inf)
 _FAULT_RARITY = 5.0
 _LEAST_VALUES = 8
 # A tail counts as heavy once that adds this much log-likelihood, and then as this many standard errors heavier.
@@ -35,7 +36,7 @@ class Fences(Stateful):
         counts = (ordered == ordered).sum(1)
         self.quartiles: Floats = np.nan_to_num(np.take_along_axis(ordered, counts[:, None] * [1, 2, 3] // 4, axis=1))
         spreads = np.maximum((self.quartiles[:, 2] - self.quartiles[:, 0]) / IQR_PER_SIGMA, least_spread)
-        self.tails = np.full((len(rows), 2, 5), [np.inf, 0, 0, 0, np.inf])
+        self.tails = np.full((len(rows), 2, 5), _NO_TAIL)
         # The more tails are searched, the more gaps turn up by chance.
         strictness = 1 + math.log(max(1, len(rows) / 4)) / 2
         for column in np.flatnonzero(counts >= _LEAST_VALUES):
@@ -44,6 +45,9 @@ class Fences(Stateful):
             most_faults = int(_MOST_FAULTS * count + 2 * math.sqrt(_MOST_FAULTS * count)) if set_faults_aside else 0
             for side, far in enumerate((-deviations[deviations < 0], deviations[deviations > 0][::-1].copy())):
                 _fit_side(far, count, most_faults, strictness, spread, least_spread / 3, self.tails[column, side])
+
+    def allow_low_values(self, column: int) -> None:
+        self.tails[column, 0] = _NO_TAIL
 
     def rarity(self, rows: Floats) -> Floats:
         """Return (columns, rows) rarities, allowing for the number of tails in which a row might be odd."""
@@ -93,7 +97,9 @@ def _find_gap(far: Doubles, count: int, most_faults: int, strictness: float, spr
 
 
 @kernel
-def _fit_side(far: Doubles, count: int, most_faults: int, strictness: float, spread: float, least_scale: float, tail: Doubles) -> None:
+def _fit_side(
+    far: Doubles, count: int, most_faults: int, strictness: float, spread: float, least_scale: float, tail: Doubles
+) -> None:
     """Fit one tail to the distances from the median on that side, farthest first, of a column of `count` values."""
     if len(far) == 0:
         tail[_START], tail[_BASE], tail[_GAIN], tail[_BEND] = 0, math.log10(count), 1e3 / math.log(10), 1e-3 / spread

@@ -54,6 +54,7 @@ class Regression(Detector):
         self.targets = np.flatnonzero((gain > _LEAST_GAIN) & ~tied)
         self.predictors = (self.precision / self.precision.diagonal()[:, None])[self.targets].astype(np.float32)
         self.fences.fit(self.misses(self.fill(held_out)), least_spread=_LEAST_MISS)
+        self.fences.allow_low_values(-1)  # Filled-in rows lie nearer the centre than real ones.
 
     def score(self, rows: Floats) -> Floats:
         rarest: Floats = self.fences.rarity(self.misses(rows)).max(0)

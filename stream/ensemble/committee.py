@@ -48,7 +48,7 @@ class Committee(Stateful):
 
     def __init__(self, settings: Settings, columns: int) -> None:
         chosen = chosen_detectors(settings)
-        self.seed = settings.seed
+        self.seed, self._scaling = settings.seed, settings.scaling
         self.weights = {name: weight for name, (_, weight) in chosen.items()}
         self.scaler, self.iqr, self.regression = Scaler(), Iqr(), Regression()
         self.guards = {"iqr": self.iqr, "regression": self.regression}
@@ -70,7 +70,9 @@ class Committee(Stateful):
         learnable = np.bitwise_count(positions) % 2 == 0
         learnable = learnable if 0.25 < learnable.mean() < 0.75 else np.arange(len(positions)) % 2 == 0
         view = self._voters_view(normal)
-        distance = concentrate(view[:, :: -(-len(positions) // _TRAINING_ROWS)], _TRAINING_SHARE, _TRIMMING_RIDGE).distance(view)
+        distance = concentrate(
+            view[:, :: -(-len(positions) // _TRAINING_ROWS)], _TRAINING_SHARE, _TRIMMING_RIDGE
+        ).distance(view)
         inner = np.flatnonzero(learnable & (distance <= _quantile(distance[learnable], _TRAINING_SHARE)))
         training = inner[:: -(-len(inner) // _TRAINING_ROWS)]
         arrivals = inner[-np.clip((positions[inner] > self.learned_to).sum(), 1, _ONLINE_ROWS) :]
@@ -79,6 +81,11 @@ class Committee(Stateful):
         self.learned_to = int(positions[-1])
         self.landmarks: Floats = normal[:, training[:: -(-len(training) // _LANDMARKS)]].T.copy()
         self._calibrate(normal.compress(~learnable, axis=1))
+        if not self._scaling:  # Raw values are for reproducing a published method, which learns from every row.
+            everything = self._voters_view(self.regression.fill(self.scaler.scale(sample)))
+            for voter in self.voters.values():
+                if not voter.online:
+                    voter.learn(everything, random)
 
     def judge(self, rows: Floats) -> Judgement:
         scaled = self.scaler.scale(rows)
@@ -140,6 +147,8 @@ class Committee(Stateful):
         return total
 
     def _voters_view(self, filled: Floats) -> Floats:
+        if not self._scaling:
+            return filled * self.scaler.spreads + self.scaler.centres
         softened = soften(filled)
         return softened if self._folding is None else project(self._folding, softened)
 

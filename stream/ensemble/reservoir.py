@@ -56,6 +56,6 @@ class Reservoir(Stateful):
 
     def _keep_best(self, candidates: Ints, count: int) -> None:
         if len(candidates) > count:
-            candidates = candidates[np.sort(np.argpartition(self.keys[candidates], -count)[-count:])]
+            candidates = candidates[np.sort(np.argpartition(self.keys[candidates], -count)[len(candidates) - count :])]
         self.rows = self.rows.take(candidates, axis=1)
         self.positions, self.keys = self.positions[candidates], self.keys[candidates]

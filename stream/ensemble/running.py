@@ -1,6 +1,8 @@
 """An ensemble on a stream: when its committee is replaced, and what the next one learns from."""
 
 import copy
+import logging
+from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 
@@ -10,6 +12,7 @@ from oddflow.arrays import Bools, Doubles, Floats, Ints
 from oddflow.ensemble.committee import Committee, Judgement
 from oddflow.ensemble.reasons import Finding, find_causes
 from oddflow.ensemble.reservoir import Reservoir
+from oddflow.errors import OddflowError
 from oddflow.features.levels import CELL_ROWS, Levels
 from oddflow.settings import Settings
 from oddflow.state import State, Stateful
@@ -68,22 +71,21 @@ class Ensemble(Stateful):
 
     saved = (
         *("levels", "reservoir", "committee", "seen", "recent", "recent_rarity"),
-        *("pressure", "since_drift", "refit_at", "takeover_at", "refits", "drifts"),
+        *("pressure", "since_drift", "refit_at", "takeover_at", "refits", "drifts", "failed_refits"),
     )
 
     def __init__(self, settings: Settings, warm_up: Doubles) -> None:
         """Fit the first committee on at least `LEAST_ROWS` rows, which may then be observed like any others."""
-        columns, count = warm_up.shape
+        columns = len(warm_up)
+        self._settings, self._frozen = settings, False
         self._refit_rows = settings.refit_rows
         self._span_rows = max(4, _SPAN_VALUES // columns // CELL_ROWS) * CELL_ROWS
-        self._worker = ThreadPoolExecutor(1, "oddflow-refit")
-        self._successor: Future[Committee] | None = None
-        self.levels = Levels(warm_up)
+        self._successor: Future[Committee | None] | None = None
+        self.levels = Levels(warm_up, scaling=settings.scaling)
         memory_rows = settings.refit_rows if settings.sampling == "recent" else np.inf
         self.reservoir = Reservoir(columns, settings.sample_rows, settings.seed, max(memory_rows, settings.sample_rows))
-        self.committee = Committee(settings, columns)
-        self.committee.learn(Levels(warm_up).follow(warm_up)[0], np.arange(count))
-        self.seen = self.since_drift = self.refits = self.drifts = 0
+        self.committee = self._first_committee(warm_up)
+        self.seen = self.since_drift = self.refits = self.drifts = self.failed_refits = 0
         self.recent = np.empty((columns, 0), np.float32)
         self.recent_rarity = np.empty(0, np.float32)
         """Of the rows of the unfinished cell."""
@@ -93,28 +95,55 @@ class Ensemble(Stateful):
 
     def observe(self, values: Doubles) -> Scored:
         spans: list[_Span] = []
-        first = self.seen
+        offset = 0
         for start in range(0, values.shape[1], self._span_rows):
             deviations, levels = self.levels.follow(values[:, start : start + self._span_rows])
             while deviations.size:
-                committee, offset = self.committee, self.seen - first
-                judgement = self._advance(deviations)
+                committee = self.committee
+                judgement = committee.judge(deviations) if self._frozen else self._advance(deviations)
                 count = len(judgement.rarity)
                 spans.append(_Span(offset, committee, judgement, deviations[:, :count], levels[:, :count]))
-                deviations, levels = deviations[:, count:], levels[:, count:]
+                deviations, levels, offset = deviations[:, count:], levels[:, count:], offset + count
         return Scored(spans, self.levels.units)
 
+    def fit(self, sample: Doubles) -> None:
+        """Replace the levels and the committee by those of a sample."""
+        self.levels = Levels(sample, scaling=self._settings.scaling)
+        self.committee = self._first_committee(sample)
+
+    def freeze(self) -> None:
+        """Stop learning, and let go of the rows that were kept for it."""
+        self._frozen = True
+        self.levels.pin()
+        self._successor, self.drifts = None, 0
+        self.reservoir.make_room(0, 0)
+        self.recent = self.recent[:, :0]
+
     def state(self) -> State:
-        return super().state() | {"successor": self._successor and self._successor.result().state()}
+        successor = self._successor and self._successor.result()
+        return super().state() | {"refitting": bool(self._successor), "successor": successor and successor.state()}
 
     def restore(self, state: State) -> None:
         super().restore(state)
-        self._successor = None
+        self._successor = successor = None
         if state["successor"]:
-            successor = copy.deepcopy(self.committee)
+            successor = Committee(self._settings, len(self.recent))
             successor.restore(state["successor"])
+        if state["refitting"]:
             self._successor = Future()
             self._successor.set_result(successor)
+
+    def _first_committee(self, values: Doubles) -> Committee:
+        levels = Levels(values, scaling=self._settings.scaling)
+        levels.pin()
+        committee = Committee(self._settings, len(values))
+        try:
+            committee.learn(levels.follow(values)[0], np.arange(values.shape[1]))
+        except OddflowError:
+            raise
+        except Exception as error:  # A user's own detector can fail in any way.
+            raise OddflowError(f"cannot fit {', '.join(committee.weights)}: {_cause(error)}") from error
+        return committee
 
     def _advance(self, deviations: Floats) -> Judgement:
         """Score and take in rows up to the next change of plan, and make that change."""
@@ -128,8 +157,10 @@ class Ensemble(Stateful):
         elif self.seen == self.refit_at:
             self._start_refit()
         if self._successor and self.seen == self.takeover_at:
-            self.committee, self._successor = self._successor.result(), None
+            successor, self._successor = self._successor.result(), None
+            self.committee = successor or self.committee
             self.refits += 1
+            self.failed_refits += successor is None
         return Judgement(judgement.rarity[:count], {name: raw[:count] for name, raw in judgement.raw_scores.items()})
 
     def _take_in(self, deviations: Floats, rarity: Floats) -> int:
@@ -169,7 +200,14 @@ class Ensemble(Stateful):
         self.refit_at = self.seen + cells * CELL_ROWS
         # Early on, a fresher model matters more than the wait for it.
         self.takeover_at = self.seen + (cells // 4 if history > 4096 else 0) * CELL_ROWS
-        self._successor = self._worker.submit(_refitted, self.committee, *self.reservoir.sample())
+        self._successor = _in_background(_refitted, self.committee, *self.reservoir.sample())
+
+
+def _in_background(function: Callable[..., Committee | None], *arguments: object) -> Future[Committee | None]:
+    worker = ThreadPoolExecutor(1, "oddflow-refit")
+    future = worker.submit(function, *arguments)
+    worker.shutdown(wait=False)
+    return future
 
 
 def _has_a_value(rows: Floats) -> Bools:
@@ -177,7 +215,15 @@ def _has_a_value(rows: Floats) -> Bools:
     return first_present if first_present.all() else ~np.asarray(np.isnan(rows).all(0))
 
 
-def _refitted(committee: Committee, sample: Floats, positions: Ints) -> Committee:
+def _refitted(committee: Committee, sample: Floats, positions: Ints) -> Committee | None:
     successor = copy.deepcopy(committee)
-    successor.learn(sample, positions)
+    try:
+        successor.learn(sample, positions)
+    except Exception as error:  # Whatever went wrong, the stream must go on.
+        logging.getLogger("oddflow").warning("a refit failed, so the model before it stays: %s", _cause(error))
+        return None
     return successor
+
+
+def _cause(error: Exception) -> str:
+    return f"{type(error).__name__}: {error}".splitlines()[0]

@@ -1,11 +1,13 @@
 """How rare each value of a category column is, by exact counts of the values before it."""
 
 import math
+from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 
 from oddflow.arrays import Floats, Hashes, Ints
-from oddflow.jit import kernel
+from oddflow.jit import helper, kernel
 from oddflow.state import Stateful
 
 MAX_VALUES = 3072
@@ -15,6 +17,24 @@ _SLOTS = 4096
 _ESTABLISHED = 16
 _ESTABLISHED_RARITY = 2.5
 _SEEN, _DISTINCT, _UNCOUNTED = range(3)
+
+
+@dataclass(frozen=True)
+class ValueTotals:
+    """The counts of the values with the lowest hashes, which come out the same in whatever order parts are added."""
+
+    hashes: Hashes
+    counts: Ints
+
+    @classmethod
+    def of(cls, hashes: Hashes) -> Self:
+        values, counts = np.unique(hashes[hashes != 0], return_counts=True)
+        return cls(values[: MAX_VALUES + 1], counts[: MAX_VALUES + 1])
+
+    def __add__(self, other: Self) -> "ValueTotals":
+        values, places = np.unique(np.append(self.hashes, other.hashes), return_inverse=True)
+        counts = np.bincount(places, np.append(self.counts, other.counts), len(values)).astype(np.int64)
+        return ValueTotals(values[: MAX_VALUES + 1], counts[: MAX_VALUES + 1])
 
 
 class CategoryCounts(Stateful):
@@ -28,15 +48,42 @@ class CategoryCounts(Stateful):
         self.values_by_count = np.zeros(_ESTABLISHED + 1, np.int64)
         self.totals = np.zeros(3, np.int64)
 
+    @classmethod
+    def of(cls, totals: ValueTotals) -> Self:
+        """Start from known counts. If they are incomplete, no value can be called new, so none are taken."""
+        counts = cls()
+        if len(totals.hashes) > MAX_VALUES:
+            counts.totals[_UNCOUNTED] = totals.counts.sum()
+            return counts
+        _insert(totals.hashes, totals.counts, counts.hashes, counts.counts)
+        counts.values_by_count[:] = np.bincount(totals.counts[totals.counts <= _ESTABLISHED], None, _ESTABLISHED + 1)
+        counts.totals[[_SEEN, _DISTINCT]] = totals.counts.sum(), len(totals.counts)
+        return counts
+
     @property
     def uncounted(self) -> int:
         return int(self.totals[_UNCOUNTED])
 
-    def observe(self, hashes: Hashes) -> tuple[Floats, Ints, Ints]:
+    def observe(self, hashes: Hashes, *, learning: bool) -> tuple[Floats, Ints, Ints]:
         """Return for each value its rarity, how often it came before, and how many values came before it."""
         rarity, (before, seen) = np.zeros(len(hashes), np.float32), np.zeros((2, len(hashes)), np.int64)
-        _observe(hashes, self.hashes, self.counts, self.values_by_count, self.totals, rarity, before, seen)
+        _observe(hashes, self.hashes, self.counts, self.values_by_count, self.totals, learning, rarity, before, seen)
         return rarity, before, seen
+
+
+@helper
+def _find(value: np.uint64, hashes: Hashes) -> np.int64:
+    slot = np.int64(value >> np.uint64(20)) & (_SLOTS - 1)
+    while hashes[slot] != value and hashes[slot] != 0:
+        slot = (slot + 1) & (_SLOTS - 1)
+    return slot
+
+
+@kernel
+def _insert(values: Hashes, times: Ints, hashes: Hashes, counts: Ints) -> None:
+    for index in range(len(values)):
+        slot = _find(values[index], hashes)
+        hashes[slot], counts[slot] = values[index], times[index]
 
 
 @kernel
@@ -46,6 +93,7 @@ def _observe(
     counts: Ints,
     values_by_count: Ints,
     totals: Ints,
+    learning: bool,
     rarity: Floats,
     before: Ints,
     seen: Ints,
@@ -53,9 +101,7 @@ def _observe(
     for row in range(len(values)):
         if values[row] == 0:
             continue
-        slot = np.int64(values[row] >> np.uint64(20)) & (_SLOTS - 1)
-        while hashes[slot] != values[row] and hashes[slot] != 0:
-            slot = (slot + 1) & (_SLOTS - 1)
+        slot = _find(values[row], hashes)
         count, total = counts[slot], totals[_SEEN]
         before[row], seen[row] = count, total
         if count < _ESTABLISHED:
@@ -66,12 +112,15 @@ def _observe(
                 as_rare += times * values_by_count[times]
             expected = as_rare * as_rare / (as_rare + 20) + 0.02
             rarity[row] = math.log10(1 + total / expected) if total >= 100 else 0
-            values_by_count[count] -= count > 0
-            values_by_count[count + 1] += 1
         elif count * totals[_DISTINCT] < total:
             found = math.log10(total / (count * totals[_DISTINCT]))
             rarity[row] = found if found < _ESTABLISHED_RARITY else _ESTABLISHED_RARITY
-        values_by_count[_ESTABLISHED] -= count == _ESTABLISHED
+        if not learning:
+            continue
+        if 0 < count <= _ESTABLISHED:
+            values_by_count[count] -= 1
+        if count < _ESTABLISHED:
+            values_by_count[count + 1] += 1
         totals[_SEEN] += 1
         if count or totals[_DISTINCT] < MAX_VALUES:
             hashes[slot], counts[slot] = values[row], count + 1

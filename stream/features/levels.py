@@ -21,12 +21,13 @@ _STREAK, _NEAR_EARLIER = range(2)
 
 
 class Levels(Stateful):
-    saved = ("levels", "runs", "cell", "filled")
+    saved = ("levels", "runs", "cell", "filled", "pinned")
 
-    def __init__(self, warm_up: Doubles) -> None:
-        """Start from (columns, rows) values, with NaN for a missing one."""
-        self.levels = np.full((len(warm_up), 3), [np.nan, np.nan, 1.0])
-        for column, values in enumerate(warm_up):
+    def __init__(self, warm_up: Doubles, *, scaling: bool = True) -> None:
+        """Start from (columns, rows) values, with NaN for a missing one. Without scaling, they pass unchanged."""
+        self.pinned = not scaling
+        self.levels = np.full((len(warm_up), 3), [np.nan if scaling else 0, np.nan, 1.0])
+        for column, values in enumerate(warm_up if scaling else ()):
             present = np.sort(values[~np.isnan(values)])
             if len(present):
                 median = present[len(present) // 2]
@@ -41,11 +42,16 @@ class Levels(Stateful):
         """What 1 in each column's deviations stands for. It brings any magnitude into the range of float32."""
         return self.levels[:, _UNIT]
 
+    def pin(self) -> None:
+        """Keep each level where it is."""
+        self.pinned = True
+        self.levels[:, _EARLIER], self.cell[:] = np.nan, 0
+
     def follow(self, values: Doubles) -> tuple[Floats, Doubles]:
         """Return the deviation of each value from its column's level, in `units`, and that level."""
         deviations, levels = np.empty(values.shape, np.float32), np.empty(values.shape)
         for column in range(len(values)):
-            state = self.levels[column], self.runs[column], self.cell[column], self.filled
+            state = self.levels[column], self.runs[column], self.cell[column], self.filled, self.pinned
             _follow(values[column], *state, deviations[column], levels[column])
         self.filled = (self.filled + values.shape[1]) % CELL_ROWS
         return deviations, levels
@@ -93,7 +99,14 @@ def _close_cell(cell: Doubles, state: Doubles, runs: Ints) -> None:
 
 @kernel
 def _follow(
-    values: Doubles, state: Doubles, runs: Ints, cell: Doubles, filled: int, deviations: Floats, levels: Doubles
+    values: Doubles,
+    state: Doubles,
+    runs: Ints,
+    cell: Doubles,
+    filled: int,
+    pinned: bool,
+    deviations: Floats,
+    levels: Doubles,
 ) -> None:
     start = 0
     while start < len(values):
@@ -121,5 +134,5 @@ def _follow(
             )
             part_cell[row] = part[row]
         start, filled = start + len(part), (filled + len(part)) % CELL_ROWS
-        if filled == 0:
+        if filled == 0 and not pinned:
             _close_cell(cell, state, runs)

@@ -1,8 +1,10 @@
 """Decide from the warm-up records what each column is."""
 
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from enum import StrEnum
+from typing import Self
 
 import numpy as np
 import pyarrow as pa
@@ -38,6 +40,10 @@ class Role(StrEnum):
 class Roles:
     by_column: dict[str, Role] = field(default_factory=dict)
 
+    @classmethod
+    def from_names(cls, names: Mapping[str, str]) -> Self:
+        return cls({column: Role(name) for column, name in names.items()})
+
     def named(self, *roles: Role) -> list[str]:
         return [name for name, role in self.by_column.items() if role in roles]
 
@@ -68,10 +74,11 @@ def _names(given: list[str], known: list[str]) -> list[str]:
     return [part for name in given for part in ([name] if name in known else map(str.strip, name.split(",")))]
 
 
-def infer_roles(warm_up: pa.Table, settings: Settings) -> Roles:
-    """Return the role of each column that has a value."""
-    require_known("column", _names(settings.columns + settings.ignore, warm_up.column_names), warm_up.column_names)
-    require_known("column", [settings.label] if settings.label else [], warm_up.column_names)
+def infer_roles(warm_up: pa.Table, settings: Settings, *, complete: bool = True) -> Roles:
+    """Return the role of each column that has a value. A `complete` table must have the columns that options name."""
+    if complete:
+        named = [*_names(settings.columns + settings.ignore, warm_up.column_names), settings.label or ""]
+        require_known("column", filter(None, named), warm_up.column_names)
     roles = Roles()
     for name, column in zip(warm_up.column_names, warm_up.columns, strict=True):
         if not has_value(column).any():

@@ -1,0 +1,37 @@
+"""Fit a model to inputs and save it."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from oddflow.connectors.inputs import Inputs, is_among
+from oddflow.connectors.rejects import Rejects
+from oddflow.errors import UsageError
+from oddflow.fitting import fit_model
+from oddflow.job import rejects_path
+from oddflow.model_file import save_model
+from oddflow.settings import Settings
+
+
+class FitJob:
+    def __init__(self, paths: Sequence[str], settings: Settings) -> None:
+        if not settings.output or settings.output == "-":
+            raise UsageError("name a file for the model with -o")
+        self.settings, self._output = settings, settings.output
+        self.rejects = Rejects(rejects_path(settings))
+        self.inputs = Inputs(paths, format=settings.format, chunk_rows=settings.chunk_rows, rejects=self.rejects)
+        if is_among(Path(self._output).expanduser(), self.inputs.files):
+            raise UsageError(f"the output, {self._output}, is also an input")
+
+    def run(self) -> None:
+        with self.rejects:
+            self.model = fit_model(self.inputs, self.settings, self.inputs.files)
+            save_model(self.model, self._output)
+
+    def describe(self) -> list[str]:
+        assert self.model.fitted_scores is not None
+        return [
+            *(f"input: {line}" for line in self.inputs.describe()),
+            *self.model.describe(),
+            *self.rejects.describe(),
+            f"model: {self._output}, learned from {self.model.fitted_scores.sum():,} records",
+        ]

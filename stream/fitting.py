@@ -1,0 +1,102 @@
+"""Fit a frozen model to a whole data set: a table by a uniform sample, sensors and logs by reading them in order."""
+
+import itertools
+import os
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+
+from oddflow.background import run_ahead
+from oddflow.census import Census
+from oddflow.connectors.block import Block
+from oddflow.connectors.inputs import Inputs
+from oddflow.connectors.rejects import Rejects
+from oddflow.connectors.streams import STDIN
+from oddflow.ensemble.running import LEAST_ROWS
+from oddflow.errors import OddflowError, UsageError
+from oddflow.features.roles import Role, Roles, infer_roles
+from oddflow.fixed_share import histogram
+from oddflow.model import Model, highest_rarity
+from oddflow.settings import Settings
+from oddflow.tables import TableScorer
+from oddflow.warm_up import WARM_UP_ROWS
+
+
+def first_pass(paths: Sequence[str], settings: Settings) -> Inputs:
+    """Return inputs that will be read again, so that the later reading can keep the rejected records."""
+    inputs = Inputs(paths, format=settings.format, chunk_rows=settings.chunk_rows, rejects=Rejects(Path(os.devnull)))
+    if STDIN in inputs.files or inputs.total_bytes is None:
+        raise UsageError("this reads the input twice, which a pipe does not allow; save it to a file first")
+    return inputs
+
+
+def fit_model(blocks: Iterable[Block], settings: Settings, files: Sequence[object] = ()) -> Model:
+    """`files` lists the inputs in order, which fixes the sample."""
+    head, blocks = survey(run_ahead(blocks), settings)
+    if isinstance(head.scorer, TableScorer):
+        return fit_table(head, take_census(new_census(head), blocks, files))
+    counts = histogram(np.empty(0))
+    for block in blocks:
+        counts = histogram(head.score(block.fields)["anomaly_score"].to_numpy(), counts)
+    head.freeze(counts)
+    return head
+
+
+def survey(blocks: Iterator[Block], settings: Settings) -> tuple[Model, Iterator[Block]]:
+    """Return a model started on the first records, which says what the data is, and all of the blocks again."""
+    head, held = Model(settings), []
+    for block in blocks:
+        held.append(block)
+        head.warm_up.add(block.fields)
+        if head.warm_up.is_full:
+            break
+    if head.warm_up.rows < LEAST_ROWS:
+        raise OddflowError(f"it takes at least {LEAST_ROWS} records to fit a model, and there are {head.warm_up.rows}")
+    head.start()
+    return head, itertools.chain((held.pop(0) for _ in range(len(held))), blocks)
+
+
+def new_census(head: Model) -> Census:
+    assert head.roles
+    unwanted = [name for name in head.roles.by_column if name not in head.roles.modelled]
+    categories = head.roles.named(Role.CATEGORY, Role.BOOLEAN)
+    return Census(head.settings.sample_rows, head.settings.seed, categories, unwanted)
+
+
+def take_census(census: Census, blocks: Iterable[Block], files: Sequence[object] = ()) -> Census:
+    numbers, taken = {str(file): number for number, file in enumerate(files)}, Counter[str]()
+    for block in blocks:
+        for source, fields in _by_source(block):
+            census.add(fields, numbers.get(source, 0), taken[source])
+            taken[source] += len(fields)
+    return census
+
+
+def fit_table(head: Model, census: Census) -> Model:
+    """Ids and counters show in consecutive records, so the head's roles stand. The sample adds columns it lacked."""
+    assert head.roles
+    sample, settings = census.sample(), head.settings
+    late = sample.select(sorted(set(sample.column_names) - set(head.roles.by_column)))
+    roles = Roles(head.roles.by_column | infer_roles(late, settings, complete=False).by_column)
+    sample = pa.table(
+        {name: sample[name] if name in sample.column_names else pa.nulls(len(sample)) for name in roles.modelled}
+    )
+    model = Model(settings)
+    model.warm_up.add(sample.take(np.unique(np.linspace(0, len(sample) - 1, WARM_UP_ROWS).astype(np.int64))))
+    model.start(roles)
+    assert isinstance(model.scorer, TableScorer)
+    model.scorer.fit(sample, census.totals)
+    model.scorer.freeze()
+    model.freeze(histogram(highest_rarity(model.scorer.observe(sample), len(sample))))
+    return model
+
+
+def _by_source(block: Block) -> Iterator[tuple[str, pa.Table]]:
+    sources = block.sources
+    if len(block):
+        changes = [] if sources[0] == sources[-1] else (np.flatnonzero(sources[1:] != sources[:-1]) + 1).tolist()
+        for start, end in itertools.pairwise([0, *changes, len(block)]):
+            yield sources[start], block.fields[start:end]
