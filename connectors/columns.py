@@ -8,8 +8,9 @@ from typing import Literal
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from numpy.typing import NDArray
 
-from oddflow.arrays import Ints
+from oddflow.arrays import Bytes, Ints
 
 
 def unique_names(names: Iterable[str]) -> list[str]:
@@ -35,13 +36,22 @@ def spans(text: bytes, starts: Ints, ends: Ints) -> pa.Array:
     return gaps_and_spans.take(np.arange(1, len(bounds) - 1, 2))
 
 
+def read_only(buffer: pa.Buffer | bytes | None) -> Bytes:
+    """Kernels get one kind of array, whoever made the buffer, so that they compile once."""
+    return np.frombuffer(memoryview(buffer or b"").toreadonly(), np.uint8)
+
+
+def raw_parts(strings: pa.Array) -> tuple[Bytes, NDArray[np.int32]]:
+    """The bytes of a string array, and the bounds of its strings in them."""
+    _, offsets, data = strings.buffers()
+    bounds = read_only(offsets if len(strings) else bytes(4 * strings.offset + 4))
+    return read_only(data), bounds[4 * strings.offset :][: 4 * len(strings) + 4].view(np.int32)
+
+
 def packed(strings: pa.Array) -> pa.Buffer:
     """All the bytes of a string array, end to end, without a copy."""
-    _, offsets, data = strings.buffers()
-    if not len(strings) or data is None:
-        return pa.py_buffer(b"")
-    bounds = np.frombuffer(offsets, np.int32, len(strings) + 1, 4 * strings.offset)
-    return data[bounds[0] : bounds[-1]]
+    data, bounds = raw_parts(strings)
+    return pa.py_buffer(data[bounds[0] : bounds[-1]])
 
 
 def has_any(strings: pa.Array, characters: bytes) -> bool:
@@ -70,7 +80,9 @@ def tidy_view(records: pa.Table, arrays: list[pa.Array], tidied: list[pa.Array])
 
 def join(*parts: pa.Array | str, separator: str = "", null: str = "") -> pa.Array:
     """Join strings row by row."""
-    return pc.binary_join_element_wise(*parts, separator, null_handling="replace", null_replacement=null)
+    from oddflow.connectors.joining import join_rows  # Imports numba.
+
+    return join_rows([piece for part in parts for piece in (separator, part)][1:], null)
 
 
 def whole(column: pa.ChunkedArray) -> pa.Array:

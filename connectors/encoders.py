@@ -1,23 +1,24 @@
 """Scored blocks as CSV or JSON Lines bytes. Nothing here touches a file."""
 
+import json
 import re
 from collections.abc import Collection, Sequence
 
 import msgspec
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from oddflow.connectors.block import Block
-from oddflow.connectors.columns import flatten, has_any, join, packed, whole
-from oddflow.connectors.objects import parse_leniently, to_table
+from oddflow.connectors.columns import flatten, has_any, join, packed, raw_parts, whole
 from oddflow.connectors.spelling import JSON_NUMBER
 from oddflow.connectors.values import as_json, as_text, json_members, json_strings
 
 _FORMULA = r"^(\s*[-=+@]|[\t\r])"
+_MAY_OPEN_A_FORMULA = np.isin(np.arange(256), list(b"-=+@ \t\r\n\f"))
 _STRING_OR_CONSTANT = re.compile(r'"(?:[^"\\]|\\.)*+"|NaN|-?Infinity')
 _CONSTANTS = {"NaN": "null", "Infinity": '"Infinity"', "-Infinity": '"-Infinity"'}
 _parse_members = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
-_parse_keeping_floats = msgspec.json.Decoder(float_hook=lambda text: msgspec.Raw(text)).decode
 
 
 def make_room(names: Sequence[str], added: Collection[str]) -> list[str]:
@@ -52,7 +53,8 @@ def encode_jsonl(block: Block, added: pa.Table) -> pa.Buffer:
     verdicts = [as_json(whole(column)) for column in added.columns]
     if block.format == "jsonl":
         opened = _opened_objects(block, added.column_names)
-        comma = pc.if_else(pc.ends_with(opened, "{"), "", ",") if verdicts else ""
+        empty = pc.ends_with(opened, "{")
+        comma = "" if not verdicts else pc.if_else(empty, "", ",") if empty.true_count else ","
         return packed(join(opened, comma, *json_members(added.column_names, verdicts), "}\n", null="null"))
     names = make_room(block.records.column_names, added.column_names) + added.column_names
     values = [_json_column(block, name) for name in block.records.column_names]
@@ -94,8 +96,8 @@ def _without_constants(line: str) -> str:
 def _with_room(line: str, added: list[str]) -> str:
     try:
         members = _parse_members(line)
-    except ValueError:
-        members = parse_leniently(line.encode())
+    except ValueError:  # Half of a surrogate pair.
+        members = json.loads(json.dumps(json.loads(line), ensure_ascii=False).encode(errors="replace"))
     names = make_room(list(members), added)
     if names == list(members):
         return line
@@ -106,7 +108,7 @@ def text_cells(block: Block, added: pa.Table) -> dict[str, pa.Array]:
     """The cells of a CSV file, by column. Log text and our own words are kept from acting as formulas."""
     records = block.records
     if block.format == "jsonl" and len(block):
-        records = to_table([_parse_exactly(line) for line in block.raw.to_pylist()])  # type: ignore[union-attr]
+        records = _as_spelled(block.raw)
     elif block.format in ("parquet", "arrow"):
         records = flatten(records)
     table = scored_table(records, added)
@@ -118,18 +120,19 @@ def text_cells(block: Block, added: pa.Table) -> dict[str, pa.Array]:
     return cells
 
 
-def _parse_exactly(line: str) -> dict[str, object]:
-    """Parse with each float's own digits, so that `1.50` stays so."""
-    try:
-        return dict(_parse_keeping_floats(line))
-    except ValueError:
-        return dict(parse_leniently(line.encode(), parse_float=str, parse_constant=str))
+def _as_spelled(lines: pa.Array) -> pa.Table:
+    """The fields of JSON records as text, so that `1.50` stays so."""
+    from oddflow.connectors.jsonl import scan_lines  # Imports numba.
+    from oddflow.connectors.objects import fields_of
+
+    return pa.table({name: field.text() for name, field in fields_of(scan_lines(lines)).items()})
 
 
 def _disarmed(text: pa.Array) -> pa.Array:
-    risky = pc.match_substring_regex(text, _FORMULA)
-    if not risky.true_count:
+    data, bounds = raw_parts(text)
+    if not _MAY_OPEN_A_FORMULA[data[bounds[:-1][np.diff(bounds) > 0]]].any():
         return text
+    risky = pc.match_substring_regex(text, _FORMULA)
     return pc.if_else(pc.and_not(risky, pc.match_substring_regex(text, JSON_NUMBER)), join("'", text), text)
 
 
@@ -139,8 +142,8 @@ def encode_header(names: Sequence[str], separator: str) -> bytes:
 
 def encode_rows(columns: Sequence[pa.Array], separator: str, *, lead: pa.Array | None = None) -> pa.Buffer:
     """Delimited lines. `lead` holds the first cells of each, already joined."""
-    *others, last = (_quoted(column, separator) for column in columns)
-    return packed(join(*([] if lead is None else [lead]), *others, join(last, "\n"), separator=separator))
+    cells = ([] if lead is None else [lead]) + [_quoted(column, separator) for column in columns]
+    return packed(join(*[part for column in cells for part in (separator, column)][1:], "\n"))
 
 
 def _quoted(text: pa.Array, separator: str) -> pa.Array:

@@ -5,6 +5,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from oddflow.arrays import Bools, Bytes
+from oddflow.connectors.columns import raw_parts
 from oddflow.jit import kernel
 
 _MINUS, _PLUS, _POINT, _ZERO, _NINE, _E = b"-+.09e"
@@ -13,10 +14,8 @@ _MOST_DIGITS = 15
 
 def are_json_numbers(cells: pa.Array) -> Bools:
     """Which cells match `spelling.JSON_NUMBER`. The pattern itself would take most of the time of writing."""
-    _, offsets, data = cells.buffers()
     found = np.empty(len(cells), np.bool_)
-    bounds = np.frombuffer(offsets, np.int32, len(cells) + 1, 4 * cells.offset)
-    _match(np.frombuffer(memoryview(data or b"").toreadonly(), np.uint8), bounds.copy(), found)
+    _match(*raw_parts(cells), found)
     return found
 
 

@@ -3,7 +3,6 @@
 import json
 import re
 from collections.abc import Iterator
-from typing import Any
 
 import msgspec
 import numpy as np
@@ -11,73 +10,99 @@ import pyarrow as pa
 
 from oddflow.arrays import Ints
 from oddflow.connectors.block import Block, same_source
-from oddflow.connectors.columns import tidy_view, trimmed, whole
+from oddflow.connectors.columns import join, packed, spans, tidy_view
 from oddflow.connectors.decoder import Decoder, Decoding, as_utf8, line_bounds
+from oddflow.connectors.json_cells import Cells, scan
 from oddflow.connectors.limits import BLOCK_CELLS, MAX_COLUMNS, MAX_NESTING
-from oddflow.connectors.objects import Object, TooSparseError, parse_leniently, to_table
+from oddflow.connectors.objects import fields_of
 
-_parse_object = msgspec.json.Decoder(dict).decode
 _TOO_DEEP = f"nested deeper than the limit of {MAX_NESTING} levels"
+_TOO_WIDE = f"more fields than the limit of {MAX_COLUMNS:,}"
 _BETWEEN_OBJECTS = re.compile(r"[ \t\r\n,\[\]]*")
 _LINE_BREAK = re.compile(rb"[\r\n]\s*")
 
 
+class _AnyObject(msgspec.Struct, gc=False):
+    """Decoding to this checks an object and builds nothing."""
+
+
+_checker = msgspec.json.Decoder(_AnyObject)
+
+
 class JsonLinesDecoder(Decoder):
     def _decode(self, text: bytes, settle: bool) -> Decoding:
-        starts, ends = line_bounds(text)
-        places = self.line + np.arange(len(starts))
-        self._check_sizes(ends - starts, places)
-        brackets = np.flatnonzero(np.frombuffer(text, np.uint8) | 0x20 == ord("{"))  # Finds `[` too.
-        openings = np.diff(np.searchsorted(brackets, ends), prepend=0)
-        suspects = np.flatnonzero((openings > MAX_NESTING) | (ends - starts > MAX_COLUMNS))
-        yield from self._parse(text.split(b"\n")[:-1], places, suspects.tolist())
+        yield from self._parse(text)
         return len(text)
 
-    def _parse(self, lines: list[bytes], places: Ints, suspects: list[int]) -> Iterator[Block]:
-        """`suspects` are the lines that may be past a limit."""
-        try:
-            objects = list(map(_parse_object, lines))
-            if any(_breach(objects[index]) for index in suspects):
-                raise ValueError
-        except (ValueError, RecursionError):
-            checked = set(suspects)
-            parsed = [self._parse_one(line, int(places[index]), index in checked) for index, line in enumerate(lines)]
-            kept = [index for index, item in enumerate(parsed) if item is not None]
-            objects = [item for item in parsed if item is not None]
-            lines, places = [lines[index] for index in kept], places[kept]
-        if objects:
-            yield from self._blocks(objects, lines, places)
+    def _parse(self, text: bytes, places: Ints | None = None) -> Iterator[Block]:
+        starts, ends = line_bounds(text)
+        places = self.line + np.arange(len(starts)) if places is None else places
+        self._check_sizes(ends - starts, places)
+        lines = spans(text, starts, ends)
+        causes = {} if _are_objects(text, starts, ends) else _faults(lines)
+        while True:
+            if causes:
+                lines, places = self._without(causes, lines, places)
+            if not len(lines):
+                return
+            cells = scan_lines(lines) if causes else scan(text, len(lines))
+            causes = dict.fromkeys(np.flatnonzero(np.diff(cells.firsts) > MAX_COLUMNS).tolist(), _TOO_WIDE)
+            causes |= dict.fromkeys(np.flatnonzero(cells.depths > MAX_NESTING).tolist(), _TOO_DEEP)
+            if not causes:
+                break
+        yield from self._blocks(cells, lines, places)
 
-    def _parse_one(self, line: bytes, place: int, suspect: bool) -> Object | None:
-        if not line.strip():
-            return None
+    def _without(self, causes: dict[int, str], lines: pa.Array, places: Ints) -> tuple[pa.Array, Ints]:
+        kept = np.ones(len(lines), bool)
+        for row, cause in sorted(causes.items()):
+            kept[row] = False
+            if cause:
+                self.rejects.add(self.source, int(places[row]), cause, lines[row].as_py())
+        return lines.filter(kept), places[kept]
+
+    def _blocks(self, cells: Cells, lines: pa.Array, places: Ints) -> Iterator[Block]:
+        count = len(lines)
+        if count > 1 and len(cells.tree) * count > max(BLOCK_CELLS, 4 * len(cells.paths)):
+            # So many different keys that the table would be mostly holes.
+            for half in (slice(count // 2), slice(count // 2, None)):
+                yield from self._blocks(scan_lines(lines[half]), lines[half], places[half])
+            return
+        fields = fields_of(cells)
+        arrays = [field.values() for field in fields.values()]
+        tidied = [field.tidy(array) for field, array in zip(fields.values(), arrays, strict=True)]
+        table = pa.table(arrays, list(fields)) if fields else pa.table({"": lines}).select([])
+        yield Block(tidy_view(table, arrays, tidied), table, "jsonl", same_source(self.source, count), places, lines)
+
+
+def scan_lines(lines: pa.Array) -> Cells:
+    return scan(packed(join(lines, "\n")).to_pybytes(), len(lines))
+
+
+def _are_objects(text: bytes, starts: Ints, ends: Ints) -> bool:
+    """Whether each line is one object. No value goes on from `}` to `{`, so none of them can span two lines."""
+    data = np.frombuffer(text, np.uint8)
+    try:
+        is_braced = (data[starts] == ord("{")).all() and (data[ends - 1] == ord("}")).all()
+        return bool(is_braced) and len(_checker.decode_lines(text)) == len(starts)
+    except (ValueError, RecursionError):
+        return False
+
+
+def _faults(lines: pa.Array) -> dict[int, str]:
+    """Why each line that is no object is none. An empty line needs no cause."""
+    causes = {}
+    for row, line in enumerate(lines.to_pylist()):
         try:
             try:
-                item = _parse_object(line)
-            except ValueError:
-                item = parse_leniently(line)
-            cause = "not a JSON object" if type(item) is not dict else _breach(item) if suspect else None
-        except ValueError as error:
-            cause = f"not JSON: {getattr(error, 'msg', 'a number is too long').lower().removesuffix(' at')}"
+                _checker.decode(line)
+            except ValueError:  # Programs also write NaN, Infinity and half of a surrogate pair.
+                if type(json.loads(line, parse_int=len)) is not dict:
+                    causes[row] = "not a JSON object"
+        except json.JSONDecodeError as error:
+            causes[row] = f"not JSON: {error.msg.lower().removesuffix(' at')}" if line.strip() else ""
         except RecursionError:
-            cause = _TOO_DEEP
-        if cause:
-            self.rejects.add(self.source, place, cause, line.decode().rstrip("\r"))
-            return None
-        return item
-
-    def _blocks(self, objects: list[Object], lines: list[bytes], places: Ints) -> Iterator[Block]:
-        count = len(objects)
-        try:
-            table = to_table(objects, BLOCK_CELLS // count if count > 1 else None)
-        except TooSparseError:
-            for half in (slice(count // 2), slice(count // 2, None)):
-                yield from self._blocks(objects[half], lines[half], places[half])
-        else:
-            raw = pa.array(lines, pa.binary()).view(pa.string())
-            arrays = [whole(column) for column in table.columns]
-            tidied = [trimmed(array) if array.type == pa.string() else array for array in arrays]
-            yield Block(tidy_view(table, arrays, tidied), table, "jsonl", same_source(self.source, count), places, raw)
+            causes[row] = _TOO_DEEP
+    return causes
 
 
 class JsonDocumentDecoder(JsonLinesDecoder):
@@ -93,8 +118,8 @@ class JsonDocumentDecoder(JsonLinesDecoder):
             line, used = line + text.count("\n", used, end), end
         if settle and self.layout.document == "array" and "]" not in text[used:]:
             raise self._error(line, "the JSON array never ends: the file is cut short")
-        suspects = [index for index, value in enumerate(lines) if len(value) > 2 * MAX_NESTING]
-        yield from self._parse(lines, np.array(places, np.int64), suspects)
+        if lines:
+            yield from self._parse(b"\n".join([*lines, b""]), np.array(places, np.int64))
         self._consume(len(text) if settle else used)
 
     def _values(self, text: str, settle: bool) -> Iterator[tuple[int, int]]:
@@ -112,18 +137,3 @@ class JsonDocumentDecoder(JsonLinesDecoder):
             if end == len(text) and not settle:
                 return
             yield start, end
-
-
-def _breach(item: Object) -> str | None:
-    """The limit that an object is past, if any."""
-    level: list[Any] = [item]
-    for _ in range(MAX_NESTING):
-        inner = (value for outer in level for value in (outer.values() if type(outer) is dict else outer))
-        level = [value for value in inner if type(value) in (dict, list)]
-        if not level:
-            return f"more fields than the limit of {MAX_COLUMNS:,}" if _count_fields(item) > MAX_COLUMNS else None
-    return _TOO_DEEP
-
-
-def _count_fields(item: Object) -> int:
-    return sum(_count_fields(value) if type(value) is dict and value else 1 for value in item.values())

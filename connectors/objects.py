@@ -1,93 +1,92 @@
-"""Turns JSON objects into flat columns."""
+"""Turns JSON objects into flat columns: one for each path of keys, in order of first appearance."""
 
 import contextlib
-import json
-from itertools import chain
-from operator import itemgetter
-from typing import Any, TypeAlias
+from dataclasses import dataclass
 
 import msgspec
+import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
-Object: TypeAlias = dict[str, Any]
+from oddflow.arrays import Ints
+from oddflow.connectors.columns import join, packed, trimmed
+from oddflow.connectors.json_cells import Cells, Kind, unescaped
 
-_EMPTY: Object = {}
 _TYPES = {
-    frozenset[type](): pa.null(),
-    frozenset({bool}): pa.bool_(),
-    frozenset({int}): pa.int64(),
-    frozenset({float}): pa.float64(),
-    frozenset({int, float}): pa.float64(),
-    frozenset({str}): pa.string(),
+    Kind.BOOLEAN: pa.bool_(),
+    Kind.INTEGER: pa.int64(),
+    Kind.LONG_INTEGER: pa.int64(),
+    Kind.INTEGER | Kind.LONG_INTEGER: pa.int64(),
+    Kind.FLOAT: pa.float64(),
+    Kind.FLOAT | Kind.INTEGER: pa.float64(),
 }
+_parse_strings = msgspec.json.Decoder(list[str]).decode
 
 
-class TooSparseError(Exception):
-    """The objects have so many different keys that their table would be mostly holes."""
+@dataclass
+class Field:
+    cells: Cells
+    chosen: Ints
+    """The cell of each record, or -1."""
+    kinds: int
+
+    def text(self) -> pa.Array:
+        """Each value as it was spelled."""
+        absent = self.chosen < 0
+        text = pc.take(
+            self.cells.spans, pa.array(2 * self.chosen + 1, mask=absent if absent.any() else None), boundscheck=False
+        )
+        if not self.kinds & Kind.ESCAPED:
+            return text
+        escaped = self._are(Kind.ESCAPED)
+        return pc.replace_with_mask(text, escaped, _unescaped(text.filter(escaped)))
+
+    def values(self) -> pa.Array:
+        """Arrays, values of mixed types and integers that the column's type would round are text."""
+        if not self.kinds:
+            return pa.nulls(len(self.chosen))
+        text = self.text()
+        with contextlib.suppress(pa.ArrowInvalid):
+            return text.cast(_TYPES.get(Kind(self.kinds), pa.string()))
+        return text
+
+    def tidy(self, values: pa.Array) -> pa.Array:
+        """The model's view, where a float among strings reads as it would among floats."""
+        if values.type != pa.string():
+            return values
+        if self.kinds & Kind.FLOAT:
+            floats = self._are(Kind.FLOAT)
+            values = pc.replace_with_mask(values, floats, values.filter(floats).cast(pa.float64()).cast(pa.string()))
+        return trimmed(values)
+
+    def _are(self, kind: Kind) -> pa.Array:
+        return pa.array((self.cells.kinds[self.chosen] & int(kind) != 0) & (self.chosen >= 0))
 
 
-def parse_leniently(line: bytes, **options: Any) -> Any:
-    """Parse what msgspec refuses but programs write: NaN, Infinity, and half of a surrogate pair."""
-    return json.loads(json.dumps(json.loads(line, **options), ensure_ascii=False).encode(errors="replace"))
-
-
-def to_table(objects: list[Object], most_columns: int | None = None) -> pa.Table:
-    """One column per field, in order of first appearance. Arrays, and columns of mixed types, become text."""
-    found: list[tuple[int, str, list[Any], set[type]]] = []
-    _collect(objects, "", found, most_columns)
-    columns: dict[str, tuple[list[Any], set[type]]] = {}
-    for _, name, values, kinds in sorted(found, key=lambda column: column[0]):
-        while name in columns and any(value is not None for value in values):
+def fields_of(cells: Cells) -> dict[str, Field]:
+    count, numbers = len(cells.depths), np.arange(len(cells.paths))
+    places = np.full((len(cells.tree), count), -1)
+    # Of a repeated key, the last value stays.
+    places[cells.paths, np.repeat(np.arange(count), np.diff(cells.firsts))] = numbers
+    earliest = places.view(np.uint64).min(axis=1)
+    if not cells.kinds.all():
+        places[np.append(cells.kinds, 0)[places] == Kind.NULL] = -1
+    fields: dict[str, Field] = {}
+    for path in np.argsort(earliest)[: np.count_nonzero(earliest < len(numbers))].tolist():
+        name, field = cells.name(path), Field(cells, places[path], cells.kinds_of(path))
+        while (first := fields.setdefault(name, field)) is not field:
             # Both `{"a.b": 1}` and `{"a": {"b": 2}}` occur. They share a column unless one record has both.
-            pairs = list(zip(columns[name][0], values, strict=True))
-            columns[name] = [new if old is None else old for old, new in pairs], columns[name][1] | kinds
-            name, values = f"{name}_2", [None if old is None else new for old, new in pairs]
-            if all(value is None for value in values):
+            pair = np.sort(np.array([first.chosen, field.chosen]).view(np.uint64), axis=0).view(np.int64)
+            first.chosen, field.chosen = pair
+            first.kinds = field.kinds = first.kinds | field.kinds
+            if (field.chosen < 0).all():
                 break
-        else:
-            columns.setdefault(name, (values, kinds))
-    if not columns:
-        return pa.table({"": pa.nulls(len(objects))}).select([])
-    return pa.table({name: _to_array(*column) for name, column in columns.items()})
+            name += "_2"
+    return fields
 
 
-def _collect(
-    objects: list[Object], prefix: str, found: list[tuple[int, str, list[Any], set[type]]], most: int | None
-) -> None:
-    for key, values in _by_key(objects, None if most is None else most - len(found)).items():
-        kinds = set(map(type, values)) - {type(None)}
-        inner = None
-        if dict in kinds:
-            inner = [value if type(value) is dict else _EMPTY for value in values]
-            values = [None if nested else value for nested, value in zip(inner, values, strict=True)]
-            kinds = set(map(type, values)) - {type(None)}
-        rows = (row for row, item in enumerate(objects) if key in item and not (inner and inner[row]))
-        if (first := next(rows, None)) is not None:
-            found.append((first, prefix + key, values, kinds))
-        if inner:
-            _collect(inner, f"{prefix}{key}.", found, most)
-
-
-def _by_key(objects: list[Object], most: int | None) -> dict[str, list[Any]]:
-    if len(set(map(len, objects))) == 1:
-        with contextlib.suppress(KeyError):  # Usually all have the same keys, which is twice as fast.
-            return {key: list(map(itemgetter(key), objects)) for key in objects[0]}
-    keys = dict.fromkeys(chain.from_iterable(objects))
-    if most is not None and len(keys) > most:
-        raise TooSparseError
-    return {key: [item.get(key) for item in objects] for key in keys}
-
-
-def _to_array(values: list[Any], kinds: set[type]) -> pa.Array:
-    if kind := _TYPES.get(frozenset(kinds)):
-        try:
-            return pa.array(values, kind)
-        except (OverflowError, pa.ArrowInvalid):  # An integer that the type would round stays exact as text.
-            pass
-    return pa.array([_to_text(value) for value in values], pa.string())
-
-
-def _to_text(value: Any) -> str | None:
-    if value is None or type(value) is str:
-        return value
-    return repr(value) if type(value) is float else msgspec.json.encode(value).decode()
+def _unescaped(strings: pa.Array) -> pa.Array:
+    try:
+        return pa.array(_parse_strings(b"[%b]" % packed(join('"', strings, '",'))[:-1].to_pybytes()), pa.string())
+    except ValueError:
+        return pa.array(map(unescaped, strings.view(pa.binary()).to_pylist()), pa.string())

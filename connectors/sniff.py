@@ -4,7 +4,6 @@ import re
 from pathlib import Path
 
 from oddflow.connectors.decoder import Decoder, as_utf8
-from oddflow.connectors.jsonl import JsonDocumentDecoder, JsonLinesDecoder
 from oddflow.connectors.layout import Layout
 from oddflow.connectors.limits import MAX_COLUMNS
 from oddflow.connectors.loglines import LogDecoder
@@ -83,6 +82,8 @@ def decoder_for(layout: Layout) -> type[Decoder]:
     if layout.format == "log":
         return LogDecoder
     if layout.format == "jsonl":
+        from oddflow.connectors.jsonl import JsonDocumentDecoder, JsonLinesDecoder  # Imports numba.
+
         return JsonDocumentDecoder if layout.document else JsonLinesDecoder
     from oddflow.connectors.delimited import DelimitedDecoder  # Imports numba.
 

@@ -20,7 +20,7 @@ MIXED = (
 def test_a_record_means_the_same_whatever_shares_its_block(files, size):
     reading = files.feed(MIXED, size, "jsonl")
     assert [{key: value for key, value in row.items() if value is not None} for row in reading.fields] == [
-        {"a": 1, "b.c": "2024-01-01", "b.d": "[1,2]"},
+        {"a": 1, "b.c": "2024-01-01", "b.d": "[1, 2]"},
         {"a": 2.5, "late": "café"},
         {"a": math.inf, "b.c": "?"},
     ]
