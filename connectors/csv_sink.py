@@ -4,6 +4,7 @@ The header comes first, but a column may appear late. A file then begins a new d
 the end. A pipe cannot take its header back, so late JSON keys travel in a column of their own.
 """
 
+from collections.abc import Sequence
 from pathlib import Path
 
 import msgspec
@@ -22,17 +23,21 @@ LATE_FIELDS = "late_fields"
 
 
 class CsvSink(LineSink):
-    def __init__(self, destination: Destination, separator: str) -> None:
+    def __init__(
+        self, destination: Destination, separator: str, *, header: Sequence[str] = (), overflow: bool = False
+    ) -> None:
+        """A stream may already have a `header`. With `overflow`, it has room for late columns whatever the input."""
         super().__init__(destination)
         self._separator = separator
-        self._names: list[str] = []
-        self._overflow: str | None = None
+        self._names = list(header)
+        self._wants_overflow = overflow
+        self._overflow = header[-1] if header and header[-1].endswith(LATE_FIELDS) else None
         self._earlier: list[tuple[Path, list[str]]] = []
 
     def _write(self, block: Block, added: pa.Table) -> None:
         cells = text_cells(block, added)
         if not self._names:
-            if self._draft is None and block.format == "jsonl":
+            if self._draft is None and (self._wants_overflow or block.format == "jsonl"):
                 self._overflow = make_room([LATE_FIELDS], cells)[0]
             self._start([*cells, self._overflow] if self._overflow else list(cells))
         known = set(self._names)

@@ -18,6 +18,17 @@ Decoding: TypeAlias = Generator[Block, None, int]
 """Yields blocks, and returns how many bytes of the text they used up."""
 
 
+class RecordError(OddflowError):
+    """A record whose end cannot be found. The decoder has not gone past its line."""
+
+    def __init__(self, source: str, line: int, cause: str) -> None:
+        super().__init__(source, line, cause)
+        self.source, self.line, self.cause = source, line, cause
+
+    def __str__(self) -> str:
+        return f"{self.source}:{self.line}: {self.cause}"
+
+
 def _as_windows_1252(error: UnicodeError) -> tuple[str, int]:
     assert isinstance(error, UnicodeDecodeError)
     return error.object[error.start : error.end].decode("cp1252", "replace"), error.end
@@ -100,5 +111,5 @@ class Decoder(ABC):
         if size > MAX_RECORD_BYTES:
             raise self._error(line, f"a record is longer than the limit of {MAX_RECORD_BYTES >> 20} MiB")
 
-    def _error(self, line: int, cause: str) -> OddflowError:
-        return OddflowError(f"{self.source}:{line}: {cause}")
+    def _error(self, line: int, cause: str) -> RecordError:
+        return RecordError(self.source, int(line), cause)

@@ -18,7 +18,7 @@ from oddflow.errors import OddflowError, UsageError
 _MOST_JOINED = 256
 _KINDS_SHOWN = 5
 # Hidden files, the markers that Spark and Hadoop leave, and our own rejects.
-_NOT_DATA = re.compile(r"\..*|_(SUCCESS|metadata|common_metadata|temporary|delta_log)|.*\.rejected\.jsonl")
+NOT_DATA = re.compile(r"\..*|_(SUCCESS|metadata|common_metadata|temporary|delta_log)|.*\.rejected\.jsonl")
 
 
 class Inputs:
@@ -97,14 +97,14 @@ def expand(name: str) -> list[Path]:
             matches = [path]
         else:
             found = glob.glob(str(path), recursive=True)  # noqa: PTH207  (Path.glob takes no absolute pattern)
-            matches = [Path(match) for match in found if not _NOT_DATA.fullmatch(Path(match).name)]
+            matches = [Path(match) for match in found if not NOT_DATA.fullmatch(Path(match).name)]
         files = {file for match in matches for file in (_walk(match) if name != "-" and match.is_dir() else [match])}
     except OSError as error:
         raise OddflowError(f"cannot read {error.filename}: {error.strerror}") from error
     if not files:
         cause = "the folder has no files" if matches else "no file matches" if glob.has_magic(name) else "no such file"
         raise OddflowError(f"{name}: {cause}")
-    return sorted(files, key=_natural_order)
+    return sorted(files, key=natural_order)
 
 
 def is_among(path: Path | int, files: Sequence[Path]) -> bool:
@@ -117,7 +117,7 @@ def is_among(path: Path | int, files: Sequence[Path]) -> bool:
 
 def _walk(folder: Path) -> Iterator[Path]:
     for entry in folder.iterdir():
-        if _NOT_DATA.fullmatch(entry.name):
+        if NOT_DATA.fullmatch(entry.name):
             continue
         if entry.is_file():
             yield entry
@@ -125,6 +125,6 @@ def _walk(folder: Path) -> Iterator[Path]:
             yield from _walk(entry)
 
 
-def _natural_order(path: Path) -> tuple[list[str | int], Path]:
+def natural_order(path: Path) -> tuple[list[str | int], Path]:
     parts = re.split(r"([0-9]+)", str(path).casefold())
     return [int(part) if index % 2 else part for index, part in enumerate(parts)], path

@@ -25,7 +25,7 @@ def open_sink(path: str | None, *, to: str | None, inputs: Sequence[Path], ranke
     """
     target = None if path in (None, "-") else Path(path or "").expanduser()
     with explained(str(target or "stdout")):
-        format = _choose_format(target, to)
+        format = choose_format(target, to)
         _refuse_overwriting(target, inputs)
         destination = Destination(target)
         if format in ("parquet", "arrow"):
@@ -35,7 +35,7 @@ def open_sink(path: str | None, *, to: str | None, inputs: Sequence[Path], ranke
         return TextSink(destination, inputs, ranked) if format == "text" else JsonLinesSink(destination)
 
 
-def _choose_format(target: Path | None, to: str | None) -> str:
+def choose_format(target: Path | None, to: str | None) -> str:
     choices = ", ".join(OUTPUT_FORMATS)
     if to is not None and to not in OUTPUT_FORMATS:
         raise UsageError(f"unknown output format {to!r}; choose from {choices}")

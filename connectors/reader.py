@@ -23,8 +23,8 @@ from oddflow.errors import OddflowError
 QUIET_SECONDS = 0.25
 """How long a pipe must be silent before a log line counts as having no stack trace below it."""
 _HEAD_SECONDS = 0.5
-_UTF_16 = re.compile(rb"\xff\xfe|\xfe\xff|\0?(?:[^\0]\0){4}")
-_NEVER_A_HEADER = re.compile(rb"\s*\{.*\}|.*\d:\d\d")
+UTF_16 = re.compile(rb"\xff\xfe|\xfe\xff|\0?(?:[^\0]\0){4}")
+NEVER_A_HEADER = re.compile(rb"\s*\{.*\}|.*\d:\d\d")
 
 
 class FileReader:
@@ -106,14 +106,14 @@ class FileReader:
 
     def _read_head(self, stream: ByteStream, start: bytes) -> tuple[bytes, bool]:
         """Enough lines to sniff, as UTF-8, and whether they are all there is. A slow pipe gives what it has."""
-        if _UTF_16.match(start):
+        if UTF_16.match(start):
             self._transcoder = codecs.getincrementaldecoder(json.detect_encoding(start))("replace")
             self.notes.append("UTF-16")
         head = self._recode(start).removeprefix(codecs.BOM_UTF8)
         deadline, ended = time.monotonic() + _HEAD_SECONDS, False
         while not ended and len(head) <= MAX_RECORD_BYTES:
             lines = head.lstrip().count(b"\n")
-            enough = lines > 1 or (lines == 1 and (self._format == "log" or _NEVER_A_HEADER.match(head)))
+            enough = lines > 1 or (lines == 1 and (self._format == "log" or NEVER_A_HEADER.match(head)))
             left = deadline - time.monotonic()
             if lines >= sniff.SAMPLE_LINES or (enough and (left <= 0 or len(head) >= BLOCK_BYTES)):
                 break
