@@ -50,6 +50,10 @@ class Scorer(Stateful, ABC):
         """Return the least of the warm-up from which this scorer can be built again. Only that is saved."""
         return warm_up
 
+    def gauges(self) -> dict[str, int]:
+        """Return whichever apply of `keys`, `templates` and `refits`. Other threads call this."""
+        return {}
+
     def freeze(self) -> None:
         """Stop learning. The records that follow are another stream, judged against what is normal now."""
         raise NotImplementedError

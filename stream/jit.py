@@ -7,7 +7,9 @@ combination of dtype, layout and writability compiles again, so callers pass C-c
 import contextlib
 import functools
 import logging
+import zlib
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
@@ -54,6 +56,23 @@ def kernel(function: Function) -> Function:
     except RuntimeError:  # No folder is writable.
         dispatcher._cache = _NoCache()
     return cast(Function, dispatcher)
+
+
+def lean_kernel(function: Function) -> Function:
+    """Compile a kernel that allocates nothing, and that may use helpers and constants from anywhere in its folder.
+
+    Without allocation numba need not count references at each call of a helper, which halves the time to scan text.
+    """
+    dispatcher: Any = kernel(function)
+    dispatcher.targetoptions["_nrt"] = False
+    if isinstance(dispatcher._cache, _DiskCache):
+        dispatcher._cache._cache_file._source_stamp = _folder_stamp(Path(function.__code__.co_filename).parent)
+    return cast(Function, dispatcher)
+
+
+@functools.cache
+def _folder_stamp(folder: Path) -> tuple[int, ...]:
+    return tuple(zlib.crc32(path.read_bytes()) for path in sorted(folder.glob("*.py")))
 
 
 def helper(function: Function) -> Function:

@@ -33,7 +33,10 @@ class ScoreJob:
     def run(self, writing: contextlib.AbstractContextManager[object] | None = None) -> None:
         """`writing` is entered around each write, so that a progress line can get out of the way."""
         settings = self.settings
-        with self.rejects, open_sink(settings.output, to=settings.to, inputs=self.inputs.files) as sink:
+        with (
+            self.rejects,
+            open_sink(settings.output, to=settings.to, inputs=self.inputs.files, ranked=bool(settings.top)) as sink,
+        ):
             if settings.two_pass:
                 self.model = fit_model(first_pass(self._paths, settings), settings, self.inputs.files)
             scored = self._selected(score_blocks(self.inputs, self.model))

@@ -13,6 +13,7 @@ from oddflow.fixed_share import FixedShare, histogram
 from oddflow.incidents import Incidents
 from oddflow.late_columns import LateColumns
 from oddflow.logs.choice import log_scorer
+from oddflow.logs.fields import is_log
 from oddflow.series.choice import series_scorer
 from oddflow.settings import Settings
 from oddflow.state import State, Stateful
@@ -67,7 +68,7 @@ class Model(Stateful):
         """
         self.started = True
         warm_up = self.warm_up.table()
-        if len(warm_up) >= LEAST_ROWS:
+        if len(warm_up) >= LEAST_ROWS or (len(warm_up) and is_log(warm_up)):
             self.roles = table_roles
             scorer = self._build(warm_up, is_table=table_roles is not None)
             if self._share:
@@ -107,6 +108,9 @@ class Model(Stateful):
             self._unseen = [name for name in open_names if name not in present]
             if self._unseen and (not sparse or (self._unseen == wanted and len(fields) >= LEAST_ROWS)):
                 raise OddflowError(f"the input lacks columns that the model was fitted on: {listed(self._unseen)}")
+
+    def gauges(self) -> dict[str, int]:
+        return self.scorer.gauges() if self.scorer else {}
 
     def describe(self) -> list[str]:
         if self.scorer is None:

@@ -72,6 +72,9 @@ class TableScorer(Scorer):
         if self.ensemble:
             self.ensemble.freeze()
 
+    def gauges(self) -> dict[str, int]:
+        return {"refits": self.ensemble.refits} if self.ensemble else {}
+
     def describe(self) -> list[str]:
         lines = []
         if self.bad_cells:

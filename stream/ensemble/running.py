@@ -1,9 +1,5 @@
 """An ensemble on a stream: when its committee is replaced, and what the next one learns from."""
 
-import copy
-import logging
-from collections.abc import Callable
-from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,6 +7,7 @@ import numpy as np
 from oddflow.arrays import Bools, Doubles, Floats, Ints
 from oddflow.ensemble.committee import Committee, Judgement
 from oddflow.ensemble.reasons import Finding, find_causes
+from oddflow.ensemble.refit import Refit, cause_of
 from oddflow.ensemble.reservoir import Reservoir
 from oddflow.errors import OddflowError
 from oddflow.features.levels import CELL_ROWS, Levels
@@ -80,7 +77,7 @@ class Ensemble(Stateful):
         self._settings, self._frozen = settings, False
         self._refit_rows = settings.refit_rows
         self._span_rows = max(4, _SPAN_VALUES // columns // CELL_ROWS) * CELL_ROWS
-        self._successor: Future[Committee | None] | None = None
+        self._refit: Refit | None = None
         self.levels = Levels(warm_up, scaling=settings.scaling)
         memory_rows = settings.refit_rows if settings.sampling == "recent" else np.inf
         self.reservoir = Reservoir(columns, settings.sample_rows, settings.seed, max(memory_rows, settings.sample_rows))
@@ -115,23 +112,17 @@ class Ensemble(Stateful):
         """Stop learning, and let go of the rows that were kept for it."""
         self._frozen = True
         self.levels.pin()
-        self._successor, self.drifts = None, 0
+        self._refit, self.drifts = None, 0
         self.reservoir.make_room(0, 0)
         self.recent = self.recent[:, :0]
 
     def state(self) -> State:
-        successor = self._successor and self._successor.result()
-        return super().state() | {"refitting": bool(self._successor), "successor": successor and successor.state()}
+        """A running refit is saved as its sample, and run again after a restart."""
+        return super().state() | {"refit": self._refit and [self._refit.sample, self._refit.positions]}
 
     def restore(self, state: State) -> None:
         super().restore(state)
-        self._successor = successor = None
-        if state["successor"]:
-            successor = Committee(self._settings, len(self.recent))
-            successor.restore(state["successor"])
-        if state["refitting"]:
-            self._successor = Future()
-            self._successor.set_result(successor)
+        self._refit = state["refit"] and Refit(self.committee, *state["refit"])
 
     def _first_committee(self, values: Doubles) -> Committee:
         levels = Levels(values, scaling=self._settings.scaling)
@@ -142,12 +133,12 @@ class Ensemble(Stateful):
         except OddflowError:
             raise
         except Exception as error:  # A user's own detector can fail in any way.
-            raise OddflowError(f"cannot fit {', '.join(committee.weights)}: {_cause(error)}") from error
+            raise OddflowError(f"cannot fit {', '.join(committee.weights)}: {cause_of(error)}") from error
         return committee
 
     def _advance(self, deviations: Floats) -> Judgement:
         """Score and take in rows up to the next change of plan, and make that change."""
-        change_at = self.takeover_at if self._successor else self.refit_at
+        change_at = self.takeover_at if self._refit else self.refit_at
         # Rows past a drift are scored again, so look less far ahead when one is near.
         reach = 2 * _RECENT_ROWS if self.pressure > 1 else self._span_rows
         judgement = self.committee.judge(deviations[:, : min(change_at - self.seen, reach)])
@@ -156,8 +147,8 @@ class Ensemble(Stateful):
             self._accept_drift()
         elif self.seen == self.refit_at:
             self._start_refit()
-        if self._successor and self.seen == self.takeover_at:
-            successor, self._successor = self._successor.result(), None
+        if self._refit and self.seen == self.takeover_at:
+            successor, self._refit = self._refit.result(), None
             self.committee = successor or self.committee
             self.refits += 1
             self.failed_refits += successor is None
@@ -200,30 +191,9 @@ class Ensemble(Stateful):
         self.refit_at = self.seen + cells * CELL_ROWS
         # Early on, a fresher model matters more than the wait for it.
         self.takeover_at = self.seen + (cells // 4 if history > 4096 else 0) * CELL_ROWS
-        self._successor = _in_background(_refitted, self.committee, *self.reservoir.sample())
-
-
-def _in_background(function: Callable[..., Committee | None], *arguments: object) -> Future[Committee | None]:
-    worker = ThreadPoolExecutor(1, "oddflow-refit")
-    future = worker.submit(function, *arguments)
-    worker.shutdown(wait=False)
-    return future
+        self._refit = Refit(self.committee, *self.reservoir.sample())
 
 
 def _has_a_value(rows: Floats) -> Bools:
     first_present: Bools = ~np.isnan(rows[0])
     return first_present if first_present.all() else ~np.asarray(np.isnan(rows).all(0))
-
-
-def _refitted(committee: Committee, sample: Floats, positions: Ints) -> Committee | None:
-    successor = copy.deepcopy(committee)
-    try:
-        successor.learn(sample, positions)
-    except Exception as error:  # Whatever went wrong, the stream must go on.
-        logging.getLogger("oddflow").warning("a refit failed, so the model before it stays: %s", _cause(error))
-        return None
-    return successor
-
-
-def _cause(error: Exception) -> str:
-    return f"{type(error).__name__}: {error}".splitlines()[0]
