@@ -1,0 +1,73 @@
+"""Cut the stream of scored records into long runs, so that neither the page nor its cost depends on block sizes."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+
+from oddflow.arrays import Hashes, Ints
+from oddflow.report.scored import Scored, stacked
+
+RUN_ROWS = 1 << 17
+_RUN_BYTES = 16 << 20
+_MOST_PARTS = 256
+
+
+@dataclass(frozen=True)
+class Run:
+    scored: Scored
+    first: int
+    """How many records came before."""
+    moments: Ints
+    """Where each record lies on the page's horizontal axis: its time, or else its number."""
+    keys: Hashes
+
+
+class Gatherer:
+    def __init__(self) -> None:
+        self._parts: list[Scored] = []
+        self._rows = self._bytes = 0
+
+    def add(self, part: Scored) -> Iterator[Scored]:
+        """Yield the runs that this part completes. Wide records make shorter runs."""
+        while len(part):
+            taken = _select(part, slice(0, RUN_ROWS - self._rows))
+            part = _select(part, slice(len(taken), None))
+            self._parts.append(taken)
+            self._rows += len(taken)
+            self._bytes += taken.fields.nbytes
+            if self._rows == RUN_ROWS or self._bytes >= _RUN_BYTES:
+                yield from self.rest()
+            elif len(self._parts) == _MOST_PARTS:
+                self._parts = [joined(self._parts)]
+
+    def rest(self) -> Iterator[Scored]:
+        parts, self._parts, self._rows, self._bytes = self._parts, [], 0, 0
+        if parts:
+            yield joined(parts)
+
+
+def joined(parts: Sequence[Scored]) -> Scored:
+    return Scored(
+        stacked([part.fields for part in parts]),
+        stacked([part.words for part in parts]),
+        np.concatenate([part.scores for part in parts]),
+        np.concatenate([part.flagged for part in parts]),
+        np.concatenate([part.incidents for part in parts]),
+    )
+
+
+def excerpt(scored: Scored, rows: Ints, names: Sequence[str]) -> Scored:
+    """Return a compact copy of some rows and columns."""
+    present = [name for name in names if scored.fields.schema.get_field_index(name) >= 0]
+    fields, words = (
+        table.take(rows) if table.num_columns else table.slice(0, len(rows))
+        for table in (scored.fields.select(present), scored.words)
+    )
+    return Scored(fields, words, scored.scores[rows], scored.flagged[rows], scored.incidents[rows])
+
+
+def _select(scored: Scored, rows: slice) -> Scored:
+    tables: list[pa.Table] = [table[rows] for table in (scored.fields, scored.words)]
+    return Scored(tables[0], tables[1], scored.scores[rows], scored.flagged[rows], scored.incidents[rows])

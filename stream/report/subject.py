@@ -1,0 +1,94 @@
+"""Work out from the first scored records what they are about: their time, their key, their numbers or log lines."""
+
+import re
+from collections.abc import Sequence
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from oddflow.arrays import Hashes, Ints
+from oddflow.connectors.columns import join
+from oddflow.errors import UsageError
+from oddflow.evidence import NO_TIME
+from oddflow.features.cells import column_or_nulls, to_hashes
+from oddflow.features.roles import Role, infer_roles, is_wanted
+from oddflow.features.timestamps import AmbiguousDateError, TimeFormat, detect_time_format
+from oddflow.logs.batch import Batch
+from oddflow.logs.fields import LOG_LINE
+from oddflow.report.scored import TEMPLATE, Scored, text_of
+from oddflow.settings import Settings, require_known
+
+_HEAD_ROWS = 1024
+_LINES_AT_ONCE = 8192
+_LEAST_DATED_SHARE = 0.5
+_HASH_MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
+
+
+class Subject:
+    def __init__(self, first: Scored, settings: Settings) -> None:
+        head = first.fields.slice(0, _HEAD_ROWS)
+        require_known("column", [*settings.key, *filter(None, [settings.time])], head.column_names)
+        self._ignoring = Settings(ignore=settings.ignore)
+        self.is_log = TEMPLATE in first.words.column_names
+        roles = infer_roles(head, settings)
+        self.keys = settings.key
+        self.numbers = [] if self.is_log else [name for name in roles.named(Role.NUMBER) if name not in self.keys]
+        self.categories = roles.named(Role.CATEGORY, Role.BOOLEAN)
+        self._time = _time_column(head, roles.named(Role.TIMESTAMP), settings)
+        self.is_timed = bool(len(head) and np.mean(self.times(head) != NO_TIME) >= _LEAST_DATED_SHARE)
+
+    def shows(self, name: str) -> bool:
+        """A page is passed around, so it leaves out what --ignore names."""
+        return is_wanted(name, self._ignoring)
+
+    def times(self, fields: pa.Table) -> Ints:
+        if self._time:
+            name, spelling = self._time
+            return spelling.parse(column_or_nulls(fields, name))
+        times = np.full(len(fields), NO_TIME)
+        for start in range(0, len(fields) if self.is_log else 0, _LINES_AT_ONCE):
+            lines = Batch(text_of(fields.slice(start, _LINES_AT_ONCE), LOG_LINE)).lines
+            np.copyto(times[start : start + len(lines)], lines["time"], where=lines["dated"])
+        return times
+
+    def key_hashes(self, fields: pa.Table) -> Hashes:
+        hashes = np.zeros(len(fields), np.uint64)
+        for name in self.keys:
+            hashes = hashes * _HASH_MULTIPLIER + to_hashes(column_or_nulls(fields, name), exact=True)
+        return hashes
+
+    def key_names(self, fields: pa.Table) -> pa.Array:
+        return join(*(text_of(fields, name) for name in self.keys), separator=", ")
+
+    def lines(self, fields: pa.Table) -> pa.Array:
+        """Return each record of a log as a person would read it."""
+        if LOG_LINE in fields.column_names:
+            return text_of(fields, LOG_LINE)
+        names = filter(self.shows, fields.column_names)
+        pairs = [pc.binary_join_element_wise(f"{name}=", text_of(fields, name), " ", "") for name in names]
+        return pc.utf8_rtrim_whitespace(join(pa.repeat("", len(fields)), *pairs))
+
+
+class NamedColumns:
+    """Finds the columns that a reason blames. One that is only `given` as context is not among them."""
+
+    def __init__(self, names: Sequence[str]) -> None:
+        either = "|".join(map(re.escape, sorted(names, key=len, reverse=True))) or "(?!)"
+        self._name = re.compile(rf"(?:^'?|[;,:] |combination of )({either})(?:=| (?!=))")
+
+    def __call__(self, reason: str | None) -> list[str]:
+        return list(dict.fromkeys(self._name.findall(reason or "")))
+
+
+def _time_column(head: pa.Table, candidates: list[str], settings: Settings) -> tuple[str, TimeFormat] | None:
+    for name in [settings.time] if settings.time else candidates:
+        try:
+            if spelling := detect_time_format(name, head[name], declared=bool(settings.time)):
+                return name, spelling
+        except AmbiguousDateError:  # Record numbers need no guess.
+            if settings.time:
+                raise
+    if settings.time and len(head):
+        raise UsageError(f"column {settings.time!r} holds no times")
+    return None
