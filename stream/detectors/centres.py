@@ -4,7 +4,7 @@ from typing import ClassVar
 
 import numpy as np
 
-from oddflow.arrays import Doubles, Floats
+from oddflow.arrays import Doubles, Floats, Ints
 from oddflow.detectors.base import Detector
 from oddflow.detectors.distances import nearest_distance
 
@@ -21,9 +21,13 @@ class CentreDetector(Detector):
     weights: Doubles
 
     def score(self, rows: Floats) -> Floats:
-        lightest_first = np.argsort(self.weights, kind="stable")
-        sizeable = lightest_first[self.weights[lightest_first].cumsum() > _IGNORED_WEIGHT * self.weights.sum()]
-        return nearest_distance(self.centres[sizeable].astype(np.float32), rows)
+        return nearest_distance(self.centres[sizeable(self.weights)].astype(np.float32), rows)
+
+
+def sizeable(weights: Doubles | Ints) -> Ints:
+    """Return the clusters that are ways of being normal."""
+    lightest_first: Ints = np.argsort(weights, kind="stable")
+    return lightest_first.compress(weights[lightest_first].cumsum() > _IGNORED_WEIGHT * weights.sum())
 
 
 def spread_centres(rows: Floats, count: int, random: np.random.Generator, taken: Doubles | None = None) -> Doubles:

@@ -1,10 +1,14 @@
 """Gaussian shapes: how they are fitted in spite of outliers, and how far a row is from the nearest."""
 
+from typing import Literal, TypeAlias
+
 import numpy as np
 
 from oddflow.arrays import Doubles, Floats
 from oddflow.detectors.distances import ellipsoid_distance
 from oddflow.state import Stateful
+
+Covariance: TypeAlias = Literal["full", "tied", "diag", "spherical"]
 
 _CONCENTRATION_STEPS = 5
 
@@ -30,6 +34,19 @@ class Ellipsoids(Stateful):
         whitened -= self.shifts[:, :, None]
         squares: Floats = np.einsum("pcr,pcr->pr", whitened, whitened) + self.penalties[:, None]
         return squares
+
+    def log_likelihood(self, rows: Floats) -> float:
+        """Return that of the rows under the parts as a mixture. For learning only: it uses BLAS."""
+        scales = np.log(np.diagonal(self.whiteners, axis1=1, axis2=2), dtype=np.float64).sum(1)
+        # The penalties hold the weights up to a common factor, which their sum of 1 settles.
+        constant = np.logaddexp.reduce(-self.penalties / 2 - scales) + len(rows) / 2 * np.log(2 * np.pi)
+        return float((np.logaddexp.reduce(self.squares(rows) / -2, axis=0, dtype=np.float64) - constant).sum())
+
+
+def parameter_count(covariance: Covariance, parts: int, columns: int) -> int:
+    triangle = columns * (columns + 1) // 2
+    shapes = {"full": parts * triangle, "tied": triangle, "diag": parts * columns, "spherical": parts}
+    return shapes[covariance] + parts * (columns + 1) - 1
 
 
 def moments(rows: Floats) -> tuple[Doubles, Doubles]:

@@ -1,31 +1,11 @@
-"""The detectors by name, and the part that each plays in the default ensemble."""
+"""Which detectors a run uses, and the part that each plays in the default ensemble."""
 
 from collections.abc import Mapping
 from typing import NamedTuple
 
 from oddflow.detectors.base import Detector
-from oddflow.detectors.birch import Birch
-from oddflow.detectors.gmm import GaussianMixture
-from oddflow.detectors.half_space_trees import HalfSpaceTrees
-from oddflow.detectors.iqr import Iqr
-from oddflow.detectors.isolation_forest import IsolationForest
-from oddflow.detectors.mcd import Mcd
-from oddflow.detectors.minibatch_kmeans import MiniBatchKMeans
-from oddflow.detectors.online_isolation_forest import OnlineIsolationForest
-from oddflow.detectors.regression import Regression
-from oddflow.settings import Settings, checked, require_known
-
-DETECTORS: dict[str, type[Detector]] = {
-    "iqr": Iqr,
-    "regression": Regression,
-    "mcd": Mcd,
-    "gmm": GaussianMixture,
-    "minibatch-kmeans": MiniBatchKMeans,
-    "birch": Birch,
-    "isolation-forest": IsolationForest,
-    "half-space-trees": HalfSpaceTrees,
-    "online-isolation-forest": OnlineIsolationForest,
-}
+from oddflow.detectors.catalogue import DETECTORS, build_detector, is_external
+from oddflow.settings import Settings, require_known
 
 
 class Seat(NamedTuple):
@@ -49,9 +29,9 @@ DEFAULT_ENSEMBLE = {
 
 def chosen_detectors(settings: Settings) -> dict[str, tuple[Detector, float]]:
     """Return each detector that the settings ask for, not yet trained, with its weight in the vote."""
-    require_known("detector", [*settings.detector, *settings.tuning], DETECTORS)
+    require_known("detector", [name for name in settings.tuning if not is_external(name)], DETECTORS)
     seats = dict.fromkeys(settings.detector, Seat(1)) or DEFAULT_ENSEMBLE
     return {
-        name: (checked({**tuning, **settings.tuning.get(name, {})}, DETECTORS[name], f"tuning.{name}."), weight)
+        name: (build_detector(name, {**tuning, **settings.tuning.get(name, {})}, scaling=settings.scaling), weight)
         for name, (weight, tuning) in seats.items()
     }
