@@ -23,7 +23,7 @@ Positive = Annotated[int, Meta(ge=1, le=2**62)]
 DEFAULT_THRESHOLD = 4.0
 
 LEARNING_SETTINGS = (
-    *("columns", "ignore", "label", "time", "key", "pattern", "detector", "tuning", "scaling"),
+    *("columns", "ignore", "label", "time", "date_order", "key", "pattern", "detector", "tuning", "scaling"),
     *("seed", "sampling", "sample_rows", "refit_rows", "series", "logs"),
 )
 """What a model has learned holds only under these."""
@@ -38,6 +38,7 @@ class Settings(Struct, frozen=True, kw_only=True):
     ignore: list[str] = field(default_factory=list)
     label: str | None = None
     time: str | None = None
+    date_order: Literal["dmy", "mdy"] | None = None
     key: list[str] = field(default_factory=list)
     pattern: str | None = None
     detector: list[str] = field(default_factory=list)

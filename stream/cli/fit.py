@@ -15,6 +15,7 @@ def fit(
     inputs: options.Inputs,
     output: Annotated[str, typer.Option("--output", "-o", metavar="MODEL", help="Write the model here.")],
     time: options.Time = None,
+    date_order: options.DateOrder = None,
     key: options.Key = None,
     columns: options.Columns = None,
     ignore: options.Ignore = None,

@@ -41,6 +41,9 @@ Sensitivity = Annotated[
 Seed = Annotated[int | None, Option(metavar="N", help="Seed of all random choices. Default: 0.")]
 Label = Annotated[str | None, Option(metavar="COL", help="The column of true labels. It is never modelled.")]
 Time = Annotated[str | None, Option(metavar="COL", help="The timestamp column. Default: detected.")]
+DateOrder = Annotated[
+    str | None, Option(metavar="dmy|mdy", help="Whether dates like 01/02/2024 have the day or the month first.")
+]
 Key = Annotated[
     list[str] | None, Option(metavar="COL", help="Give each value of this column its own baseline. Repeatable.")
 ]

@@ -21,6 +21,7 @@ def score(
     model: options.Model = None,
     two_pass: options.TwoPass = False,
     time: options.Time = None,
+    date_order: options.DateOrder = None,
     key: options.Key = None,
     columns: options.Columns = None,
     ignore: options.Ignore = None,
