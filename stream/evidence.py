@@ -7,10 +7,20 @@ from dataclasses import dataclass, field
 import numpy as np
 import pyarrow as pa
 
-from oddflow.arrays import Floats, Hashes, Ints
+from oddflow.arrays import Doubles, Floats, Hashes, Ints
 from oddflow.state import Stateful
 
 NO_TIME = np.iinfo(np.int64).min
+
+LITERAL_SCORE = 12
+"""No sample can vouch for a rarity beyond this, so from here a score keeps its order and grows only slowly."""
+
+
+def to_scores(rarity: Floats | Doubles) -> Doubles:
+    scores = rarity.astype(np.float64)
+    extreme = np.flatnonzero(scores > LITERAL_SCORE)
+    scores[extreme] = LITERAL_SCORE + 2 * np.log1p((np.minimum(scores[extreme], 1e20) - LITERAL_SCORE) / 2)
+    return scores.round(3)
 
 
 @dataclass(frozen=True)

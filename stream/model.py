@@ -7,7 +7,7 @@ from oddflow.arrays import Doubles, Ints
 from oddflow.detectors.registry import chosen_detectors
 from oddflow.ensemble.running import LEAST_ROWS
 from oddflow.errors import OddflowError
-from oddflow.evidence import Observation, Scorer
+from oddflow.evidence import Observation, Scorer, to_scores
 from oddflow.features.roles import Roles, infer_roles, listed
 from oddflow.fixed_share import FixedShare, histogram
 from oddflow.incidents import Incidents
@@ -19,9 +19,6 @@ from oddflow.settings import Settings
 from oddflow.state import State, Stateful
 from oddflow.tables import TableScorer
 from oddflow.warm_up import WarmUp
-
-# No sample can vouch for rarities beyond this, so from here a score keeps its order and grows only slowly.
-_LITERAL_SCORE = 12
 
 VERDICT_SCHEMA = pa.schema(
     {
@@ -161,9 +158,7 @@ def highest_rarity(observation: Observation, count: int) -> Doubles:
     scores = np.zeros(count)
     for evidence in observation.evidence:
         np.fmax(scores, evidence.rarity, out=scores)
-    extreme = np.flatnonzero(scores > _LITERAL_SCORE)
-    scores[extreme] = _LITERAL_SCORE + 2 * np.log1p((np.minimum(scores[extreme], 1e20) - _LITERAL_SCORE) / 2)
-    return scores.round(3)
+    return to_scores(scores)
 
 
 def unscored(count: int) -> pa.Table:

@@ -1,6 +1,7 @@
 """Score records that are unrelated to their neighbours: numbers by the ensemble, categories by their counts."""
 
 import math
+import re
 from collections.abc import Callable, Mapping
 
 import numpy as np
@@ -9,7 +10,7 @@ import pyarrow as pa
 from oddflow.arrays import Doubles, Hashes, Ints
 from oddflow.ensemble.reasons import format_number, phrase
 from oddflow.ensemble.running import Ensemble, Scored
-from oddflow.evidence import Evidence, Observation, Scorer
+from oddflow.evidence import Evidence, Observation, Scorer, to_scores
 from oddflow.features.categories import MAX_VALUES, CategoryCounts, ValueTotals
 from oddflow.features.cells import MISSING_HASH, column_or_nulls, to_hashes, to_matrix, to_text
 from oddflow.features.roles import Role, Roles, listed
@@ -25,7 +26,7 @@ class TableScorer(Scorer):
     saved = ("ensemble", "counts", "bad_cells")
 
     def __init__(self, settings: Settings, warm_up: pa.Table, roles: Roles) -> None:
-        self._detector_scores = settings.detector_scores
+        self._settings = settings
         self._numbers = roles.named(Role.NUMBER)
         self.counts = {name: CategoryCounts() for name in roles.named(Role.CATEGORY, Role.BOOLEAN)}
         self.bad_cells = 0
@@ -50,10 +51,7 @@ class TableScorer(Scorer):
             self.bad_cells += int(np.count_nonzero(np.isnan(values[: len(self._numbers)])))
             scored = self.ensemble.observe(values)
             observation.evidence.append(Evidence("outlier", scored.rarity, self._explainer(fields, values, scored)))
-            if self._detector_scores:
-                for name in self.ensemble.committee.weights:
-                    own = scored.own_rarity(name).astype(np.float64).round(3)
-                    observation.columns[f"anomaly_score_{name.replace('-', '_')}"] = pa.array(own)
+            observation.columns |= detector_columns(self._settings, self.ensemble, scored)
         return observation
 
     def fit(self, sample: pa.Table, totals: Mapping[str, ValueTotals]) -> None:
@@ -76,7 +74,7 @@ class TableScorer(Scorer):
         return {"refits": self.ensemble.refits} if self.ensemble else {}
 
     def describe(self) -> list[str]:
-        lines = []
+        lines = self.ensemble.committee.describe() if self.ensemble else []
         if self.bad_cells:
             lines.append(f"cells without a finite number, left out of their records' scores: {self.bad_cells:,}")
         if capped := [name for name, counts in self.counts.items() if counts.uncounted]:
@@ -126,6 +124,21 @@ class TableScorer(Scorer):
             return reasons
 
         return explain
+
+
+def detector_columns(settings: Settings, ensemble: Ensemble, scored: Scored) -> dict[str, pa.Array]:
+    """Return the output columns that show what single detectors think."""
+    committee, columns = ensemble.committee, {}
+    labelling = committee.labelling()
+    for name in committee.weights:
+        suffix = re.sub(r"\W", "_", name)
+        if settings.detector_scores:
+            columns[f"anomaly_score_{suffix}"] = pa.array(to_scores(scored.own_rarity(name)))
+            if settings.detector:
+                columns[f"anomaly_raw_{suffix}"] = pa.array(scored.raw_scores(name))
+        if name in labelling:
+            columns[f"anomaly_label_{suffix}" if len(labelling) > 1 else "anomaly_label"] = scored.labels(name)
+    return columns
 
 
 def _common(hashes: Hashes) -> Hashes:

@@ -1,34 +1,37 @@
 """Linear algebra for scoring. BLAS rounds a row differently by its place in the block; these kernels do not."""
 
+import math
+
 import numpy as np
 
 from oddflow.arrays import Doubles, Floats, Ints
-from oddflow.jit import helper, kernel
+from oddflow.jit import helper, lean_kernel
+from oddflow.tape import step
 
 # This many rows of every column stay in the processor's nearest cache.
 _TILE = 512
+_ZERO, _INFINITY = np.float32(0), np.float32(np.inf)
 
 
-def project(matrix: Floats, rows: Floats) -> Floats:
+def project(matrix: Floats, rows: Floats, out: Floats | None = None) -> Floats:
     """Return `matrix @ rows`."""
-    projected = np.zeros((len(matrix), rows.shape[1]), np.float32)
-    _project(matrix, rows, projected)
-    return projected
+    out = np.empty((len(matrix), rows.shape[1]), np.float32) if out is None else out
+    step(_project, matrix, rows, out)
+    return out
 
 
 def nearest_distance(centres: Floats, rows: Floats) -> Floats:
     """Return each row's Euclidean distance to the nearest of the (centres, columns) centres."""
-    least = np.full(rows.shape[1], np.inf, np.float32)
-    _nearest_centre(centres, rows, least, np.empty(_TILE, np.float32))
-    return np.sqrt(least)
+    least = np.empty(rows.shape[1], np.float32)
+    step(_nearest_centre, centres, rows, least, np.empty(_TILE, np.float32))
+    return least
 
 
 def ellipsoid_distance(whiteners: Floats, shifts: Floats, penalties: Floats, rows: Floats) -> Floats:
     """Return the root of the least `|whitener @ row - shift|^2 + penalty` over the ellipsoids."""
-    least = np.full(rows.shape[1], np.inf, np.float32)
-    scratch = np.empty((2, _TILE), np.float32)
-    _nearest_ellipsoid(whiteners, shifts, penalties, rows, least, scratch[0], scratch[1])
-    return np.sqrt(least)
+    least = np.empty(rows.shape[1], np.float32)
+    step(_nearest_ellipsoid, whiteners, shifts, penalties, rows, least, *np.empty((2, _TILE), np.float32))
+    return least
 
 
 def squared_distances(centres: Floats | Doubles, rows: Floats | Doubles) -> Doubles:
@@ -41,6 +44,18 @@ def assign(centres: Floats | Doubles, rows: Floats | Doubles) -> Ints:
     """Return each row's nearest centre. For learning only: it uses BLAS."""
     nearest: Ints = ((centres**2).sum(1) - 2 * rows.T @ centres.T).argmin(1)
     return nearest
+
+
+@helper
+def _fill(values: Floats, value: np.float32) -> None:
+    for row in range(len(values)):
+        values[row] = value
+
+
+@helper
+def _take_roots(values: Floats) -> None:
+    for row in range(len(values)):
+        values[row] = math.sqrt(values[row])
 
 
 @helper
@@ -59,42 +74,44 @@ def _keep_least(candidates: Floats, least: Floats) -> None:
         least[row] = candidates[row] if candidates[row] < least[row] else least[row]
 
 
-@kernel
+@lean_kernel
 def _project(matrix: Floats, rows: Floats, projected: Floats) -> None:
     for start in range(0, rows.shape[1], _TILE):
         for axis in range(len(matrix)):
-            _add_product(matrix[axis], rows, start, projected[axis][start : start + _TILE])
+            tile = projected[axis][start : start + _TILE]
+            _fill(tile, _ZERO)
+            _add_product(matrix[axis], rows, start, tile)
 
 
-@kernel
+@lean_kernel
 def _nearest_centre(centres: Floats, rows: Floats, least: Floats, total: Floats) -> None:
     for start in range(0, rows.shape[1], _TILE):
         tile = least[start : start + _TILE]
+        _fill(tile, _INFINITY)
         for centre in range(len(centres)):
-            for row in range(len(tile)):
-                total[row] = 0
+            _fill(total[: len(tile)], _ZERO)
             for column in range(len(rows)):
                 values, middle = rows[column][start:], centres[centre, column]
                 for row in range(len(tile)):
                     total[row] += (values[row] - middle) * (values[row] - middle)
             _keep_least(total, tile)
+        _take_roots(tile)
 
 
-@kernel
+@lean_kernel
 def _nearest_ellipsoid(
     whiteners: Floats, shifts: Floats, penalties: Floats, rows: Floats, least: Floats, total: Floats, scratch: Floats
 ) -> None:
     for start in range(0, rows.shape[1], _TILE):
         tile = least[start : start + _TILE]
+        _fill(tile, _INFINITY)
         along = scratch[: len(tile)]
         for part in range(len(whiteners)):
-            for row in range(len(tile)):
-                total[row] = penalties[part]
+            _fill(total[: len(tile)], penalties[part])
             for axis in range(shifts.shape[1]):
-                shift = shifts[part, axis]
-                for row in range(len(tile)):
-                    along[row] = -shift
+                _fill(along, -shifts[part, axis])
                 _add_product(whiteners[part, axis], rows, start, along)
                 for row in range(len(tile)):
                     total[row] += along[row] * along[row]
             _keep_least(total, tile)
+        _take_roots(tile)

@@ -10,8 +10,9 @@ import math
 import numpy as np
 
 from oddflow.arrays import Bools, Doubles, Floats
-from oddflow.jit import helper, kernel
+from oddflow.jit import helper, lean_kernel
 from oddflow.state import Stateful
+from oddflow.tape import step
 
 # More than this share beyond one gap, give or take chance, is a way of being normal.
 _MOST_FAULTS = 0.035
@@ -51,29 +52,38 @@ class Fences(Stateful):
 
     def rarity(self, rows: Floats) -> Floats:
         """Return (columns, rows) rarities, allowing for the number of tails in which a row might be odd."""
-        rarity = np.empty_like(rows)
-        sides = max(1, int(np.isfinite(self.tails[:, :, _START]).sum()))
-        _rarity(self.quartiles, self.tails, math.log10(sides), rows, rarity)
+        rarity = np.empty(rows.shape, np.float32)
+        self._judge(rows, rarity, np.empty(rows.shape[1], np.float32))
         return rarity
+
+    def rarest(self, rows: Floats) -> Floats:
+        """Return the highest rarity in each row."""
+        highest = np.empty(rows.shape[1], np.float32)
+        self._judge(rows, np.empty((1, rows.shape[1]), np.float32), highest)
+        return highest
 
     def faults(self, rows: Floats) -> Bools:
         """Return which rows have a value beyond a gap."""
         deviations = rows - self.quartiles[:, 1:2]
         return np.asarray(((-deviations > self.tails[:, :1, _GAP]) | (deviations > self.tails[:, 1:, _GAP])).any(0))
 
+    def _judge(self, rows: Floats, rarity: Floats, highest: Floats) -> None:
+        sides = max(1, int(np.count_nonzero(self.tails[:, :, _START] < np.inf)))
+        step(_rarity, self.quartiles, self.tails, math.log10(sides), rows, rarity, highest)
+
 
 @helper
-def _lattice_step(far: Doubles, spread: float) -> float:
+def _grain(far: Doubles, spread: float) -> float:
     """Return the smallest step between values, which is large for counts and coarse sensors."""
-    step = far[len(far) - 1] if far[len(far) - 1] > 1e-4 * spread else spread
+    grain = far[len(far) - 1] if far[len(far) - 1] > 1e-4 * spread else spread
     for rank in range(1, len(far)):
-        if 1e-4 * spread < far[rank - 1] - far[rank] < step:
-            step = far[rank - 1] - far[rank]
-    return step
+        if 1e-4 * spread < far[rank - 1] - far[rank] < grain:
+            grain = far[rank - 1] - far[rank]
+    return grain
 
 
 @helper
-def _find_gap(far: Doubles, count: int, most_faults: int, strictness: float, spread: float, step: float) -> float:
+def _find_gap(far: Doubles, count: int, most_faults: int, strictness: float, spread: float, grain: float) -> float:
     """Return the middle of the innermost stretch that is far emptier than the values inside it predict."""
     gap, rank = np.inf, 1
     while rank <= most_faults and 3 * rank + 6 <= len(far):
@@ -83,20 +93,20 @@ def _find_gap(far: Doubles, count: int, most_faults: int, strictness: float, spr
         for stragglers in (0, rank // 3):
             inner, outer = far[rank], far[rank - 1 - stragglers]
             middle = math.sqrt(inner * outer)
-            if outer > 1.5 * inner and outer - inner > 2 * step and middle > 4 * spread:
+            if outer > 1.5 * inner and outer - inner > 2 * grain and middle > 4 * spread:
                 local_slope = math.log(outer / inner) / math.log((rank + 0.5) / (rank - stragglers - 0.5))
                 if local_slope > strictness * slope * (3 + 4 / (stragglers + 1)):
                     gap = middle
         # Few values say little of a tail's slope. But if they end where a Gaussian would, the tail is not heavy.
         inner, outer = far[rank], far[rank - 1]
         ends_early = rank > 1 and inner < (0.5 + math.sqrt(2 * math.log(count))) * spread
-        if ends_early and outer > 5 * spread and outer - inner > 2.5 * strictness * spread + step:
+        if ends_early and outer > 5 * spread and outer - inner > 2.5 * strictness * spread + grain:
             gap = (inner + outer) / 2
         rank += 1
     return gap
 
 
-@kernel
+@lean_kernel
 def _fit_side(
     far: Doubles, count: int, most_faults: int, strictness: float, spread: float, least_scale: float, tail: Doubles
 ) -> None:
@@ -104,14 +114,14 @@ def _fit_side(
     if len(far) == 0:
         tail[_START], tail[_BASE], tail[_GAIN], tail[_BEND] = 0, math.log10(count), 1e3 / math.log(10), 1e-3 / spread
         return
-    step = _lattice_step(far, spread)
-    tail[_GAP] = _find_gap(far, count, most_faults, strictness, spread, step)
+    grain = _grain(far, spread)
+    tail[_GAP] = _find_gap(far, count, most_faults, strictness, spread, grain)
     first = 0
     while far[first] > tail[_GAP]:
         first += 1
     values = len(far) - first
     size = values // 16 if values >= 640 else 40 if values >= 80 else values // 2 if values >= 8 else values
-    start = far[first + size] - step / 2 if size < values else 0.0
+    start = far[first + size] - grain / 2 if size < values else 0.0
     # The farthest few may be faults too few to show a gap, so they count only as "at least this far".
     censored = 3 if size >= 24 else 2 if size >= 12 else 1 if size >= 4 else 0
     known = size - censored
@@ -138,10 +148,11 @@ def _fit_side(
     tail[_GAIN], tail[_BEND] = 1 / (shape * math.log(10)), shape / scale
 
 
-@kernel
-def _rarity(quartiles: Floats, tails: Doubles, allowance: float, rows: Floats, rarity: Floats) -> None:
+@lean_kernel
+def _rarity(quartiles: Floats, tails: Doubles, allowance: float, rows: Floats, rarity: Floats, highest: Floats) -> None:
+    """If only the highest is wanted, `rarity` may be one line, which every column then uses."""
     for column in range(len(rows)):
-        median, values, out = quartiles[column, 1], rows[column], rarity[column]
+        median, values, out = quartiles[column, 1], rows[column], rarity[column % len(rarity)]
         low, high = -tails[column, 0, _START], tails[column, 1, _START]
         per_low = (tails[column, 0, _BASE] - 0.3) / low if low < 0 else 0.0
         per_high = (tails[column, 1, _BASE] - 0.3) / high if high > 0 else 0.0
@@ -160,3 +171,5 @@ def _rarity(quartiles: Floats, tails: Doubles, allowance: float, rows: Floats, r
                     as_fault = _FAULT_RARITY + math.log10(far / tails[column, side, _GAP])
                     found = as_fault if as_fault > found else found
                 out[row] = found
+        for row in range(len(values)):
+            highest[row] = out[row] if (column == 0) | (out[row] > highest[row]) else highest[row]

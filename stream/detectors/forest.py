@@ -1,5 +1,6 @@
 """Complete binary trees in flat arrays, which all three tree detectors are made of."""
 
+import math
 from collections.abc import Callable
 from typing import Annotated, TypeAlias
 
@@ -8,8 +9,9 @@ from msgspec import Meta
 from numpy.typing import NDArray
 
 from oddflow.arrays import Bools, Doubles, Floats, Ints
-from oddflow.jit import kernel
+from oddflow.jit import lean_kernel
 from oddflow.state import Stateful
+from oddflow.tape import step
 
 Depth: TypeAlias = Annotated[int, Meta(ge=1, le=15)]
 Indices: TypeAlias = NDArray[np.uint32]
@@ -31,15 +33,17 @@ class Forest(Stateful):
         self.thresholds = np.full((trees, 2 << depth), np.inf, np.float32)
         self.values = np.zeros((trees, 2 << depth), np.float32)
 
-    def mean_value(self, rows: Floats) -> Floats:
-        """Return the mean over the trees of the value at each row's leaf."""
-        total = np.zeros(rows.shape[1], np.float32)
-        _walk(self.columns, self.thresholds, self.values, self.depth, rows, total, np.empty(_TILE, np.uint32))
-        return total / np.float32(len(self.values))
+    def mean_value(self, rows: Floats, factor: float = 1.0) -> Floats:
+        """Return the mean over the trees of the value at each row's leaf, times a factor."""
+        total, nodes = np.empty(rows.shape[1], np.float32), np.empty(_TILE, np.uint32)
+        step(_walk, self.columns, self.thresholds, self.values, self.depth, factor, rows, total, nodes)
+        return total
 
     def isolation(self, rows: Floats) -> Floats:
         """Return the score of both isolation forests, given values that are depths relative to the usual depth."""
-        return np.asarray(np.exp(self.mean_value(rows) * np.float32(-np.log(2))))
+        scores = self.mean_value(rows, -math.log(2))
+        step(np.exp, scores, scores)
+        return scores
 
     def route(self, rows: Floats, picks: Ints, visit: Callable[[int, Ints, Ints], None] | None = None) -> Ints:
         """Send the (trees, picks) rows down their trees, and return how many pass through each node.
@@ -89,13 +93,22 @@ class Forest(Stateful):
         return np.asarray(rows.take(self.columns.take(nodes).astype(np.int64) * rows.shape[1] + picks))
 
 
-@kernel
+@lean_kernel
 def _walk(
-    columns: Indices, thresholds: Floats, values: Floats, depth: int, rows: Floats, total: Floats, nodes: Indices
+    columns: Indices,
+    thresholds: Floats,
+    values: Floats,
+    depth: int,
+    factor: float,
+    rows: Floats,
+    total: Floats,
+    nodes: Indices,
 ) -> None:
     # Level by level over a tile, the rows' steps are independent and overlap in the processor.
     for start in range(0, len(total), _TILE):
         tile = total[start : start + _TILE]
+        for row in range(len(tile)):
+            tile[row] = 0
         for tree in range(len(values)):
             column, threshold, value = columns[tree], thresholds[tree], values[tree]
             first, first_threshold = rows[column[1]][start:], threshold[1]
@@ -107,3 +120,5 @@ def _walk(
                     nodes[row] = 2 * node + (rows[column[node], np.uint64(start + row)] > threshold[node])
             for row in range(len(tile)):
                 tile[row] += value[nodes[row]]
+        for row in range(len(tile)):
+            tile[row] *= np.float32(factor / len(values))

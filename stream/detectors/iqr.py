@@ -25,5 +25,4 @@ class Iqr(Detector):
         self.fences.fit(rows)
 
     def score(self, rows: Floats) -> Floats:
-        rarest: Floats = self.fences.rarity(rows).max(0)
-        return rarest
+        return self.fences.rarest(rows)

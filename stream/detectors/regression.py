@@ -9,7 +9,8 @@ from oddflow.detectors.base import Detector
 from oddflow.detectors.distances import project
 from oddflow.detectors.ellipsoids import Ellipsoids, concentrate
 from oddflow.detectors.fences import Fences
-from oddflow.jit import kernel
+from oddflow.jit import lean_kernel
+from oddflow.tape import step
 
 MAX_COLUMNS = 128
 
@@ -57,13 +58,15 @@ class Regression(Detector):
         self.fences.allow_low_values(-1)  # Filled-in rows lie nearer the centre than real ones.
 
     def score(self, rows: Floats) -> Floats:
-        rarest: Floats = self.fences.rarity(self.misses(rows)).max(0)
-        return rarest
+        return self.fences.rarest(self.misses(rows))
 
     def misses(self, rows: Floats) -> Floats:
         """Return each target's miss, up to a constant, and then the distance of the row as a whole."""
         rows = rows[:MAX_COLUMNS]
-        return np.vstack([project(self.predictors, rows) / leverage(rows), self.shape.distance(rows)])
+        misses = np.empty((len(self.targets) + 1, rows.shape[1]), np.float32)
+        project(self.predictors, rows, misses[:-1])
+        step(_finish_misses, leverage(rows), self.shape.distance(rows), misses)
+        return misses
 
     def fill(self, rows: Floats) -> Floats:
         """Return the rows with each missing value replaced by the one that the rest of its row predicts."""
@@ -79,10 +82,31 @@ class Regression(Detector):
 
 def leverage(rows: Floats) -> Floats:
     """Return how many times the usual miss each row is allowed. A relation holds less well far from the centre."""
-    return np.asarray(np.maximum(np.abs(rows[:MAX_COLUMNS]).max(0) / np.float32(_ORDINARY), 1))
+    leverages = np.empty(rows.shape[1], np.float32)
+    step(_leverage, rows[:MAX_COLUMNS], leverages)
+    return leverages
 
 
-@kernel
+@lean_kernel
+def _leverage(rows: Floats, leverages: Floats) -> None:
+    for row in range(len(leverages)):
+        leverages[row] = 1
+    for column in range(len(rows)):
+        for row in range(len(leverages)):
+            far = abs(rows[column, row]) * np.float32(1 / _ORDINARY)
+            leverages[row] = far if far > leverages[row] else leverages[row]
+
+
+@lean_kernel
+def _finish_misses(leverages: Floats, distances: Floats, misses: Floats) -> None:
+    for target in range(len(misses) - 1):
+        for row in range(len(leverages)):
+            misses[target, row] /= leverages[row]
+    for row in range(len(leverages)):
+        misses[len(misses) - 1, row] = distances[row]
+
+
+@lean_kernel
 def _fill(
     mean: Doubles, precision: Doubles, rows: Floats, incomplete: Ints, filled: Floats, holes: Ints, scratch: Doubles
 ) -> None:

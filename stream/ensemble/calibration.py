@@ -1,10 +1,14 @@
 """From a raw score to a rarity: about one normal row in 10^rarity scores this high."""
 
+import math
+
 import numpy as np
 
 from oddflow.arrays import Floats
 from oddflow.detectors.fences import Fences
+from oddflow.jit import lean_kernel
 from oddflow.state import Stateful
+from oddflow.tape import step
 
 _KNOT_SHARES = np.array([1, 0.97, 0.9, 0.8, 0.65, 0.5, 0.35, 0.25, 0.16, 0.1, 0.06, 0.035])
 _LEAST_ROWS_ABOVE_A_KNOT = 40
@@ -24,11 +28,23 @@ class Calibration(Stateful):
         ordered = np.sort(scores)
         shares = _KNOT_SHARES[min(0.5, _LEAST_ROWS_ABOVE_A_KNOT / len(scores)) <= _KNOT_SHARES]
         self.knots = np.unique(ordered[((1 - shares) * len(scores)).astype(np.int64)])
-        self.rarities = np.log10(len(scores) / (len(scores) - ordered.searchsorted(self.knots)))
+        self.rarities = np.log10(len(scores) / (len(scores) - ordered.searchsorted(self.knots))).astype(np.float32)
 
     def rarity(self, scores: Floats) -> Floats:
-        rarity = np.interp(scores, self.knots, self.rarities).astype(np.float32)
-        beyond = np.flatnonzero(scores > self.knots[-1])
-        # The fences allow for being odd on either of two sides; a score is odd on one.
-        rarity[beyond] = np.maximum(self.tail.rarity(scores[None, beyond].copy())[0] + np.log10(2), self.rarities[-1])
+        rarity = self.tail.rarest(scores[None])
+        step(_count_up_to_the_tail, self.knots, self.rarities, scores, rarity)
         return rarity
+
+
+@lean_kernel
+def _count_up_to_the_tail(knots: Floats, rarities: Floats, scores: Floats, rarity: Floats) -> None:
+    """`rarity` holds that of the tail, which allows for two sides where a score is odd on one."""
+    last = len(knots) - 1
+    for row in range(len(scores)):
+        beyond = rarity[row] + np.float32(math.log10(2)) - rarities[last]
+        rarity[row] = rarities[0] + (beyond if (scores[row] > knots[last]) & (beyond > 0) else np.float32(0))
+    for knot in range(last):
+        low, high = knots[knot], knots[knot + 1]
+        slope = (rarities[knot + 1] - rarities[knot]) / (high - low)
+        for row in range(len(scores)):
+            rarity[row] += slope * ((low if scores[row] < low else high if scores[row] > high else scores[row]) - low)

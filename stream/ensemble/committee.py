@@ -3,17 +3,21 @@
 from dataclasses import dataclass
 
 import numpy as np
+import pyarrow as pa
 
 from oddflow.arrays import Bools, Floats, Ints
+from oddflow.detectors.base import Detector
 from oddflow.detectors.distances import project
 from oddflow.detectors.ellipsoids import concentrate
 from oddflow.detectors.iqr import Iqr
-from oddflow.detectors.registry import chosen_detectors
+from oddflow.detectors.registry import DEFAULT_ENSEMBLE, chosen_detectors
 from oddflow.detectors.regression import MAX_COLUMNS, Regression
 from oddflow.ensemble.calibration import Calibration
 from oddflow.features.scaling import Scaler, soften
+from oddflow.jit import lean_kernel
 from oddflow.settings import Settings
 from oddflow.state import Stateful
+from oddflow.tape import step
 
 _TRAINING_ROWS = 2048
 _ONLINE_ROWS = 1024
@@ -23,9 +27,9 @@ _TRAINING_SHARE = 0.85
 _TRIMMING_RIDGE = 0.1
 # Filled-in values can land between clusters, so the vote alone never flags a row that has some.
 _INCOMPLETE_RARITY = 3.0
-# A guard has a say from this rarity up, and its full say one above.
-_GUARD_ONSET = 3.3
-# Real data is full of small lumps. So a guard loses this much rarity unless the vote seconds it.
+# A guard's say grows from nothing to full between these rarities.
+_GUARD_ONSET, _GUARD_FULL_SAY = 3.3, 4.0
+# Real data is full of small lumps. So a guard loses this much rarity unless the vote, or a guard before it, seconds it.
 _DOUBT = {"iqr": 0.5, "regression": 2.0}
 _SECONDED = 3.2
 
@@ -58,52 +62,72 @@ class Committee(Stateful):
         self.learned_to = -1
         self._folding = _folding(columns, settings.seed) if columns > MAX_COLUMNS else None
 
+    @property
+    def wants_raw_values(self) -> bool:
+        """Whether rows must come as they were read, and not as deviations from a running level."""
+        return not self._scaling or any(voter.wants_raw_values for voter in self.voters.values())
+
     def learn(self, sample: Floats, positions: Ints) -> None:
         """Refit on a (columns, rows) sample in order of arrival, given each row's position in the stream."""
         random = np.random.default_rng([self.seed, int(positions[-1])])
         self.scaler.fit(sample)
-        normal, positions = self._screen(self.scaler.scale(sample), positions, random)
+        scaled = self.scaler.scale(sample)
+        normal, positions = self._screen(scaled, positions, random)
         ordered = np.sort(normal, axis=1)
         self.usual: Floats = ordered[:, [normal.shape[1] // 200, -1 - normal.shape[1] // 200]]
 
         # A row is either learned from or held out for good, as the online detectors remember earlier samples.
         learnable = np.bitwise_count(positions) % 2 == 0
         learnable = learnable if 0.25 < learnable.mean() < 0.75 else np.arange(len(positions)) % 2 == 0
-        view = self._voters_view(normal)
-        distance = concentrate(
-            view[:, :: -(-len(positions) // _TRAINING_ROWS)], _TRAINING_SHARE, _TRIMMING_RIDGE
-        ).distance(view)
-        inner = np.flatnonzero(learnable & (distance <= _quantile(distance[learnable], _TRAINING_SHARE)))
-        training = inner[:: -(-len(inner) // _TRAINING_ROWS)]
-        arrivals = inner[-np.clip((positions[inner] > self.learned_to).sum(), 1, _ONLINE_ROWS) :]
+        inner = self._inner_rows(normal, learnable)
+        training = normal.take(inner[:: -(-len(inner) // _TRAINING_ROWS)], axis=1)
+        arrivals = normal.take(inner[-np.clip((positions[inner] > self.learned_to).sum(), 1, _ONLINE_ROWS) :], axis=1)
+        everything = self.regression.fill(scaled)
         for voter in self.voters.values():
-            voter.learn(view.take(arrivals if voter.online else training, axis=1), random)
+            rows = arrivals if voter.online else everything if voter.learns_outliers else training
+            voter.learn(self._view(rows, voter.wants_raw_values), random)
         self.learned_to = int(positions[-1])
-        self.landmarks: Floats = normal[:, training[:: -(-len(training) // _LANDMARKS)]].T.copy()
+        self.landmarks: Floats = training[:, :: -(-training.shape[1] // _LANDMARKS)].T.copy()
         self._calibrate(normal.compress(~learnable, axis=1))
         if not self._scaling:  # Raw values are for reproducing a published method, which learns from every row.
-            everything = self._voters_view(self.regression.fill(self.scaler.scale(sample)))
             for voter in self.voters.values():
                 if not voter.online:
-                    voter.learn(everything, random)
+                    voter.learn(self._view(everything, voter.wants_raw_values), random)
 
     def judge(self, rows: Floats) -> Judgement:
+        """Can be taped for rows that have no missing value."""
         scaled = self.scaler.scale(rows)
         filled = self.regression.fill(scaled)
         raw = self._raw_scores(scaled, filled)
-        rarity = self.vote.rarity(self._tally(raw)) if self.voters else np.zeros(rows.shape[1], np.float32)
+        if not self.voters:
+            rarity = np.empty(rows.shape[1], np.float32)
+            step(lambda: np.max([self.own_rarity(name, scores) for name, scores in raw.items()], 0, rarity))
+            return Judgement(rarity, raw)
+        rarity = self.vote.rarity(self._tally(raw))
         if filled is not scaled:
             ceiling = np.maximum(raw["iqr"] if "iqr" in raw else self.iqr.score(scaled), _INCOMPLETE_RARITY)
             rarity = np.where(np.isnan(scaled).any(0), np.minimum(rarity, ceiling), rarity)
-        guards = [name for name in self.guards if name in raw]
-        if not self.voters:
-            return Judgement(np.max([self.own_rarity(name, raw[name]) for name in guards], axis=0), raw)
-        alarmed = np.flatnonzero(np.any([raw[name] > _GUARD_ONSET for name in guards], axis=0))
-        doubt = np.clip(_SECONDED - rarity[alarmed], 0, 1)
-        for name in guards:
-            alarm = raw[name][alarmed] - _DOUBT[name] * doubt
-            rarity[alarmed] = np.maximum(rarity[alarmed], alarm * np.clip((alarm - _GUARD_ONSET) / 0.7, 0, 1))
+        for name in self.guards:
+            if name in raw:
+                step(_heed_guard, raw[name], _DOUBT[name], rarity)
         return Judgement(rarity, raw)
+
+    def labelling(self) -> list[str]:
+        """Return the detectors that have a word for each row."""
+        row = self.landmarks[:1].T.copy()
+        able = {name: voter for name, voter in self.voters.items() if type(voter).labels is not Detector.labels}
+        return [name for name, voter in able.items() if voter.labels(self._view(row, voter.wants_raw_values))]
+
+    def labels(self, name: str, rows: Floats) -> pa.Array | None:
+        voter = self.voters[name]
+        return voter.labels(self._view(self.regression.fill(self.scaler.scale(rows)), voter.wants_raw_values))
+
+    def describe(self) -> list[str]:
+        return [
+            f"{name}: {line.removeprefix(f'{name}: ')}"
+            for name, voter in self.voters.items()
+            if (line := voter.describe())
+        ]
 
     def own_rarity(self, name: str, raw_scores: Floats) -> Floats:
         """Return what one detector alone makes of its raw scores."""
@@ -133,24 +157,69 @@ class Committee(Stateful):
             calibration.fit(raw[name])
         self.vote.fit(self._tally(raw))
 
+    def _inner_rows(self, normal: Floats, learnable: Bools) -> Ints:
+        view = self._shaped(normal)
+        thinned = view[:, :: -(-view.shape[1] // _TRAINING_ROWS)].copy()
+        distance = concentrate(thinned, _TRAINING_SHARE, _TRIMMING_RIDGE).distance(view)
+        return np.flatnonzero(learnable & (distance <= _quantile(distance[learnable], _TRAINING_SHARE)))
+
     def _raw_scores(self, scaled: Floats, filled: Floats) -> dict[str, Floats]:
-        view = self._voters_view(filled)
-        inputs = {"iqr": scaled, "regression": filled}
-        detectors = self.guards | self.voters
-        return {name: detectors[name].score(inputs.get(name, view)) for name in self.weights}
+        views = {raw: self._view(filled, raw) for raw in {voter.wants_raw_values for voter in self.voters.values()}}
+        scores = {}
+        for name in self.weights:
+            if name in self.guards:
+                scores[name] = self.guards[name].score(scaled if name == "iqr" else filled)
+            elif name in DEFAULT_ENSEMBLE:  # These score in steps of their own.
+                scores[name] = self.voters[name].score(views[False])
+            else:
+                voter, scores[name] = self.voters[name], np.empty(filled.shape[1], np.float32)
+                step(_score_into, voter, views[voter.wants_raw_values], scores[name])
+        return scores
 
     def _tally(self, raw: dict[str, Floats]) -> Floats:
-        total = np.zeros_like(next(iter(raw.values())))
-        for name, scores in raw.items():
+        total = np.empty_like(next(iter(raw.values())))
+        for index, (name, scores) in enumerate(raw.items()):
             middle, weight = self.norms[name]
-            total += (scores - np.float32(middle)) * np.float32(weight)
+            step(_add_vote, scores, middle, weight, index == 0, total)
         return total
 
-    def _voters_view(self, filled: Floats) -> Floats:
-        if not self._scaling:
-            return filled * self.scaler.spreads + self.scaler.centres
+    def _view(self, filled: Floats, raw: bool) -> Floats:
+        """Return rows as a voter sees them."""
+        if self._scaling and not raw:
+            return self._shaped(filled)
+        view = np.empty_like(filled)
+        step(np.multiply, filled, self.scaler.spreads, view)
+        if raw:
+            step(np.add, view, self.scaler.centres, view)
+        return view
+
+    def _shaped(self, filled: Floats) -> Floats:
         softened = soften(filled)
         return softened if self._folding is None else project(self._folding, softened)
+
+
+def _score_into(voter: Detector, rows: Floats, scores: Floats) -> None:
+    scores[:] = voter.score(rows)
+
+
+@lean_kernel
+def _add_vote(scores: Floats, middle: float, weight: float, is_first: bool, total: Floats) -> None:
+    for row in range(len(total)):
+        total[row] = (np.float32(0) if is_first else total[row]) + (scores[row] - np.float32(middle)) * np.float32(
+            weight
+        )
+
+
+@lean_kernel
+def _heed_guard(alarms: Floats, doubt: float, rarity: Floats) -> None:
+    for row in range(len(rarity)):
+        if alarms[row] > _GUARD_ONSET:
+            unseconded = _SECONDED - rarity[row]
+            alarm = alarms[row] - doubt * (0 if unseconded < 0 else 1 if unseconded > 1 else unseconded)
+            if alarm < _GUARD_FULL_SAY:
+                alarm *= (alarm - _GUARD_ONSET) / (_GUARD_FULL_SAY - _GUARD_ONSET) if alarm > _GUARD_ONSET else 0
+            if alarm > rarity[row]:
+                rarity[row] = alarm
 
 
 def _folding(columns: int, seed: int) -> Floats:

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+import pyarrow as pa
 
 from oddflow.arrays import Bools, Doubles, Floats, Ints
 from oddflow.ensemble.committee import Committee, Judgement
@@ -13,6 +14,7 @@ from oddflow.errors import OddflowError
 from oddflow.features.levels import CELL_ROWS, Levels
 from oddflow.settings import Settings
 from oddflow.state import State, Stateful
+from oddflow.tape import Tape
 
 LEAST_ROWS = 16
 """Fewer rows than this say too little about what is normal."""
@@ -58,6 +60,13 @@ class Scored:
         parts = [span.committee.own_rarity(name, span.judgement.raw_scores[name]) for span in self._spans]
         return np.concatenate([self.rarity[:0], *parts])
 
+    def raw_scores(self, name: str) -> Floats:
+        return np.concatenate([self.rarity[:0], *(span.judgement.raw_scores[name] for span in self._spans)])
+
+    def labels(self, name: str) -> pa.Array:
+        parts = [span.committee.labels(name, span.deviations) for span in self._spans]
+        return pa.chunked_array(parts, pa.string()).combine_chunks()
+
 
 class Ensemble(Stateful):
     """Scores (columns, rows) of float64, with NaN for a missing value, and learns from them.
@@ -78,7 +87,6 @@ class Ensemble(Stateful):
         self._refit_rows = settings.refit_rows
         self._span_rows = max(4, _SPAN_VALUES // columns // CELL_ROWS) * CELL_ROWS
         self._refit: Refit | None = None
-        self.levels = Levels(warm_up, scaling=settings.scaling)
         memory_rows = settings.refit_rows if settings.sampling == "recent" else np.inf
         self.reservoir = Reservoir(columns, settings.sample_rows, settings.seed, max(memory_rows, settings.sample_rows))
         self.committee = self._first_committee(warm_up)
@@ -103,15 +111,26 @@ class Ensemble(Stateful):
                 deviations, levels, offset = deviations[:, count:], levels[:, count:], offset + count
         return Scored(spans, self.levels.units)
 
+    def peek(self, values: Doubles) -> Floats:
+        """Return the rarity of rows without learning from them."""
+        levels, starts = self.levels.held_still(), range(0, values.shape[1], self._span_rows)
+        spans = (levels.follow(values[:, start : start + self._span_rows])[0] for start in starts)
+        return np.concatenate([np.empty(0, np.float32), *(self.committee.judge(span).rarity for span in spans)])
+
+    def tape(self, row: Doubles) -> Tape[Floats]:
+        """Return a `peek` at whatever a (columns, 1) array will hold, as long as no value of it is missing."""
+        levels = self.levels.held_still()
+        row[:] = np.nan_to_num(row)
+        return Tape(lambda: self.committee.judge(levels.follow(row)[0]).rarity)
+
     def fit(self, sample: Doubles) -> None:
         """Replace the levels and the committee by those of a sample."""
-        self.levels = Levels(sample, scaling=self._settings.scaling)
         self.committee = self._first_committee(sample)
 
     def freeze(self) -> None:
         """Stop learning, and let go of the rows that were kept for it."""
         self._frozen = True
-        self.levels.pin()
+        self.levels: Levels = self.levels.held_still()
         self._refit, self.drifts = None, 0
         self.reservoir.make_room(0, 0)
         self.recent = self.recent[:, :0]
@@ -125,11 +144,11 @@ class Ensemble(Stateful):
         self._refit = state["refit"] and Refit(self.committee, *state["refit"])
 
     def _first_committee(self, values: Doubles) -> Committee:
-        levels = Levels(values, scaling=self._settings.scaling)
-        levels.pin()
+        """Start the levels from these values, and return a committee fitted on them."""
         committee = Committee(self._settings, len(values))
+        self.levels = Levels(values, scaling=not committee.wants_raw_values)
         try:
-            committee.learn(levels.follow(values)[0], np.arange(values.shape[1]))
+            committee.learn(self.levels.held_still().follow(values)[0], np.arange(values.shape[1]))
         except OddflowError:
             raise
         except Exception as error:  # A user's own detector can fail in any way.

@@ -1,10 +1,14 @@
 """The running median of each column. Taking it out lets the model follow drift and accept a shift without a refit."""
 
+import copy
+from typing import Self
+
 import numpy as np
 
 from oddflow.arrays import Doubles, Floats, Ints
-from oddflow.jit import helper, kernel
+from oddflow.jit import helper, lean_kernel
 from oddflow.state import Stateful
+from oddflow.tape import step
 
 CELL_ROWS = 256
 
@@ -42,18 +46,19 @@ class Levels(Stateful):
         """What 1 in each column's deviations stands for. It brings any magnitude into the range of float32."""
         return self.levels[:, _UNIT]
 
-    def pin(self) -> None:
-        """Keep each level where it is."""
-        self.pinned = True
-        self.levels[:, _EARLIER], self.cell[:] = np.nan, 0
+    def held_still(self) -> Self:
+        """Return a copy in which each level stays where it is now."""
+        still = copy.copy(self)
+        still.levels, still.cell, still.pinned = self.levels.copy(), np.zeros_like(self.cell), True
+        still.levels[:, _EARLIER] = np.nan
+        return still
 
     def follow(self, values: Doubles) -> tuple[Floats, Doubles]:
         """Return the deviation of each value from its column's level, in `units`, and that level."""
         deviations, levels = np.empty(values.shape, np.float32), np.empty(values.shape)
-        for column in range(len(values)):
-            state = self.levels[column], self.runs[column], self.cell[column], self.filled, self.pinned
-            _follow(values[column], *state, deviations[column], levels[column])
-        self.filled = (self.filled + values.shape[1]) % CELL_ROWS
+        state = self.levels, self.runs, self.cell, self.filled, self.pinned
+        step(_follow, np.require(values, np.float64, ["C", "W"]), *state, deviations, levels)
+        self.filled = 0 if self.pinned else (self.filled + values.shape[1]) % CELL_ROWS
         return deviations, levels
 
 
@@ -97,8 +102,8 @@ def _close_cell(cell: Doubles, state: Doubles, runs: Ints) -> None:
         runs[_STREAK] = 0 if state[_EARLIER] == level else runs[_STREAK]
 
 
-@kernel
-def _follow(
+@helper
+def _follow_column(
     values: Doubles,
     state: Doubles,
     runs: Ints,
@@ -118,7 +123,7 @@ def _follow(
                 part_levels[row] = level
         else:
             for row in range(len(part)):
-                level = level if level == level else part[row]
+                level = level if level == level or pinned else part[row]
                 if abs(part[row] - earlier) < abs(part[row] - level):
                     runs[_NEAR_EARLIER] += 1
                 elif part[row] == part[row]:
@@ -136,3 +141,27 @@ def _follow(
         start, filled = start + len(part), (filled + len(part)) % CELL_ROWS
         if filled == 0 and not pinned:
             _close_cell(cell, state, runs)
+
+
+@lean_kernel
+def _follow(
+    values: Doubles,
+    state: Doubles,
+    runs: Ints,
+    cells: Doubles,
+    filled: int,
+    pinned: bool,
+    deviations: Floats,
+    levels: Doubles,
+) -> None:
+    for column in range(len(values)):
+        _follow_column(
+            values[column],
+            state[column],
+            runs[column],
+            cells[column],
+            filled,
+            pinned,
+            deviations[column],
+            levels[column],
+        )

@@ -18,7 +18,7 @@ from oddflow.settings import Settings, require_known
 _ID_NAME = re.compile(
     r"(^|[\W_])(?i:id|uuid|guid|pid|zip|zipcode|postcode|phone|serial)$|[a-z](Id|ID)$|^(?i:id)[\W_]|^__index_level"
 )
-_OWN_OUTPUT = re.compile(r"anomaly_(score|reason|incident)\w*|is_anomaly|log_template(_id)?")
+_OWN_OUTPUT = re.compile(r"anomaly_(score|reason|incident|raw|label)\w*|is_anomaly|log_template(_id)?")
 _LONGEST_LABEL = 64
 _LEAST_ROWS_FOR_A_TREND = 10
 

@@ -1,9 +1,13 @@
 """Put all columns on one scale, in a way that no wild value can spoil."""
 
+import math
+
 import numpy as np
 
 from oddflow.arrays import Floats
+from oddflow.jit import lean_kernel
 from oddflow.state import Stateful
+from oddflow.tape import step
 
 _FARTHEST = 1e6
 # A column that has never varied has no scale, so any change in it counts as this many spreads.
@@ -31,10 +35,9 @@ class Scaler(Stateful):
         self.limits: Floats = limits.astype(np.float32)
 
     def scale(self, rows: Floats) -> Floats:
-        with np.errstate(over="ignore"):
-            scaled = np.subtract(rows, self.centres, order="C")
-            scaled /= self.spreads
-        return np.clip(scaled, -self.limits, self.limits, out=scaled)
+        scaled = np.empty(rows.shape, np.float32)
+        step(_scale, np.ascontiguousarray(rows), self.centres, self.spreads, self.limits, scaled)
+        return scaled
 
 
 def soften(scaled: Floats) -> Floats:
@@ -42,13 +45,31 @@ def soften(scaled: Floats) -> Floats:
 
     Otherwise the column with the longest tail would decide every distance. This form is several times as fast.
     """
-    half = np.abs(scaled)
-    half *= 0.5
-    softened: Floats = half * half
-    softened += 1
-    np.sqrt(softened, out=softened)
-    softened += half
-    np.log(softened, out=softened)
-    softened *= 2
-    np.copysign(softened, scaled, out=softened)
-    return softened
+    values = scaled.ravel()
+    softened = np.empty(len(values), np.float32)
+    step(_before_logarithm, values, softened)
+    step(np.log, softened, softened)
+    step(_after_logarithm, values, softened)
+    return softened.reshape(scaled.shape)
+
+
+@lean_kernel
+def _scale(rows: Floats, centres: Floats, spreads: Floats, limits: Floats, scaled: Floats) -> None:
+    for column in range(len(rows)):
+        centre, spread, limit = centres[column, 0], spreads[column, 0], limits[column, 0]
+        for row in range(rows.shape[1]):
+            value = (rows[column, row] - centre) / spread
+            scaled[column, row] = limit if value > limit else -limit if value < -limit else value
+
+
+@lean_kernel
+def _before_logarithm(values: Floats, softened: Floats) -> None:
+    for index in range(len(values)):
+        half = abs(values[index]) * np.float32(0.5)
+        softened[index] = half + math.sqrt(half * half + np.float32(1))
+
+
+@lean_kernel
+def _after_logarithm(values: Floats, softened: Floats) -> None:
+    for index in range(len(values)):
+        softened[index] *= np.float32(-2) if values[index] < 0 else np.float32(2)

@@ -1,0 +1,1 @@
+"""Measure scores against true labels, in one pass and bounded memory."""
