@@ -1,5 +1,6 @@
 """`oddflow report`."""
 
+import os
 from typing import Annotated
 
 import typer
@@ -33,8 +34,15 @@ def report(
     """Draw what was found, as one web page that works offline."""
     settings = options.settings_from(context)
     prepare_libraries(quiet=settings.quiet)
-    from oddflow.report.builder import report_files
+    from msgspec.structs import replace
 
-    # A config file's `output` and `format` belong to the scoring, not to this command.
-    summary, rejected = report_files(inputs, output or settings.report or "-", format, settings)
-    tell(*rejected, *[] if settings.quiet else [summary])
+    from oddflow.report.builder import Report
+    from oddflow.report.scored import ScoredFiles
+
+    # A config file's `format` and `output` are those of the scoring, not of this command.
+    files = ScoredFiles(inputs, format)
+    settings = replace(settings, report=output or settings.report or "-", output=os.devnull)
+    with Report(settings, files.inputs.files) as page:
+        for block in files:
+            page.add(block, block.fields)
+    tell(*files.rejects.describe(), *[] if settings.quiet else [page.summary])

@@ -1,24 +1,19 @@
 """Take scored records as they pass, keep a bounded digest of them, and write the page at the end."""
 
-import os
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Self
 
 import numpy as np
 import pyarrow as pa
-from msgspec.structs import replace
 
-from oddflow.background import run_ahead
 from oddflow.connectors.block import Block
-from oddflow.connectors.inputs import Inputs
-from oddflow.connectors.rejects import Rejects
 from oddflow.errors import UsageError
 from oddflow.report.digest import Digest
 from oddflow.report.page import check_target, named_inputs, write_page
 from oddflow.report.ranking import Ranking
 from oddflow.report.runs import Gatherer
-from oddflow.report.scored import NO_INCIDENT, Scored, scored_blocks
+from oddflow.report.scored import NO_INCIDENT, Scored
 from oddflow.report.subject import Subject
 from oddflow.settings import Settings
 
@@ -71,13 +66,3 @@ class Report:
     def _take(self, scored: Scored) -> None:
         self._digest = self._digest or Digest(Subject(scored, self._settings), self._ranking, self._settings)
         self._digest.add(scored)
-
-
-def report_files(paths: Sequence[str], page: str, format: str | None, settings: Settings) -> tuple[str, list[str]]:
-    """Write the page of scored files. Return its summary, and lines on any records that could not be read."""
-    with Rejects(None) as rejects:
-        inputs = Inputs(paths, format=format, chunk_rows=None, rejects=rejects)
-        with Report(replace(settings, report=page, output=os.devnull), inputs.files) as report:
-            for block in run_ahead(scored_blocks(inputs)):
-                report.add(block, block.fields)
-    return report.summary, rejects.describe()

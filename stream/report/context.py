@@ -20,11 +20,10 @@ from oddflow.report.subject import NamedColumns, Subject
 
 _NEIGHBOURING_LINES = 10
 _LEAST_MARGIN = 50
-_MOST_POINTS = 130
-_KEPT_PEAKS = 20
+_MOST_POINTS = 160
 _USUAL_ROWS, _LEAST_USUAL_ROWS = 400, 20
 _USUAL_SHARES = (0.01, 0.99)
-_MOST_CHARTS = 6
+_MOST_CHARTS = 5
 _MOST_NUMBERS, _MOST_OTHER_COLUMNS = 16, 8
 _LONGEST_RECORD, _LONGEST_LINE, _LONGEST_REASON, _LONGEST_CELL = 3000, 240, 400, 120
 _NUMBER = r"(-?\d[\d.]*(?:e[+-]?\d+)?)"
@@ -93,11 +92,12 @@ class Neighbourhood:
     def _shown(self, same: Ints, start: int, stop: int, peak: int) -> Ints:
         margin = max(_LEAST_MARGIN, (stop - start) // 2)
         rows = same[max(0, start - margin) : stop + margin]
-        if len(rows) <= _MOST_POINTS + _KEPT_PEAKS:
+        if len(rows) <= _MOST_POINTS:
             return rows
-        spaced = rows[np.linspace(0, len(rows) - 1, _MOST_POINTS).astype(np.int64)]
-        highest = rows[np.argpartition(-self._scores[rows], _KEPT_PEAKS)[:_KEPT_PEAKS]]
-        return np.unique(np.concatenate([spaced, highest, [peak, same[start], same[stop - 1]]]))
+        # Each stride is shown by its highest flagged record if it has one, and by its first otherwise.
+        strides = np.pad(rows, (0, -len(rows) % _MOST_POINTS), "edge").reshape(_MOST_POINTS, -1)
+        best = np.where(self._flagged[strides], self._scores[strides], 0).argmax(1)
+        return np.union1d(strides[np.arange(_MOST_POINTS), best], [peak, same[start], same[stop - 1]])
 
     def _usual(self, same: Ints, start: int, stop: int) -> Ints:
         """Return the latest ordinary rows before the incident; if there are few, also the first ones after it."""
@@ -144,10 +144,10 @@ def table_detail(context: Context, subject: Subject) -> dict[str, Any]:
             low, high = bounds
             cell |= {"low": low, "high": high, "usual": format_range(low, high)}
             distance = float(np.nan_to_num(abs(float(own) - (low / 2 + high / 2)) / max(high - low, 1e-300)))
-        charted.append((not cell["blamed"], -distance, len(cells), values[context.shown]))
+        charted.append((not cell["blamed"], -distance, len(cells) - 1, values[context.shown]))
         cell["number"] = float(own)
-    for *_, place, values in sorted(charted, key=lambda entry: entry[:3])[:_MOST_CHARTS]:
-        cells[place - 1]["around"] = rounded(values)
+    for rank, (*_, place, values) in enumerate(sorted(charted, key=lambda entry: entry[:3])[:_MOST_CHARTS]):
+        cells[place] |= {"rank": rank, "around": rounded(values)}
     return _common(context) | {"cells": cells}
 
 

@@ -36,9 +36,6 @@ class Counts:
         from_here = np.append(counts[::-1].cumsum()[::-1], 0)
         return from_here[values.searchsorted(self._coarse(bounds))]
 
-    def drop_bits(self, bits: int) -> None:
-        self.dropped_bits = max(bits, self.dropped_bits)
-
     def _merge(self) -> None:
         values, counts = np.unique(np.concatenate([np.empty(0), *self._pending]), return_counts=True)
         values, counts = np.append(self._values, values), np.append(self._counts, counts)

@@ -80,7 +80,9 @@ class OutlierMap:
             return points | {"moments": kept["moment"][drawn], "y": rounded(values[0]), "yTitle": names[0]}
         if len(names) > 2:
             values, loadings = principal_plane(values, _balanced(flagged[drawn]))
-            names = ["mostly " + ", ".join(names[column] for column in _heaviest(axis)) for axis in loadings]
+            names = [
+                shortened("mostly " + ", ".join(names[index] for index in _heaviest(axis)), 40) for axis in loadings
+            ]
         return points | {"x": rounded(values[0]), "y": rounded(values[1]), "xTitle": names[0], "yTitle": names[1]}
 
 

@@ -37,7 +37,7 @@ function fillNumbers(table, headings, rows) {
 
 function axis(title, settings = {}) {
   const base = { gridcolor: COLOURS.grid, linecolor: "#cdd4de", zeroline: false, automargin: true };
-  return { ...base, title: { text: plain(title), standoff: 6, font: { size: 12 } }, ...settings };
+  return { ...base, ...(title && { title: { text: plain(title), standoff: 6, font: { size: 12 } } }), ...settings };
 }
 
 /** Return a dashed line across a chart, at a value on its `x` or `y` axis. */

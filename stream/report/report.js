@@ -1,5 +1,14 @@
 // The page of `oddflow report`. A moment is a time in milliseconds, or else the number of a record.
 
+const SPAN = "rgba(214, 64, 47, 0.08)";
+const SHORT_TIMES = [
+  { dtickrange: [null, 999], value: "%M:%S.%L" },
+  { dtickrange: [1000, 59999], value: "%H:%M:%S" },
+  { dtickrange: [60000, 36e5 * 6], value: "%H:%M" },
+  { dtickrange: [36e5 * 6 + 1, 864e5 - 1], value: "%b %-d %H:%M" },
+  { dtickrange: [864e5, null], value: "%b %-d" },
+];
+
 let data, details;
 const view = { list: "incidents", sortBy: "score", descending: true, chosen: null };
 
@@ -13,6 +22,12 @@ const momentText = (moment) => (data.isTimed ? timeText(moment) : `${noun()} ${w
 const onAxis = (moment) => (data.isTimed ? timeText(moment) : moment);
 const momentAxis = (settings) => axis("", { ...(data.isTimed ? { type: "date" } : { tickformat: ",d" }), ...settings });
 const pick = (values, flags, wanted = 1) => values.filter((_, index) => Math.min(flags[index], 1) === wanted);
+
+function paddedRange(moments) {
+  const [first, last] = [Math.min(...moments), Math.max(...moments)];
+  const padding = Math.ceil((last - first) / 100) || 1;
+  return [first - padding, last + padding];
+}
 
 function duration(milliseconds) {
   const units = [["days", 864e5], ["h", 36e5], ["min", 6e4], ["s", 1e3]];
@@ -52,7 +67,7 @@ function scoreAxis(highest) {
 }
 
 function stems(moments, scores, color) {
-  const width = Math.max(1, Math.min(3, 700 / data.timeline.moments.length));
+  const width = Math.min(4, 1.2 + 900 / data.timeline.moments.length);
   return {
     x: moments.flatMap((moment) => [onAxis(moment), onAxis(moment), null]),
     y: scores.flatMap((score) => [0, height(score), null]),
@@ -79,7 +94,7 @@ async function drawTimeline() {
     y: lasting.flatMap(() => [0, yaxis.range[1], yaxis.range[1], 0, null]),
     mode: "none",
     fill: "toself",
-    fillcolor: "rgba(214, 64, 47, 0.09)",
+    fillcolor: SPAN,
     hoverinfo: "skip",
   };
   const tips = {
@@ -108,7 +123,7 @@ async function drawTimeline() {
   const marked = data.incidents.length ? "Dots mark incidents: click one. " : "";
   if (!data.isTimed) byId("timeline-card").querySelector("h2").firstChild.data = `Score by ${data.ranked ? "rank" : noun()} `;
   byId("timeline-caption").textContent = `${thinned}${marked}Drag to zoom, double-click to return.`;
-  const layout = { xaxis: momentAxis({ showgrid: false }), yaxis, shapes: timelineShapes() };
+  const layout = { xaxis: momentAxis({ showgrid: false, range: paddedRange(data.span).map(onAxis) }), yaxis, shapes: timelineShapes() };
   chooseOnClick(await draw("timeline", [spans, ordinary, alerts, tips, peaks], layout));
 }
 
@@ -229,7 +244,6 @@ function showChosen() {
   byId("detail").querySelectorAll(".js-plotly-plot").forEach(Plotly.purge);
   byId("detail").replaceChildren(element("h2", title, " ", element("small", facts.filter(Boolean).join(" · "))));
   if (entry.reason) byId("detail").append(element("p.why.text", entry.reason));
-  byId("detail").scrollTop = 0;
   const drawn = detail.lines ? showLines(detail) : showColumns(detail);
   return Promise.all([drawn, Plotly.relayout("timeline", { shapes: timelineShapes() })]);
 }
@@ -238,11 +252,11 @@ function showLines({ lines, records, flagged, chosen }) {
   const rows = lines.map((line, index) => {
     const text = line.replaceAll(/\x1b\[[0-9;]*m/g, "");
     const cells = [element("td.number.soft", whole(records[index])), element("td.text", text)];
-    const row = element(`tr.${flagged[index] ? "flagged" : ""}.${index === chosen ? "chosen" : ""}`, ...cells);
-    row.addEventListener("click", () => row.classList.add("open"));
-    return row;
+    return element(`tr.${flagged[index] ? "flagged" : ""}.${index === chosen ? "chosen" : ""}`, ...cells);
   });
-  byId("detail").append(element("table.lines", element("tbody", ...(data.ranked ? [rows[chosen]] : rows))));
+  const pane = element("div.scroll", element("table.lines", element("tbody", ...(data.ranked ? [rows[chosen]] : rows))));
+  byId("detail").append(pane);
+  pane.scrollTop = rows[chosen].offsetTop - Math.max(0, pane.clientHeight - rows[chosen].offsetHeight) / 2;
 }
 
 function gauge({ number, low, high }) {
@@ -257,17 +271,18 @@ function gauge({ number, low, high }) {
 
 function showColumns(detail) {
   const charted = data.ranked || detail.records.length < 2 ? [] : detail.cells.filter((cell) => cell.around);
-  const leading = Math.min(charted.length, 2 - (charted.length % 2 || charted.filter((cell) => cell.blamed).length === 1));
+  charted.sort((one, other) => one.rank - other.rank);
   const figures = charted.map((cell, index) => {
     const usual = cell.usual && element("span.soft", `  usual ${cell.usual}`);
     const caption = element("figcaption", element(`b.${cell.blamed ? "alert" : ""}`, cell.name), usual);
-    const wide = charted.length <= 2 || (index === 0 && leading === 1);
+    const wide = charted.length <= 2 || (index === 0 && charted.length % 2);
     return element(`figure.${wide ? "wide" : ""}`, caption, element("div"));
   });
   const rows = detail.cells.map((cell) => element(`tr.${cell.blamed ? "alert" : ""}`,
     element("td.text", cell.name), element("td.text", cell.value), element("td.soft", cell.usual), element("td", gauge(cell))));
   const headings = element("tr", ...["Column", "Value", "Usual", ""].map((title) => element("th", title)));
-  byId("detail").append(element("div.charts", ...figures), element("table", element("thead", headings), element("tbody", ...rows)));
+  const table = element("table", element("thead", headings), element("tbody", ...rows));
+  byId("detail").append(element("div.scroll", element("div.charts", ...figures), table));
   return Promise.all(charted.map((cell, index) => drawColumn(figures[index].lastChild, cell, detail)));
 }
 
@@ -282,14 +297,21 @@ function drawColumn(target, { around, low, high, blamed }, { moments, records, f
   const ring = { size: 11, color: "rgba(0,0,0,0)", line: { color: blamed ? COLOURS.alert : COLOURS.soft, width: 1.5 } };
   const traces = [
     { x, y: around, ...dots(4, COLOURS.plain), ...course },
-    { x: pick(x, flagged), y: pick(around, flagged), ...dots(4.5, blamed ? COLOURS.alert : COLOURS.soft) },
+    blamed && { x: pick(x, flagged), y: pick(around, flagged), ...dots(4.5, COLOURS.alert) },
     { x: [x[chosen]], y: [around[chosen]], mode: "markers", marker: ring, hoverinfo: "skip" },
-  ];
+  ].filter(Boolean);
   const band = { type: "rect", xref: "paper", x0: 0, x1: 1, y0: low, y1: high, layer: "below" };
   const shapes = low === undefined ? [] : [{ ...band, fillcolor: "#e2f0e5", line: { color: "#c3ddc9", width: 1 } }];
-  const xaxis = axis("", { showgrid: false, nticks: 5, tickangle: 0, ...(inOrder ? { type: "date" } : { tickformat: ",d" }) });
+  const { start, end } = view.chosen;
+  if (inOrder && end > start) {
+    const [x0, x1] = [Math.max(start, moments[0]), Math.min(end, moments.at(-1))].map(onAxis);
+    shapes.push({ type: "rect", yref: "paper", x0, x1, y0: 0, y1: 1, layer: "below", fillcolor: SPAN, line: { width: 0 } });
+  }
+  const ticks = inOrder ? { type: "date", tickformatstops: SHORT_TIMES, hoverformat: "%Y-%m-%d %H:%M:%S" } : { tickformat: ",d" };
+  const range = inOrder ? paddedRange(moments).map(onAxis) : paddedRange(records);
+  const xaxis = axis("", { showgrid: false, nticks: 6, tickangle: 0, range, ...ticks });
   const yaxis = axis("", { showgrid: false, nticks: 4, exponentformat: "SI" });
-  return draw(target, traces, { xaxis, yaxis, shapes, margin: { l: 40, r: 4, t: 4, b: 18 } });
+  return draw(target, traces, { xaxis, yaxis, shapes, margin: { l: 46, r: 4, t: 4, b: 18 } });
 }
 
 // What lies behind the alerts
@@ -311,7 +333,7 @@ function showCauses() {
     const table = element(`table.bars.${data.isLog ? "long" : ""}`, element("tbody", ...rows));
     const card = element("section", element("h2", title, " ", element("small", `behind most flagged ${noun()}s`)), table);
     card.dataset.kind = kind;
-    byId("causes").append(card);
+    byId("distribution-card").before(card);
   }
 }
 

@@ -10,8 +10,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from oddflow.arrays import Bools, Doubles, Ints
+from oddflow.background import run_ahead
 from oddflow.connectors.block import Block
 from oddflow.connectors.columns import whole
+from oddflow.connectors.inputs import Inputs
+from oddflow.connectors.rejects import Rejects
 from oddflow.connectors.values import as_text
 from oddflow.errors import OddflowError
 from oddflow.features.cells import Column, column_or_nulls, to_labels, to_numbers
@@ -82,13 +85,20 @@ class Coverage:
         return self._falls and self.scored > 2 and bool(self._last < self._first)
 
 
-def scored_blocks(blocks: Iterable[Block]) -> Iterator[Block]:
-    """Yield the blocks that have records, having made sure that each holds scores."""
-    for block in blocks:
-        if block.fields.num_columns and not {SCORE, VERDICT} <= set(block.fields.column_names):
-            raise OddflowError(f"{block.sources[0] if len(block) else 'the input'} {_what_else(block)}")
-        if len(block):
-            yield block
+class ScoredFiles:
+    """Yields the blocks that have records, having made sure that each holds scores."""
+
+    def __init__(self, paths: Sequence[str], format: str | None) -> None:
+        self.rejects = Rejects(None)
+        self.inputs = Inputs(paths, format=format, chunk_rows=None, rejects=self.rejects)
+
+    def __iter__(self) -> Iterator[Block]:
+        with self.rejects:
+            for block in run_ahead(self.inputs):
+                if block.fields.num_columns and not {SCORE, VERDICT} <= set(block.fields.column_names):
+                    raise OddflowError(f"{block.sources[0] if len(block) else 'the input'} {_what_else(block)}")
+                if len(block):
+                    yield block
 
 
 def stacked(tables: Sequence[pa.Table]) -> pa.Table:
