@@ -94,7 +94,7 @@ def _in_context(batch: Batch, row: int, index: int) -> str:
     tokens, message = batch.tokens_of(row), batch.message(row)
     place = index - int(batch.lines["first_token"][row])
     start, stop = int(tokens["start"][place]), int(tokens["stop"][place])
-    if _SENTENCE.match(message, start) and (not place or tokens["kind"][place - 1] == VARIABLE):
+    if _SENTENCE.match(message, start):
         stop = tokens["stop"][min(place + 1, len(tokens) - 1)]
     elif place and tokens["kind"][place - 1] != VARIABLE:
         short = place > 1 and tokens["stop"][place - 1] - tokens["start"][place - 1] <= 2  # As in "total of 12".
