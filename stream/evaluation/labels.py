@@ -37,7 +37,7 @@ class Labels:
     def read(self, column: Column) -> Ints:
         encoded = pc.dictionary_encode(whole(to_text(column).fill_null("")))
         codes = [self._code(_spelling(cell)) for cell in encoded.dictionary.to_pylist()]
-        return np.array(codes, np.int64)[np.asarray(encoded.indices)]
+        return np.array(codes, np.int64)[np.asarray(encoded.indices, np.int64)]
 
     def check(self) -> None:
         """Refuse a reading of the labels that is probably not the user's."""
