@@ -14,7 +14,7 @@ from oddflow.logs.tokens import VARIABLE
 from oddflow.logs.vocabulary import INFO, SEVERITY_NAMES, TRACE, Records
 
 _EXCEPTION = re.compile(rb"^(?:Caused by: )?([\w.$]*(?:Error|Exception|Throwable|Exit|Interrupt)\b.*)", re.MULTILINE)
-_SENTENCE = re.compile(rb"[A-Z][a-z]+ [a-z]")
+_SENTENCE = re.compile(rb"[A-Z][a-z]+ [a-z]\w*+(?!=)")
 _BURSTS = {WARNINGS: "warnings", ERRORS: "errors", TEMPLATE_BURST: "this line"}
 _QUOTED_BYTES = 120
 
