@@ -3,20 +3,20 @@
 import contextlib
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-import numpy as np
-import pyarrow as pa
-
-from oddflow.connectors.columnar import to_block
 from oddflow.connectors.inputs import Inputs
-from oddflow.connectors.outputs import open_sink
+from oddflow.connectors.outputs import Sink, open_sink
 from oddflow.connectors.rejects import Rejects
 from oddflow.fitting import first_pass, fit_model
-from oddflow.loop import ScoredBlock, score_blocks
+from oddflow.loop import ScoredBlock, as_records, score_blocks
 from oddflow.model_file import open_model
 from oddflow.settings import Settings
 from oddflow.tally import Tally
 from oddflow.top import highest
+
+if TYPE_CHECKING:
+    from oddflow.report.builder import Report
 
 
 class ScoreJob:
@@ -33,16 +33,21 @@ class ScoreJob:
     def run(self, writing: contextlib.AbstractContextManager[object] | None = None) -> None:
         """`writing` is entered around each write, so that a progress line can get out of the way."""
         settings = self.settings
-        with (
-            self.rejects,
-            open_sink(settings.output, to=settings.to, inputs=self.inputs.files, ranked=bool(settings.top)) as sink,
-        ):
+        with self.rejects, self._open_report() as report, self.open_output() as sink:
             if settings.two_pass:
                 self.model = fit_model(first_pass(self._paths, settings), settings, self.inputs.files)
-            scored = self._selected(score_blocks(self.inputs, self.model))
-            for part in highest(scored, settings.top) if settings.top else scored:
+            for part in self.shaped(self._counted(score_blocks(self.inputs, self.model), report)):
                 with writing or contextlib.nullcontext():
                     sink.write(part.block, part.verdicts)
+
+    def open_output(self) -> Sink:
+        settings = self.settings
+        return open_sink(settings.output, to=settings.to, inputs=self.inputs.files, ranked=bool(settings.top))
+
+    def shaped(self, scored: Iterable[ScoredBlock]) -> Iterator[ScoredBlock]:
+        """Turn all scored records into what is written."""
+        selected = self._selected(scored)
+        return highest(selected, self.settings.top) if self.settings.top else selected
 
     def describe(self) -> list[str]:
         return [
@@ -52,23 +57,29 @@ class ScoreJob:
             *self.rejects.describe(),
         ]
 
-    def _selected(self, scored: Iterable[ScoredBlock]) -> Iterator[ScoredBlock]:
+    def _open_report(self) -> "contextlib.AbstractContextManager[Report | None]":
+        if not self.settings.report:
+            return contextlib.nullcontext()
+        from oddflow.report.builder import Report
+
+        return Report(self.settings, self.inputs.files)
+
+    def _counted(self, scored: Iterable[ScoredBlock], report: "Report | None") -> Iterator[ScoredBlock]:
         for part in scored:
             self.tally.add(part.verdicts)
+            if report:
+                report.add(part.block, part.verdicts)
+            yield part
+
+    def _selected(self, scored: Iterable[ScoredBlock]) -> Iterator[ScoredBlock]:
+        for part in scored:
             if part.events is not None:
                 yield as_records(part.events)
-            elif self.settings.only_anomalies:
-                yield part.take(np.flatnonzero(part.verdicts["is_anomaly"].to_numpy()))
             else:
-                yield part
+                yield part.flagged() if self.settings.only_anomalies else part
         if self.settings.incidents:
             self.model.incidents.finish()
             yield as_records(self.model.incidents.events())
-
-
-def as_records(events: pa.Table) -> ScoredBlock:
-    """Return events in the form that sinks take, with no columns added."""
-    return ScoredBlock(to_block(events, "arrow", "incidents", 1), events.select([]))
 
 
 def rejects_path(settings: Settings) -> Path | None:

@@ -4,12 +4,14 @@ import itertools
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
+import numpy as np
 import pyarrow as pa
 
 from oddflow.arrays import Ints
 from oddflow.background import run_ahead
 from oddflow.connectors.block import Block
-from oddflow.model import Model
+from oddflow.connectors.columnar import to_block
+from oddflow.model import Model, unscored
 
 
 class ScoredBlock(NamedTuple):
@@ -21,14 +23,18 @@ class ScoredBlock(NamedTuple):
     def take(self, rows: Ints) -> "ScoredBlock":
         return ScoredBlock(self.block.take(rows), self.verdicts.take(rows))
 
+    def flagged(self) -> "ScoredBlock":
+        return self.take(np.flatnonzero(self.verdicts["is_anomaly"].to_numpy()))
+
 
 def score_blocks(blocks: Iterable[Block], model: Model) -> Iterator[ScoredBlock]:
     """Score blocks in order. Reading, scoring and the caller's writing overlap, each on its own thread."""
-    return run_ahead(_scored(run_ahead(blocks), model))
+    return run_ahead(scored_in_order(run_ahead(blocks), model))
 
 
-def _scored(blocks: Iterator[Block], model: Model) -> Iterator[ScoredBlock]:
-    held = []
+def scored_in_order(blocks: Iterable[Block], model: Model) -> Iterator[ScoredBlock]:
+    """Hold the warm-up records until there is a model, then score every block, on the caller's thread."""
+    blocks, held = iter(blocks), []
     if not model.started:
         for block in blocks:
             held.append(block)
@@ -37,6 +43,31 @@ def _scored(blocks: Iterator[Block], model: Model) -> Iterator[ScoredBlock]:
                 break
         model.start()
     for block in itertools.chain((held.pop(0) for _ in range(len(held))), blocks):
-        model.require_columns(block.fields, sparse=block.format == "jsonl")
-        verdicts = model.score(block.fields)
-        yield ScoredBlock(block, verdicts, model.incidents.events() if model.settings.incidents else None)
+        yield _scored(block, model, events=model.settings.incidents)
+
+
+def pass_block(block: Block, model: Model, *, events: bool = False) -> ScoredBlock:
+    """Score one block at once. Warm-up records pass unscored; all later ones score as in `scored_in_order`."""
+    if model.started:
+        return _scored(block, model, events=events)
+    count = model.warm_up.add(block.fields)
+    if not model.warm_up.is_full:
+        return ScoredBlock(block, unscored(len(block)))
+    warm_up = model.warm_up.table()
+    model.start()
+    model.score(warm_up)
+    early_events = model.incidents.events()
+    rest = _scored(block.slice(count, len(block)), model, events=events)
+    verdicts = pa.concat_tables([unscored(count), rest.verdicts], promote_options="default")
+    return ScoredBlock(block, verdicts, pa.concat_tables([early_events, rest.events]) if events else None)
+
+
+def as_records(events: pa.Table) -> ScoredBlock:
+    """Return events in the form that sinks take, with no columns added."""
+    return ScoredBlock(to_block(events, "arrow", "incidents", 1), events.select([]))
+
+
+def _scored(block: Block, model: Model, *, events: bool) -> ScoredBlock:
+    model.require_columns(block.fields, sparse=block.format == "jsonl")
+    verdicts = model.score(block.fields)
+    return ScoredBlock(block, verdicts, model.incidents.events() if events else None)

@@ -15,6 +15,7 @@ def score(
     only_anomalies: options.OnlyAnomalies = False,
     top: options.Top = None,
     incidents: options.Incidents = False,
+    report: options.Report = None,
     sensitivity: options.Sensitivity = None,
     alerts: options.Alerts = None,
     contamination: options.Contamination = None,
