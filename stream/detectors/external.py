@@ -150,7 +150,8 @@ def _teach_one_by_one(model: Any, rows: Floats, target: int | None) -> Score:
             yield (features,) if target is None else (features, features.pop(target))
 
     if getattr(model, "limits", None) == {}:  # Half-space trees would take every column to span 0 to 1.
-        model.limits.update(enumerate(zip(rows.min(1).tolist(), rows.max(1).tolist(), strict=True)))
+        ranges = zip(rows.min(1).tolist(), rows.max(1).tolist(), strict=True)
+        model.limits.update(enumerate((low, high) if low < high else (low - 1, high + 1) for low, high in ranges))
     # Some give a constant until they have seen this many rows, so a small sample is shown again.
     needed = max(getattr(model, name, None) or 0 for name in ("window_size", "grace_period", "warmup_period"))
     for call in calls(np.tile(rows, max(1, -(-needed // rows.shape[1])))):
