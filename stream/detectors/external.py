@@ -20,7 +20,8 @@ from oddflow.state import State
 
 Score = Callable[[Floats], Any]
 
-_LARGEST = 1e30
+# The squares of scores must fit in a float32.
+_LARGEST = 1e15
 _PROBED_ROWS = 8
 
 
