@@ -93,11 +93,17 @@ def _without_constants(line: str) -> str:
     return _STRING_OR_CONSTANT.sub(lambda found: _CONSTANTS.get(found[0], found[0]), line)
 
 
-def _with_room(line: str, added: list[str]) -> str:
+def members_of(line: str) -> dict[str, msgspec.Raw]:
+    """The members of a JSON object, each value as it was spelled."""
     try:
-        members = _parse_members(line)
+        return _parse_members(_without_constants(line))
     except ValueError:  # Half of a surrogate pair.
-        members = json.loads(json.dumps(json.loads(line), ensure_ascii=False).encode(errors="replace"))
+        value = json.loads(_without_constants(line))
+        return _parse_members(json.dumps(value, ensure_ascii=False).encode(errors="replace"))
+
+
+def _with_room(line: str, added: list[str]) -> str:
+    members = members_of(line)
     names = make_room(list(members), added)
     if names == list(members):
         return line
