@@ -27,12 +27,17 @@ def to_scores(rarity: Floats | Doubles) -> Doubles:
 class Evidence:
     """One way in which records can be odd. A record's score is its highest rarity, and that one gives the reason."""
 
-    kind: str
-    """One word for the incident that this opens, such as `outlier`, `spike` or `burst`."""
+    kind: str | Callable[[Ints], list[str]]
+    """One word for the incident that this opens, such as `outlier` or `burst`, or a way to get it for given rows."""
     rarity: Floats
     """(rows,) About one normal record in 10^rarity looks this odd; 0 where there is nothing to say."""
     explain: Callable[[Ints], list[str]]
     """Return a reason for each of the given rows. Called for flagged rows only, before the next `observe`."""
+    certain: bool = False
+    """A rarity above 0 is flagged whatever the threshold."""
+
+    def kinds(self, rows: Ints) -> list[str]:
+        return [self.kind] * len(rows) if isinstance(self.kind, str) else self.kind(rows)
 
 
 @dataclass

@@ -48,8 +48,8 @@ class Silence:
 class KeyedObservation(Observation):
     """An observation whose keys have names and can fall silent."""
 
-    name_key: Callable[[int], str] | None = None
-    """Return the name of a row's key."""
+    name_keys: Callable[[Ints], list[str]] | None = None
+    """Return the name of each row's key."""
     silences: list[Silence] = field(default_factory=list)
 
 
@@ -149,10 +149,11 @@ class Incidents(Stateful):
             block = _Block(observation, len(scores), self.clock)
             block.index({*self._open, *map(block.key, flagged), *(silence.key for silence in keyed.silences)})
             silences = keyed.silences[::-1]
+            names = keyed.name_keys(flagged) if keyed.name_keys else [None] * len(flagged)
             for place, row in enumerate(flagged.tolist()):
                 while silences and silences[-1].row < row:
                     self._fall_silent(block, silences.pop())
-                incident = self._flag(block, row, float(scores[row]), kinds[place], reasons[place], keyed.name_key)
+                incident = self._flag(block, row, float(scores[row]), kinds[place], reasons[place], names[place])
                 numbers[place] = incident.number
             while silences:
                 self._fall_silent(block, silences.pop())
@@ -182,9 +183,7 @@ class Incidents(Stateful):
             int(key): _Incident(**kept | {"kinds": dict(kept["kinds"])}) for key, kept in state["open"].items()
         }
 
-    def _flag(
-        self, block: _Block, row: int, score: float, kind: str, reason: str, name_key: Callable[[int], str] | None
-    ) -> _Incident:
+    def _flag(self, block: _Block, row: int, score: float, kind: str, reason: str, name: str | None) -> _Incident:
         key, time, record = block.key(row), int(block.times[row]), self.records + row
         if key in self._open:
             if self._open[key].is_silence:
@@ -193,7 +192,6 @@ class Incidents(Stateful):
                 self._close_if_over(block, key, row)
         incident = self._open.get(key)
         if incident is None:
-            name = name_key(row) if name_key else None
             incident = _Incident(self.opened + 1, name, time, time, record, record, score, reason, {kind: 1})
             self._begin(key, row, incident)
         else:

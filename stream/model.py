@@ -10,11 +10,13 @@ from oddflow.errors import OddflowError
 from oddflow.evidence import Observation, Scorer, to_scores
 from oddflow.features.roles import Roles, infer_roles, listed
 from oddflow.fixed_share import FixedShare, histogram
-from oddflow.incidents import Incidents
+from oddflow.incidents import QUIET_RECORDS, Incidents
 from oddflow.late_columns import LateColumns
 from oddflow.logs.choice import log_scorer
 from oddflow.logs.fields import is_log
+from oddflow.series.budget import AlertBudget
 from oddflow.series.choice import series_scorer
+from oddflow.series.settings import span_seconds
 from oddflow.settings import Settings
 from oddflow.state import State, Stateful
 from oddflow.tables import TableScorer
@@ -33,7 +35,7 @@ VERDICT_SCHEMA = pa.schema(
 class Model(Stateful):
     """Fill `warm_up`, call `start`, then `score` every record in order, those of the warm-up included."""
 
-    saved = ("scorer", "late_columns", "incidents", "fitted_scores")
+    saved = ("scorer", "late_columns", "incidents", "fitted_scores", "quartiles")
 
     def __init__(self, settings: Settings) -> None:
         chosen_detectors(settings)  # A wrong name fails now, not after the warm-up.
@@ -44,9 +46,11 @@ class Model(Stateful):
         """None for a log."""
         self.scorer: Scorer | None = None
         self.late_columns: LateColumns | None = None
-        self.incidents = Incidents()
+        self._start_counting()
         self.fitted_scores: Ints | None = None
         """A histogram of the scores of the records that a frozen model was fitted on."""
+        self.quartiles: dict[str, list[float]] = {}
+        """Of each column of numbers, in the data that a frozen model was fitted on."""
         self._share = FixedShare(settings.contamination) if settings.contamination else None
         self._unseen: list[str] | None = None
 
@@ -56,7 +60,7 @@ class Model(Stateful):
 
     @property
     def threshold(self) -> float:
-        return self._share.threshold if self._share else self.settings.threshold
+        return (self.budget or self._share or self.settings).threshold
 
     def start(self, table_roles: Roles | None = None) -> None:
         """Work out what the data is, unless it is known to be a table, and fit the first model.
@@ -81,8 +85,7 @@ class Model(Stateful):
         if self.late_columns:
             observation.evidence += self.late_columns.observe(fields)
         scores = highest_rarity(observation, len(fields))
-        threshold = self._share.follow(scores) if self._share and not self.frozen else self.threshold
-        flagged = np.flatnonzero(scores >= threshold)
+        flagged = self._flagged(observation, scores)
         kinds, reasons = _explain(observation, flagged)
         incidents = self.incidents.observe(observation, scores, flagged, kinds, reasons)
         return _verdicts(scores, flagged, reasons, incidents, observation.columns)
@@ -90,7 +93,8 @@ class Model(Stateful):
     def freeze(self, fitted_scores: Ints) -> None:
         """Stop learning. The records that follow are another stream."""
         assert self.scorer
-        self.fitted_scores, self.incidents = fitted_scores, Incidents()
+        self.fitted_scores = fitted_scores
+        self._start_counting()
         self.scorer.freeze()
         if self.late_columns:
             self.late_columns.freeze()
@@ -122,6 +126,7 @@ class Model(Stateful):
             "roles": self.roles and list(self.roles.by_column.items()),
             "is_table": isinstance(self.scorer, TableScorer),
             "share": self._share.state() if self._share and not self.frozen else None,
+            "budget": self.budget and self.budget.state(),
         }
 
     def restore(self, state: State) -> None:
@@ -134,7 +139,26 @@ class Model(Stateful):
                 self.freeze(state["fitted_scores"])
         if self._share and state["share"]:
             self._share.restore(state["share"])
+        if self.budget and state["budget"]:
+            self.budget.restore(state["budget"])
         super().restore(state)
+
+    def _start_counting(self) -> None:
+        settings, span = self.settings, self.settings.series.close_after
+        self.incidents = Incidents(span) if isinstance(span, int) else Incidents(1, span_seconds(span))
+        self.budget = AlertBudget(settings.alerts, QUIET_RECORDS, settings.threshold) if settings.alerts else None
+
+    def _flagged(self, observation: Observation, scores: Doubles) -> Ints:
+        if self.budget:
+            is_flagged = scores >= self.budget.follow(scores, observation)
+        elif self._share and not self.frozen:
+            is_flagged = scores >= self._share.follow(scores)
+        else:
+            is_flagged = scores >= self.threshold
+        for evidence in observation.evidence:
+            if evidence.certain:
+                is_flagged |= evidence.rarity > 0
+        return np.flatnonzero(is_flagged)
 
     def _build(self, warm_up: pa.Table, *, is_table: bool) -> Scorer:
         self.scorer = self._new_scorer(warm_up, is_table=is_table)
@@ -146,11 +170,12 @@ class Model(Stateful):
             if scorer := log_scorer(self.settings, warm_up):
                 return scorer
             self.roles = infer_roles(warm_up, self.settings)
+        if not is_table and (series := series_scorer(self.settings, warm_up, self.roles)):
+            return series
         if not self.roles.modelled:
             found = next(iter(self.roles.describe()), "every column is empty")
             raise OddflowError(f"nothing to model: no numbers, categories or booleans ({found}); try --columns")
-        series = None if is_table else series_scorer(self.settings, warm_up, self.roles)
-        return series or TableScorer(self.settings, warm_up, self.roles)
+        return TableScorer(self.settings, warm_up, self.roles)
 
 
 def highest_rarity(observation: Observation, count: int) -> Doubles:
@@ -172,10 +197,11 @@ def _explain(observation: Observation, flagged: Ints) -> tuple[list[str], list[s
     if not len(flagged):
         return [], []
     strongest = np.nanargmax([evidence.rarity[flagged] for evidence in observation.evidence], axis=0)
-    reasons = np.empty(len(flagged), object)
+    kinds, reasons = np.empty((2, len(flagged)), object)
     for index in np.unique(strongest):
-        reasons[strongest == index] = observation.evidence[index].explain(flagged[strongest == index])
-    return [observation.evidence[index].kind for index in strongest.tolist()], reasons.tolist()
+        evidence, chosen = observation.evidence[index], strongest == index
+        kinds[chosen], reasons[chosen] = evidence.kinds(flagged[chosen]), evidence.explain(flagged[chosen])
+    return kinds.tolist(), reasons.tolist()
 
 
 def _verdicts(

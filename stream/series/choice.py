@@ -4,8 +4,15 @@ import pyarrow as pa
 
 from oddflow.evidence import Scorer
 from oddflow.features.roles import Roles
+from oddflow.series.feed import infer_feed
 from oddflow.settings import Settings
 
 
 def series_scorer(settings: Settings, warm_up: pa.Table, roles: Roles) -> Scorer | None:
-    return None
+    """Return None for a table. For a feed, `roles` is corrected: a key is no category, and a total is a reading."""
+    feed = infer_feed(settings, warm_up, roles)
+    if feed is None:
+        return None
+    from oddflow.series.scorer import SeriesScorer
+
+    return SeriesScorer(settings, warm_up, roles, feed)

@@ -1,0 +1,172 @@
+"""Work out from the first records whether they are a feed of readings, and which columns give its time and keys."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+
+from oddflow.arrays import Doubles, Hashes, Ints
+from oddflow.errors import UsageError
+from oddflow.evidence import NO_TIME
+from oddflow.features.cells import column_or_nulls, to_hashes, to_numbers
+from oddflow.features.roles import Role, Roles
+from oddflow.features.timestamps import AmbiguousDateError, TimeFormat, detect_time_format
+from oddflow.settings import Settings, require_known
+
+_ORDERED = 0.8  # The share of steps in time that go one way.
+_REGULAR = 0.8
+_LINKED = 0.3  # The rank correlation of consecutive values; by chance it stays below 0.25 in 256 records.
+_WANDERING = 0.8
+_LEAST_UNTIMED_RECORDS = 64
+_KEY_MIXER = np.uint64(0x9E3779B97F4A7C15)
+
+
+@dataclass(frozen=True)
+class Feed:
+    time: str | None
+    time_format: TimeFormat | None
+    direction: int
+    """-1 if the newest records come first, and 0 if there are no times."""
+    keys: list[str]
+    may_be_table: bool
+    """No column follows its own past, so the records may as well be unrelated events."""
+
+    def times(self, fields: pa.Table) -> Ints:
+        if self.time is None or self.time_format is None:
+            return np.full(len(fields), NO_TIME)
+        return self.time_format.parse(column_or_nulls(fields, self.time))
+
+
+@dataclass(frozen=True)
+class _Clock:
+    name: str
+    format: TimeFormat
+    times: Ints
+    doubt: AmbiguousDateError | None
+
+
+def key_hashes(fields: pa.Table, keys: list[str]) -> Hashes:
+    hashes = np.zeros(len(fields), np.uint64)
+    for name in keys:
+        hashes = hashes * _KEY_MIXER + to_hashes(column_or_nulls(fields, name), exact=True)
+    return hashes
+
+
+def infer_feed(settings: Settings, warm_up: pa.Table, roles: Roles) -> Feed | None:
+    """The answer is the same for the columns that the feed uses and the corrected roles, which a restart relies on."""
+    keys = [part for name in settings.key for part in ([name] if name in warm_up.column_names else name.split(","))]
+    require_known("column", filter(None, [settings.time, *keys]), warm_up.column_names)
+    declared = bool(settings.time or keys or settings.series.columns)
+    if settings.detector and not declared:
+        return None
+    clock, direction = _best_clock(settings, warm_up, roles, key_hashes(warm_up, keys))
+    if clock and not keys:
+        keys = _evident_key(warm_up, roles, clock.times)
+    taken = [*keys, *([clock.name] if clock else [])]
+    numbers = {
+        name: to_numbers(warm_up[name])
+        for name in roles.named(Role.NUMBER, Role.COUNTER)
+        if name in warm_up.column_names and name not in taken
+    }
+    readings = [name for name in numbers if roles.by_column[name] == Role.NUMBER or _is_total(numbers[name])]
+    measured = [name for name in readings if roles.by_column[name] == Role.NUMBER]
+    links = np.array([_link(numbers[name]) for name in measured])
+    linked = bool((links > _LINKED).any())
+
+    if declared:
+        readings = readings or list(numbers)
+        if not readings:
+            raise UsageError("--time, --key and [series.columns] need a column of numbers to follow, and there is none")
+    elif not readings:
+        return None
+    elif clock is None:
+        if len(warm_up) < _LEAST_UNTIMED_RECORDS or not len(links) or np.mean(links > _WANDERING) < 0.5:
+            return None
+        if any(_is_sorted(numbers[name]) for name in measured):
+            return None
+    elif not (keys or linked or np.mean(np.diff(clock.times) != 0) > 0.5):
+        return None  # Such as orders that carry only their date.
+    if clock and clock.doubt:
+        raise clock.doubt
+
+    roles.by_column |= dict.fromkeys(readings, Role.NUMBER) | dict.fromkeys(keys, Role.ID)
+    if clock:
+        roles.by_column[clock.name] = Role.TIMESTAMP
+    may_be_table = not keys and not linked and len(roles.modelled) > 1
+    return Feed(clock.name if clock else None, clock.format if clock else None, direction, keys, may_be_table)
+
+
+def _best_clock(settings: Settings, warm_up: pa.Table, roles: Roles, keys: Hashes) -> tuple[_Clock | None, int]:
+    """Return the column of times that is best in order, and its direction."""
+    if settings.time:
+        names = [settings.time]
+    else:
+        left_out = [settings.label, *(part.strip() for name in settings.ignore for part in name.split(","))]
+        names = [name for name in roles.named(Role.TIMESTAMP, Role.IGNORED) if name not in left_out]
+    best, best_direction, best_merit = None, 0, (False, 0.0)
+    for name in filter(warm_up.column_names.__contains__, names):
+        clock = _clock(name, warm_up, settings)
+        if clock is None:
+            if settings.time:
+                example = next(iter(warm_up[name].drop_null().to_pylist()), "")
+                raise UsageError(f"--time {name}: {str(example)[:60]!r} is not a time in a known spelling")
+            continue
+        steps = _steps(clock.times, keys)
+        if not steps.any():
+            steps = _steps(clock.times, np.zeros_like(keys))
+        forward, backward = int(np.sum(steps > 0)), int(np.sum(steps < 0))
+        ordered = max(forward, backward) >= _ORDERED * (forward + backward)
+        merit = (ordered, abs(forward - backward) + 1.0)
+        if (ordered or settings.time or keys.any()) and merit > best_merit:
+            best, best_direction, best_merit = clock, -1 if ordered and backward > forward else 1, merit
+    return best, best_direction
+
+
+def _clock(name: str, warm_up: pa.Table, settings: Settings) -> _Clock | None:
+    doubt, declared = None, bool(settings.time)
+    try:
+        spelling = detect_time_format(name, warm_up[name], declared=declared, date_order=settings.date_order)
+    except AmbiguousDateError as error:  # Either reading shows whether the column matters at all.
+        doubt, spelling = error, detect_time_format(name, warm_up[name], date_order="dmy")
+    return _Clock(name, spelling, spelling.parse(warm_up[name]), doubt) if spelling else None
+
+
+def _steps(times: Ints, keys: Hashes) -> Doubles:
+    """Return the time from each record to the next one of its key."""
+    order = np.argsort(keys, kind="stable")
+    order = order[times[order] != NO_TIME]
+    return np.diff(times[order].astype(np.float64)).compress(keys[order][1:] == keys[order][:-1])
+
+
+def _evident_key(warm_up: pa.Table, roles: Roles, times: Ints) -> list[str]:
+    """Return the column whose values each report at a steady pace, if there is one."""
+    for name in filter(warm_up.column_names.__contains__, roles.named(Role.CATEGORY, Role.ID)):
+        hashes = key_hashes(warm_up, [name])
+        steps = np.abs(_steps(times, hashes))
+        takes_turns = np.mean(hashes[1:] != hashes[:-1]) > _REGULAR
+        if takes_turns and len(steps) >= len(times) // 8:
+            usual = np.median(steps)
+            if np.mean(np.abs(steps - usual) < 0.2 * usual) > _REGULAR:
+                return [name]
+    return []
+
+
+def _link(values: Doubles) -> float:
+    """Return the correlation between the ranks of consecutive values, less what chance gives in few records."""
+    values = values[~np.isnan(values)]
+    ordered = np.sort(values)
+    if len(values) < 3 or ordered[0] == ordered[-1]:
+        return 0.0
+    ranks = ordered.searchsorted(values) + ordered.searchsorted(values, "right") - float(len(values))
+    return float(ranks[1:] @ ranks[:-1] / (ranks @ ranks))
+
+
+def _is_sorted(values: Doubles) -> bool:
+    steps = np.diff(values[~np.isnan(values)])
+    return bool(steps.any() and ((steps >= 0).all() or (steps <= 0).all()))
+
+
+def _is_total(counter: Doubles) -> bool:
+    """Row numbers and ticks rise in equal steps, and a running total does not."""
+    steps = np.diff(counter[~np.isnan(counter)])
+    return bool(np.mean(np.abs(steps - np.median(steps)) > 1e-3 * abs(np.median(steps))) > 0.2)
