@@ -27,6 +27,7 @@ def evaluate(
     ] = None,
     json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
     time: options.Time = None,
+    date_order: options.DateOrder = None,
     key: options.Key = None,
     format: options.Format = None,
     config: options.Config = None,

@@ -22,6 +22,7 @@ def report(
         str | None, typer.Option("--output", "-o", metavar="FILE.html", help="Write the page here. Default: stdout.")
     ] = None,
     time: options.Time = None,
+    date_order: options.DateOrder = None,
     key: options.Key = None,
     columns: Annotated[list[str] | None, typer.Option(metavar="A,B", help="Chart these columns only.")] = None,
     ignore: Annotated[list[str] | None, typer.Option(metavar="A,B", help="Keep these columns off the page.")] = None,

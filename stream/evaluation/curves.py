@@ -28,6 +28,8 @@ class Curves:
     roc_auc: float
     average_precision: float
     best_threshold: float
+    next_lower: float
+    """The highest score that the best threshold does not flag."""
     best: Quality
     """At the threshold with the highest F1."""
 
@@ -59,5 +61,6 @@ class ScoresByClass:
             roc_auc=float(np.trapezoid(recall, np.append(0, false_alarms / false_alarms[-1]))),
             average_precision=float(np.diff(recall) @ (hits / flagged)),
             best_threshold=float(thresholds[best]),
+            next_lower=float(np.append(thresholds, -np.inf)[best + 1]),
             best=Quality.of(int(flagged[best]), int(hits[best]), int(hits[-1])),
         )

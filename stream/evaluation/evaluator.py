@@ -7,7 +7,7 @@ import pyarrow as pa
 
 from oddflow.arrays import Bools, Doubles, Hashes, Ints
 from oddflow.errors import OddflowError
-from oddflow.evaluation.curves import Quality, ScoresByClass
+from oddflow.evaluation.curves import Curves, Quality, ScoresByClass
 from oddflow.evaluation.episodes import Episodes, summarised
 from oddflow.evaluation.labels import NORMAL, UNLABELLED, Labels
 from oddflow.evaluation.results import BestThreshold, Evaluation, Measures
@@ -19,9 +19,7 @@ from oddflow.settings import DEFAULT_THRESHOLD, Settings, require_known
 
 _DETECTOR_PREFIX = f"{SCORE}_"
 _MOST_DETECTORS = 64
-_SENSITIVITIES = (1e-12, 1000)
-# Scores have three decimals. Aiming between two of them lets a sensitivity of four digits hit the threshold.
-_HALF_A_STEP = 0.0005
+_SENSITIVITY_POWERS = (-8, 3)
 
 
 class _Contender:
@@ -48,7 +46,7 @@ class _Contender:
             incidents_caught=episodes.caught,
             delay_records=summarised(episodes.delays_in_records),
             delay_seconds=summarised(episodes.delays_in_seconds),
-            best=_best(curves.best_threshold, curves.best) if curves else None,
+            best=BestThreshold(curves.best_threshold, _sensitivity(curves), **asdict(curves.best)) if curves else None,
         )
         if coverage.only_flagged or coverage.ranked:
             measures = replace(measures, incidents_caught=None, delay_records=None, delay_seconds=None)
@@ -141,7 +139,9 @@ class Evaluator:
         return [note for note, applies in notes.items() if applies]
 
 
-def _best(threshold: float, quality: Quality) -> BestThreshold:
-    sensitivity = float(f"{10 ** min(DEFAULT_THRESHOLD - threshold + _HALF_A_STEP, 9):.4g}")
-    least, most = _SENSITIVITIES
-    return BestThreshold(threshold, sensitivity if least <= sensitivity <= most else None, **asdict(quality))
+def _sensitivity(curves: Curves) -> float | None:
+    """Return the plainest --sensitivity that flags the same records as the best threshold, if one is in range."""
+    low, high = curves.next_lower, curves.best_threshold
+    middle = 10 ** np.clip(DEFAULT_THRESHOLD - (low + high) / 2, *_SENSITIVITY_POWERS)
+    candidates = (1.0, *(float(f"{middle:.{digits}g}") for digits in range(1, 6)))
+    return next((value for value in candidates if low < Settings(sensitivity=value).threshold <= high), None)

@@ -13,7 +13,7 @@ _UNDEFINED = "-"
 class BestThreshold:
     threshold: float
     sensitivity: float | None
-    """The --sensitivity that sets this threshold, if it is within that option's range."""
+    """The --sensitivity that flags the same records, if one is within that option's range."""
     flagged: int
     precision: float | None
     recall: float | None
@@ -53,11 +53,11 @@ class Evaluation:
         lines = [f"{self.records:,} records, {self.anomalies:,} of them anomalies{labels}{incidents}", ""]
         lines += self._table()
         if best := self.ensemble.best:
-            option = f" (--sensitivity {best.sensitivity:g})" if best.sensitivity else ""
+            option = f"; so does --sensitivity {best.sensitivity:g}" if best.sensitivity else ""
             lines += [
                 "",
-                f"best threshold: {best.threshold:g}{option} flags {best.flagged:,} records, with precision "
-                f"{_share(best.precision)}, recall {_share(best.recall)} and F1 {_share(best.f1)}",
+                f"best threshold: {best.threshold:g} flags {best.flagged:,} records, with precision "
+                f"{_share(best.precision)}, recall {_share(best.recall)} and F1 {_share(best.f1)}{option}",
             ]
         return lines + [f"note: {note}" for note in self.notes]
 

@@ -333,7 +333,7 @@ function showCauses() {
     const table = element(`table.bars.${data.isLog ? "long" : ""}`, element("tbody", ...rows));
     const card = element("section", element("h2", title, " ", element("small", `behind most flagged ${noun()}s`)), table);
     card.dataset.kind = kind;
-    byId("distribution-card").before(card);
+    byId("causes").append(card);
   }
 }
 

@@ -84,7 +84,9 @@ class NamedColumns:
 def _time_column(head: pa.Table, candidates: list[str], settings: Settings) -> tuple[str, TimeFormat] | None:
     for name in [settings.time] if settings.time else candidates:
         try:
-            if spelling := detect_time_format(name, head[name], declared=bool(settings.time)):
+            if spelling := detect_time_format(
+                name, head[name], declared=bool(settings.time), date_order=settings.date_order
+            ):
                 return name, spelling
         except AmbiguousDateError:  # Record numbers need no guess.
             if settings.time:

@@ -10,7 +10,7 @@ from sklearn import metrics
 from oddflow.errors import OddflowError, UsageError
 from oddflow.evaluation.evaluator import Evaluator
 from oddflow.evaluation.labels import Labels
-from oddflow.settings import Settings
+from oddflow.settings import Settings, load_settings
 
 
 def evaluated(columns, rows=None, anomalous=(), normal=(), threshold=None, **settings):
@@ -60,7 +60,12 @@ def test_the_suggested_sensitivity_flags_what_the_best_threshold_does():
         truth = random.random(3000) < 0.3
         scores = (random.exponential(1, 3000) + (1 + seed / 4) * truth).round(3)
         best = evaluated({"label": truth, "anomaly_score": scores}).ensemble.best
-        assert (scores >= Settings(sensitivity=best.sensitivity).threshold).sum() == best.flagged
+        assert (scores >= load_settings(flags={"sensitivity": best.sensitivity}).threshold).sum() == best.flagged
+
+
+@pytest.mark.parametrize(("scores", "sensitivity"), [([1.0, 20.0], 1), ([9.0, 20.0], 1e-8), ([13.0, 20.0], None)])
+def test_the_suggested_sensitivity_is_plain_and_within_the_range_of_the_option(scores, sensitivity):
+    assert evaluated({"label": [0, 0, 1], "anomaly_score": [0.0, *scores]}).ensemble.best.sensitivity == sensitivity
 
 
 def test_more_distinct_scores_than_are_kept_still_give_close_figures():
