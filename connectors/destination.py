@@ -2,7 +2,6 @@
 
 import bz2
 import contextlib
-import gzip
 import lzma
 import os
 import secrets
@@ -13,6 +12,7 @@ from pathlib import Path
 from typing import IO, Any
 
 import pyarrow as pa
+from isal import igzip
 
 from oddflow.connectors.streams import COMPRESSED_SUFFIXES
 
@@ -100,7 +100,7 @@ class Writer:
     def _write_member(self) -> None:
         """Each of these formats allows complete members one after another."""
         if self._compression == "gzip":
-            self._write_all(gzip.compress(self._waiting, compresslevel=3, mtime=0))
+            self._write_all(igzip.compress(self._waiting, mtime=0))
         elif self._compression == "xz":
             self._write_all(lzma.compress(self._waiting, preset=1))
         elif self._compression == "bz2":

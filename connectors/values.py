@@ -4,10 +4,11 @@ import base64
 
 import msgspec
 import numpy as np
+import orjson
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from oddflow.connectors.columns import has_any, join, packed
+from oddflow.connectors.columns import has_any, join, packed, spans
 
 _COMMON_ESCAPES = {"\\": "\\\\", '"': '\\"', "\n": "\\n", "\r": "\\r", "\t": "\\t"}
 _ESCAPES = _COMMON_ESCAPES | {chr(code): f"\\u{code:04x}" for code in range(32) if chr(code) not in _COMMON_ESCAPES}
@@ -22,10 +23,23 @@ def as_text(column: pa.Array) -> pa.Array:
         return as_json(column)
     if any(is_binary(kind) for is_binary in _BINARY):
         return pa.array([cell and base64.b64encode(cell) for cell in column.to_pylist()], pa.string())
+    if kind in (pa.float32(), pa.float64()) and len(column):
+        return _spelled_floats(column)
     try:
         return column.cast(pa.string())
     except pa.ArrowNotImplementedError:
         return pa.array([None if cell is None else str(cell) for cell in column.to_pylist()], pa.string())
+
+
+def _spelled_floats(column: pa.Array) -> pa.Array:
+    """The shortest digits that read back the same, several times as fast as Arrow's cast, and `1.0` stays a float."""
+    numbers = column.to_numpy(zero_copy_only=False)
+    listed = orjson.dumps(numbers, option=orjson.OPT_SERIALIZE_NUMPY)
+    commas = np.flatnonzero(np.frombuffer(listed, np.uint8) == ord(","))
+    text = spans(listed, np.append(0, commas) + 1, np.append(commas, len(listed) - 1))
+    if (special := ~np.isfinite(numbers)).any():
+        return pc.replace_with_mask(text, pa.array(special), column.filter(special).cast(pa.string()))
+    return text
 
 
 def as_json(column: pa.Array) -> pa.Array:
