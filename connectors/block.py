@@ -9,6 +9,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from oddflow.arrays import Ints
+from oddflow.connectors.marks import Position
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,6 +31,8 @@ class Block:
     """What separates the cells of delimited lines in `raw`."""
     numeric: frozenset[str] = frozenset()
     """The delimited columns that JSON output may write as numbers."""
+    position: Position | None = None
+    """Where `Inputs` can resume once this block is done. Not every block has one, and none from a pipe."""
 
     def __len__(self) -> int:
         return len(self.places)
@@ -43,7 +46,8 @@ class Block:
         return self._select(lambda column: column.take(chosen))
 
     def slice(self, start: int, length: int) -> "Block":
-        return self._select(lambda column: column[start : start + length])
+        part = self._select(lambda column: column[start : start + length])
+        return part if start + length >= len(self) else replace(part, position=None)
 
     def _select(self, select: Callable[[Any], Any]) -> "Block":
         fields = select(self.fields)
@@ -76,6 +80,7 @@ def concatenate(blocks: Sequence[Block]) -> Block:
     shared = all(block.records is block.fields for block in blocks)
     return replace(
         blocks[0],
+        position=blocks[-1].position,
         fields=fields,
         records=fields if shared else pa.concat_tables(block.records for block in blocks).combine_chunks(),
         sources=np.concatenate([block.sources for block in blocks]),

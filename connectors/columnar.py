@@ -16,13 +16,20 @@ _PROBE_ROWS = 16
 _FEWEST_WIDE_ROWS = 512
 
 
-def read_tables(path: Path, format: str) -> Iterator[tuple[pa.Table, float]]:
-    """Tables of a few MB, at least one, each with the share of the file that is done."""
+def read_tables(path: Path, format: str, skip: int = 0) -> Iterator[tuple[pa.Table, float]]:
+    """Tables of a few MB, each with the share of the file that is done. At least one, unless rows are skipped."""
     with pa.OSFile(os.fsencode(path)) as file:
-        yield from _parquet(file) if format == "parquet" else read_ipc(file)
+        yield from _parquet(file, skip) if format == "parquet" else _after(skip, read_ipc(file))
 
 
-def _parquet(file: pa.NativeFile) -> Iterator[tuple[pa.Table, float]]:
+def _after(skip: int, tables: Iterator[tuple[pa.Table, float]]) -> Iterator[tuple[pa.Table, float]]:
+    for table, share in tables:
+        if not skip or skip < len(table):
+            yield table.slice(skip), share
+        skip = max(skip - len(table), 0)
+
+
+def _parquet(file: pa.NativeFile, skip: int) -> Iterator[tuple[pa.Table, float]]:
     import pyarrow.parquet as pq
 
     metadata = pq.read_metadata(file)
@@ -32,12 +39,17 @@ def _parquet(file: pa.NativeFile) -> Iterator[tuple[pa.Table, float]]:
     if not metadata.num_rows:
         yield reader.schema_arrow.empty_table(), 1.0
         return
-    done = 0
-    # Sizes on disk say little about repeated text, so each batch's size follows from the one before.
-    for batch in reader.iter_batches(_first_rows(metadata), use_threads=False):
-        done += len(batch)
-        reader.reader.set_batch_size(_fitting_rows(batch))
-        yield pa.Table.from_batches([batch]), done / metadata.num_rows
+    starts = np.cumsum([0, *(metadata.row_group(index).num_rows for index in range(metadata.num_row_groups))])
+    first = int(starts.searchsorted(skip, "right")) - 1
+
+    def tables(done: int) -> Iterator[tuple[pa.Table, float]]:
+        # Sizes on disk say little about repeated text, so each batch's size follows from the one before.
+        for batch in reader.iter_batches(_first_rows(metadata), range(first, len(starts) - 1), use_threads=False):
+            done += len(batch)
+            reader.reader.set_batch_size(_fitting_rows(batch))
+            yield pa.Table.from_batches([batch]), done / metadata.num_rows
+
+    yield from _after(skip - int(starts[first]), tables(int(starts[first])))
 
 
 def _first_rows(metadata: pa.lib._Weakrefable) -> int:

@@ -1,9 +1,10 @@
 """Parquet and Arrow IPC output.
 
-Both fix their schema before the first record. When it must widen, a new draft begins, and the drafts are merged once
-at the end.
+Both fix their schema before the first record. When it must widen, and after a checkpoint, a new draft begins. The
+drafts are merged once at the end.
 """
 
+import base64
 import contextlib
 import os
 import shutil
@@ -17,8 +18,9 @@ from oddflow.connectors.columnar import read_tables
 from oddflow.connectors.columns import decoded
 from oddflow.connectors.destination import Destination
 from oddflow.connectors.encoders import scored_table
+from oddflow.connectors.marks import Position
 from oddflow.connectors.schemas import MisfitError, conform, widen
-from oddflow.connectors.sink import Sink
+from oddflow.connectors.sink import FileSink
 
 _GROUP_BYTES = 8 << 20
 _GROUP_BYTES_A_COLUMN = 32 << 10  # The footer, held in memory, grows with groups times columns.
@@ -73,11 +75,12 @@ def _parquet_writer(file: pa.NativeFile, schema: pa.Schema) -> Any:
     return pq.ParquetWriter(file, schema, use_dictionary=repeating, dictionary_pagesize_limit=1 << 16)
 
 
-class ColumnarSink(Sink):
-    def __init__(self, destination: Destination, format: str) -> None:
+class ColumnarSink(FileSink):
+    def __init__(self, destination: Destination, format: str, resume: Position | None = None) -> None:
         super().__init__(destination)
         self._format = format
-        self._earlier: list[Path] = []
+        saved = resume and resume["schema"]
+        self._schema = pa.ipc.read_schema(pa.py_buffer(base64.b64decode(saved))) if saved else None
         self._draft: _Draft | None = None
 
     def __exit__(self, failure: type[BaseException] | None, *details: object) -> None:
@@ -93,21 +96,25 @@ class ColumnarSink(Sink):
         if self._format == "arrow" and any(pa.types.is_dictionary(kind) for kind in table.schema.types):
             # An IPC file allows one dictionary a column, and each block may bring its own.
             table = pa.table([decoded(column) for column in table.columns], table.column_names)
-        draft = self._draft or self._begin(table.schema)
-        if table.schema != draft.schema:
-            schema = widen(draft.schema, table.schema, added.column_names)
-            draft = draft if schema == draft.schema else self._begin(schema)
+        schema = table.schema if self._schema is None else self._schema
+        if table.schema != schema:
+            schema = widen(schema, table.schema, added.column_names)
+        draft = self._draft if self._draft and schema == self._schema else self._begin(schema)
         while True:
             try:
                 return draft.write(table)
             except MisfitError as misfit:
                 draft = self._begin(misfit.remedy)
 
-    def _begin(self, schema: pa.Schema) -> _Draft:
+    def _pause(self) -> Position:
         if self._draft:
             self._draft.close()
-            self._earlier.append(self._draft.path)
-        self._draft = self._new_draft(schema)
+            self._draft = None
+        return {"schema": self._schema is not None and base64.b64encode(self._schema.serialize()).decode()}
+
+    def _begin(self, schema: pa.Schema) -> _Draft:
+        self._pause()
+        self._schema, self._draft = schema, self._new_draft(schema)
         return self._draft
 
     def _new_draft(self, schema: pa.Schema) -> _Draft:
@@ -115,17 +122,18 @@ class ColumnarSink(Sink):
         return _Draft(self._destination.new_draft(), self._format, schema, streamed=streamed)
 
     def _finish(self) -> None:
-        draft = self._draft or self._begin(pa.schema([]))
-        draft.close()
-        path = self._merge([*self._earlier, draft.path], draft.schema) if self._earlier else draft.path
-        self._draft = None
+        drafts = self._destination.drafts
+        if not drafts:
+            self._begin(pa.schema([]))
+        self._pause()
+        if len(drafts) > 1:
+            self._merge(list(drafts), self._schema)
         if self._destination.compression:
-            plain, path = path, self._destination.new_draft()
-            with plain.open("rb") as file, contextlib.closing(self._destination.open(path)) as writer:
+            plain, packed = drafts[-1], self._destination.new_draft()
+            with plain.open("rb") as file, contextlib.closing(self._destination.open(packed)) as writer:
                 shutil.copyfileobj(file, writer)
-        self._destination.publish(path)
 
-    def _merge(self, paths: list[Path], schema: pa.Schema) -> Path:
+    def _merge(self, paths: list[Path], schema: pa.Schema) -> None:
         merged = self._draft = self._new_draft(schema)
         try:
             for path in paths:
@@ -133,7 +141,6 @@ class ColumnarSink(Sink):
                     merged.write(table)
         except MisfitError as misfit:
             merged.abandon()
-            merged.path.unlink()
-            return self._merge(paths, misfit.remedy)
-        merged.close()
-        return merged.path
+            self._destination.drafts.pop().unlink()
+            self._merge(paths, misfit.remedy)
+        self._pause()

@@ -12,8 +12,10 @@ import pyarrow as pa
 
 from oddflow.connectors.block import Block
 from oddflow.connectors.columns import has_any
+from oddflow.connectors.decoder import as_utf8
 from oddflow.connectors.destination import Destination
 from oddflow.connectors.encoders import encode_header, encode_rows, make_room, text_cells
+from oddflow.connectors.marks import Position
 from oddflow.connectors.schemas import all_names
 from oddflow.connectors.sink import LineSink
 from oddflow.connectors.streams import open_bytes
@@ -24,15 +26,16 @@ LATE_FIELDS = "late_fields"
 
 class CsvSink(LineSink):
     def __init__(
-        self, destination: Destination, separator: str, *, header: Sequence[str] = (), overflow: bool = False
+        self, destination: Destination, separator: str, *, headers: Sequence[list[str]] = (), overflow: bool = False
     ) -> None:
-        """A stream may already have a `header`. With `overflow`, it has room for late columns whatever the input."""
+        """A stream or each draft may have its header already. `overflow` makes room for late columns of any input."""
         super().__init__(destination)
         self._separator = separator
-        self._names = list(header)
+        self._names = headers[-1] if headers else []
         self._wants_overflow = overflow
-        self._overflow = header[-1] if header and header[-1].endswith(LATE_FIELDS) else None
-        self._earlier: list[tuple[Path, list[str]]] = []
+        has_overflow = self._draft is None and self._names and self._names[-1].endswith(LATE_FIELDS)
+        self._overflow = self._names[-1] if has_overflow else None
+        self._earlier = list(zip(destination.drafts, headers[:-1], strict=False))
 
     def _write(self, block: Block, added: pa.Table) -> None:
         cells = text_cells(block, added)
@@ -77,12 +80,14 @@ class CsvSink(LineSink):
         self._writer = self._destination.open(self._draft)
         self._start(all_names(self._names, late, added))
 
+    def _pause(self) -> Position:
+        return super()._pause() | {"headers": [*(names for _, names in self._earlier), self._names]}
+
     def _finish(self) -> None:
         if self._earlier:
             self._widen([], [])
             for path, names in self._earlier:
                 self._copy(path, names)
-                path.unlink()
         super()._finish()
 
     def _copy(self, path: Path, names: list[str]) -> None:
@@ -99,6 +104,15 @@ class CsvSink(LineSink):
                     self._write_cells(cells, len(firsts))
                 if used := rows.starts[-1]:
                     pending, header = pending[used:], 0
+
+
+def header_of(path: Path, separator: str) -> list[str]:
+    from oddflow.connectors.cells import split  # Imports numba.
+
+    with open_bytes(path) as stream:
+        head = as_utf8(stream.read() or b"")
+    rows = split(head[: head.rfind(b"\n") + 1], separator)
+    return list(rows.cells[: rows.first_cells[:2][-1]].to_pylist())
 
 
 def _as_objects(cells: dict[str, pa.Array]) -> pa.Array:

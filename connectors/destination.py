@@ -8,41 +8,69 @@ import secrets
 import shutil
 import sys
 import tempfile
+from collections.abc import Iterator
 from pathlib import Path
 from typing import IO, Any
 
 import pyarrow as pa
 from isal import igzip
 
+from oddflow.connectors.marks import Position
 from oddflow.connectors.streams import COMPRESSED_SUFFIXES
+from oddflow.errors import OddflowError
+
+
+def write_whole(name: str, data: bytes) -> None:
+    """Save a small file, so that it appears whole or not at all."""
+    with explained(name), contextlib.closing(Destination(Path(name).expanduser())) as destination:
+        draft = destination.new_draft()
+        draft.write_bytes(data)
+        destination.publish(draft)
+
+
+@contextlib.contextmanager
+def explained(name: str) -> Iterator[None]:
+    """Turn a failure to write into one line. A closed pipe is no failure, and passes."""
+    try:
+        yield
+    except BrokenPipeError:
+        raise
+    except (OSError, pa.ArrowException) as error:
+        cause = os.strerror(error.errno) if isinstance(error, OSError) and error.errno else str(error).splitlines()[0]
+        raise OddflowError(f"cannot write {name}: {cause}") from error
+
+
+def is_stream(path: Path | None) -> bool:
+    """Whether this is stdout, a device or a named pipe."""
+    if path is None or str(path).startswith(("/dev/std", "/dev/fd/")):
+        return True
+    return path.exists() and not (path.is_file() or path.is_dir())
 
 
 class Destination:
     """A regular file, which is written as a draft and renamed, or a stream: stdout, a device or a named pipe."""
 
-    def __init__(self, path: Path | None) -> None:
+    def __init__(self, path: Path | None, *, in_place: bool = False) -> None:
         self.name = str(path or "stdout")
         self.compression = COMPRESSED_SUFFIXES.get(path.suffix.lower()) if path else None
-        self._drafts: list[Path] = []
+        self.drafts: list[Path] = []
         self._open_files = contextlib.ExitStack()
         self._path: Path | None = None
         self.stream: IO[bytes] | None = None
         if path is None:
             sys.stdout.flush()
             self.stream = getattr(sys.stdout.buffer, "raw", sys.stdout.buffer)
-        elif (path.exists() and not path.is_file()) or str(path).startswith(("/dev/std", "/dev/fd/")):
+        elif in_place or is_stream(path):
             self.stream = self._open_files.enter_context(path.open("ab", buffering=0))
         else:
             self._path = Path(os.path.realpath(path))  # A link keeps pointing at the result.
             if self._path.exists():
                 self._path.open("ab").close()  # A rename would replace even a read-only file.
-            self.new_draft().unlink()  # Fail now rather than after the warm-up.
+            tempfile.TemporaryFile(dir=self._path.parent).close()  # Fail now rather than after the warm-up.
 
     def new_draft(self) -> Path:
         """An empty hidden file, private if it is to replace a file or to be copied to a stream."""
-        folder = self._path.parent if self._path else Path(tempfile.gettempdir())
-        draft = folder / f".oddflow-{secrets.token_hex(6)}.part"
-        self._drafts.append(draft)
+        self.drafts.append(draft := self._next_draft())
         draft.touch(0o666 if self._path and not self._path.exists() else 0o600, exist_ok=False)
         return draft
 
@@ -54,11 +82,11 @@ class Destination:
         return Writer(file, self.compression, owned=draft is not None)
 
     def publish(self, draft: Path) -> None:
-        with draft.open("rb") as file:
-            if self._path is None:
-                assert self.stream is not None
+        if self._path is None:
+            assert self.stream is not None
+            with draft.open("rb") as file:
                 shutil.copyfileobj(file, Writer(self.stream, None, owned=False))
-                return
+            return
         if self._path.exists():
             status = self._path.stat()
             with contextlib.suppress(OSError):
@@ -66,10 +94,21 @@ class Destination:
             shutil.copymode(self._path, draft)
         draft.replace(self._path)
 
+    def checkpoint(self) -> Position:
+        """Say where the output ends. A stream cannot go back, and says nothing."""
+        return {}
+
+    def sync(self) -> None:
+        """Wait until all that precedes the last checkpoint is on the disk."""
+
     def close(self) -> None:
-        for draft in self._drafts:
+        for draft in self.drafts:
             draft.unlink(missing_ok=True)
         self._open_files.close()
+
+    def _next_draft(self) -> Path:
+        folder = self._path.parent if self._path else Path(tempfile.gettempdir())
+        return folder / f".oddflow-{secrets.token_hex(6)}.part"
 
 
 class Writer:
@@ -89,6 +128,10 @@ class Writer:
                 self._write_member()
         else:
             self._write_all(data)
+
+    def flush(self) -> None:
+        if self._waiting:
+            self._write_member()
 
     def close(self) -> None:
         if self._compression and not self.closed:

@@ -3,14 +3,19 @@
 import glob
 import os
 import re
+import zlib
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
+
+import msgspec
 
 from oddflow.connectors.block import Block, concatenate
 from oddflow.connectors.layout import FORMATS, Layout
 from oddflow.connectors.limits import BLOCK_BYTES
-from oddflow.connectors.reader import FileReader
+from oddflow.connectors.marks import Position
+from oddflow.connectors.reader import FileReader, Place
 from oddflow.connectors.rejects import Rejects
 from oddflow.connectors.streams import STDIN
 from oddflow.errors import OddflowError, UsageError
@@ -22,7 +27,16 @@ NOT_DATA = re.compile(r"\..*|_(SUCCESS|metadata|common_metadata|temporary|delta_
 
 
 class Inputs:
-    def __init__(self, paths: Sequence[str], *, format: str | None, chunk_rows: int | None, rejects: Rejects) -> None:
+    def __init__(
+        self,
+        paths: Sequence[str],
+        *,
+        format: str | None,
+        chunk_rows: int | None,
+        rejects: Rejects,
+        resume: Position | None = None,
+    ) -> None:
+        """`resume` is the position of a block from an earlier run. It also rewinds the rejects."""
         if format is not None and format not in FORMATS:
             raise UsageError(f"unknown input format {format!r}; choose from {', '.join(FORMATS)}")
         if chunk_rows is not None and chunk_rows < 1:
@@ -37,6 +51,12 @@ class Inputs:
         self._chunk_rows = chunk_rows
         self._rejects = rejects
         self._kinds = Counter[str]()
+        self._known: dict[bytes, Layout] = {}
+        self._first_file = 0
+        self._start: Place | None = None
+        self._listings = _listings(self.files, self._sizes)
+        if resume:
+            self._resume(resume)
 
     def __iter__(self) -> Iterator[Block]:
         for block in self._read():
@@ -51,16 +71,39 @@ class Inputs:
         lines = [f"{count:,} file{'s' * (count > 1)}: {kind}" for kind, count in self._kinds.most_common()]
         return lines[:_KINDS_SHOWN] + ["and files of other layouts"] * (len(lines) > _KINDS_SHOWN)
 
+    def _resume(self, position: Position) -> None:
+        index = position["file"]
+        if self._listings[index : index + 1] != [position["listing"]]:
+            raise OddflowError(
+                f"cannot resume: the state was saved in {position['source']}, "
+                "and the inputs up to there no longer have the same names and sizes"
+            )
+        self._first_file, self._start = index, Place(*position["place"])
+        self._kinds.update(position["kinds"])
+        self._known = msgspec.json.decode(position["known"], type=dict[bytes, Layout])
+        self.bytes_done = sum(size or 0 for size in self._sizes[:index])
+        self._rejects.resume(position["rejects"])
+
+    def _position(self, index: int, source: str, place: Place) -> Position:
+        return {
+            "file": index,
+            "source": source,
+            "listing": self._listings[index],
+            "place": list(place),
+            "kinds": dict(self._kinds),
+            "known": msgspec.json.encode(self._known).decode(),
+            "rejects": self._rejects.position(),
+        }
+
     def _read(self) -> Iterator[Block]:
         """Small files share blocks, since every block costs the model and the sink a fixed amount."""
-        known: dict[bytes, Layout] = {}
         held: list[Block] = []
-        held_bytes, found = 0, False
-        for path, size in zip(self.files, self._sizes, strict=True):
+        held_bytes, found = 0, self._start is not None
+        for index, size in enumerate(self._sizes[self._first_file :], self._first_file):
             if held and size is None:
                 yield concatenate(held)
                 held, held_bytes = [], 0
-            for block in self._read_file(path, size, known):
+            for block in self._read_file(index):
                 found = True
                 if held and not block.is_like(held[0]):
                     yield concatenate(held)
@@ -76,15 +119,27 @@ class Inputs:
             only = "stdin" if self.files == [STDIN] else self.files[0] if len(self.files) == 1 else "every input"
             raise OddflowError(f"{only} is empty")
 
-    def _read_file(self, path: Path, size: int | None, known: dict[bytes, Layout]) -> Iterator[Block]:
-        reader, before, empty = FileReader(path, self._format, self._rejects, known), self.bytes_done, True
+    def _read_file(self, index: int) -> Iterator[Block]:
+        start = self._start if index == self._first_file else None
+        reader = FileReader(self.files[index], self._format, self._rejects, self._known, start)
+        before, empty = self.bytes_done, start is None
         try:
-            for block in reader:
+            for block, place in reader:
                 self.bytes_done, empty = before + reader.bytes_done, False
+                if place and self.total_bytes is not None:
+                    block = replace(block, position=self._position(index, reader.source, place))
                 yield block
         finally:
             self._kinds["empty" if empty else ", ".join(reader.notes)] += 1
-        self.bytes_done = before + (size or reader.bytes_done)
+        self.bytes_done = before + (self._sizes[index] or reader.bytes_done)
+
+
+def _listings(files: Sequence[Path], sizes: Sequence[int | None]) -> list[int]:
+    """For each file, a checksum of the names and sizes up to it. Folders are left out, so the data may move."""
+    checks = [0]
+    for file, size in zip(files, sizes, strict=True):
+        checks.append(zlib.crc32(os.fsencode(f"{file.name}/{size}"), checks[-1]))
+    return checks[1:]
 
 
 def expand(name: str) -> list[Path]:

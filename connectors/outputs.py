@@ -4,12 +4,16 @@ import contextlib
 import sys
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Literal
 
 from oddflow.connectors.columnar_sink import ColumnarSink
-from oddflow.connectors.csv_sink import CsvSink
-from oddflow.connectors.destination import Destination
+from oddflow.connectors.csv_sink import CsvSink, header_of
+from oddflow.connectors.destination import Destination, explained, is_stream
+from oddflow.connectors.durable import GrowingFile, KeptDrafts
+from oddflow.connectors.endless import GrowingSink, PartsSink
 from oddflow.connectors.inputs import is_among
-from oddflow.connectors.sink import JsonLinesSink, Sink, TextSink, explained
+from oddflow.connectors.marks import Position
+from oddflow.connectors.sink import FinishedSink, JsonLinesSink, Sink, TextSink
 from oddflow.connectors.sniff import format_of_name
 from oddflow.errors import OddflowError, UsageError
 
@@ -18,21 +22,47 @@ __all__ = ["OUTPUT_FORMATS", "Sink", "open_sink"]
 OUTPUT_FORMATS = ("csv", "tsv", "jsonl", "parquet", "arrow", "text")
 
 
-def open_sink(path: str | None, *, to: str | None, inputs: Sequence[Path], ranked: bool = False) -> Sink:
+def open_sink(
+    path: str | None,
+    *,
+    to: str | None,
+    inputs: Sequence[Path],
+    ranked: bool = False,
+    mode: Literal["whole", "resumable", "live"] = "whole",
+    resume: Position | None = None,
+) -> Sink:
     """A sink for a path, or for stdout if that is None or `-`.
 
-    `ranked` says that the records are a chosen few, so the text view hides and folds none of them.
+    `ranked` says that the records are a chosen few, so the text view hides and folds none of them. A `resumable` file
+    keeps its drafts through a failure, and a `live` one grows in place. Both can `resume` from a checkpoint.
     """
     target = None if path in (None, "-") else Path(path or "").expanduser()
-    with explained(str(target or "stdout")):
+    with explained(name := str(target or "stdout")):
         format = choose_format(target, to)
+        is_columnar = format in ("parquet", "arrow")
+        if resume and (Path(resume["name"]).name != Path(name).name or is_stream(target)):
+            resume = None  # Another output begins afresh.
+        if mode != "whole" and is_columnar and is_stream(target):
+            raise UsageError(f"{format} cannot be written to {name} bit by bit; name a file with -o")
+        if target and mode == "live" and is_columnar:
+            return PartsSink(target, format, resume)
         _refuse_overwriting(target, inputs)
-        destination = Destination(target)
-        if format in ("parquet", "arrow"):
-            return ColumnarSink(destination, format)
-        if format in ("csv", "tsv"):
-            return CsvSink(destination, "," if format == "csv" else "\t")
-        return TextSink(destination, inputs, ranked) if format == "text" else JsonLinesSink(destination)
+
+        def sink_for(destination: Destination) -> Sink:
+            if is_columnar:
+                return ColumnarSink(destination, format, resume)
+            if separator := {"csv": ",", "tsv": "\t"}.get(format):
+                headers = resume.get("headers", []) if resume else []
+                if isinstance(destination, GrowingFile):
+                    headers = [header_of(destination.path, separator)] if destination.size else []
+                return CsvSink(destination, separator, headers=headers, overflow=mode == "live")
+            return TextSink(destination, inputs, ranked) if format == "text" else JsonLinesSink(destination)
+
+        if target is None or mode == "whole" or is_stream(target):
+            return sink_for(Destination(target))
+        if mode == "live":
+            return GrowingSink(target, resume, sink_for)
+        return (FinishedSink if resume and resume["final"] else sink_for)(KeptDrafts(target, resume))
 
 
 def choose_format(target: Path | None, to: str | None) -> str:
@@ -43,14 +73,14 @@ def choose_format(target: Path | None, to: str | None) -> str:
         if to in ("parquet", "arrow") and sys.stdout.isatty():
             raise UsageError(f"{to} is binary and would garble the terminal; name a file with -o")
         return to or ("text" if sys.stdout.isatty() else "jsonl")
-    if target.is_dir():
-        raise OddflowError(f"cannot write {target}: it is a folder")
     if format := to or format_of_name(target) or {".txt": "text", "": "jsonl"}.get(target.suffix.lower()):
         return format
     raise UsageError(f"cannot tell a format from the name {target.name}; add --to with one of {choices}")
 
 
 def _refuse_overwriting(target: Path | None, inputs: Sequence[Path]) -> None:
+    if target and target.is_dir():
+        raise OddflowError(f"cannot write {target}: it is a folder")
     with contextlib.suppress(OSError):  # Under a test or a notebook, stdout has no descriptor.
         if is_among(target or sys.stdout.fileno(), inputs):
             raise UsageError(f"the output, {target or 'stdout'}, is also an input")

@@ -6,14 +6,17 @@ import lzma
 import re
 import tempfile
 import time
+import zlib
 from collections.abc import Iterator
 from pathlib import Path
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 import pyarrow as pa
 
 from oddflow.connectors import columnar, sniff
 from oddflow.connectors.block import Block, same_source
+from oddflow.connectors.decoder import Decoder
 from oddflow.connectors.layout import Layout
 from oddflow.connectors.limits import BLOCK_BYTES, MAX_RECORD_BYTES
 from oddflow.connectors.rejects import Rejects
@@ -23,14 +26,32 @@ from oddflow.errors import OddflowError
 QUIET_SECONDS = 0.25
 """How long a pipe must be silent before a log line counts as having no stack trace below it."""
 _HEAD_SECONDS = 0.5
+_CHECKED_BYTES = 1 << 16
 UTF_16 = re.compile(rb"\xff\xfe|\xfe\xff|\0?(?:[^\0]\0){4}")
 NEVER_A_HEADER = re.compile(rb"\s*\{.*\}|.*\d:\d\d")
 
 
-class FileReader:
-    """Yields the blocks of one input: none if it is empty, an empty one if it has only a header."""
+class Place(NamedTuple):
+    """Where reading goes on: a byte of the text as UTF-8 and its line, or else a row."""
 
-    def __init__(self, path: Path, format: str | None, rejects: Rejects, known: dict[bytes, Layout]) -> None:
+    offset: int = 0
+    line: int = 1
+    check: int | None = None
+    """Tells the file from another of the same name and size."""
+
+
+Step: TypeAlias = tuple[Block, Place | None]
+
+
+class FileReader:
+    """Yields the blocks of one input: none if it is empty, an empty one if it has only a header.
+
+    Each comes with the place that follows it, if reading can begin there.
+    """
+
+    def __init__(
+        self, path: Path, format: str | None, rejects: Rejects, known: dict[bytes, Layout], start: Place | None = None
+    ) -> None:
         """`known` maps header lines to layouts. Files that share a header are read alike, and sniffed once."""
         self.path = path
         self.source = "stdin" if path == STDIN else str(path).encode(errors="replace").decode()
@@ -39,10 +60,12 @@ class FileReader:
         self._format = format
         self._rejects = rejects
         self._known = known
+        self._start = start or Place()
+        self._check = 0
         self._transcoder: codecs.IncrementalDecoder | None = None
         self._ends_lines_with_cr = False
 
-    def __iter__(self) -> Iterator[Block]:
+    def __iter__(self) -> Iterator[Step]:
         try:
             with open_bytes(self.path) as stream:
                 yield from self._read(stream)
@@ -50,8 +73,11 @@ class FileReader:
             cause = getattr(error, "strerror", None) or f"it is truncated or damaged ({str(error).splitlines()[0]})"
             raise OddflowError(f"cannot read {self.source}: {cause.rpartition('] ')[2]}") from error
 
-    def _read(self, stream: ByteStream) -> Iterator[Block]:
+    def _read(self, stream: ByteStream) -> Iterator[Step]:
         head = stream.read() or b""
+        self._check = zlib.crc32(head[:_CHECKED_BYTES])
+        if self._start.check not in (None, self._check):
+            raise OddflowError(f"cannot resume: {self.source} has changed since the state was saved")
         hint = sniff.format_of_name(self.path)
         format = sniff.columnar_format(head, self.source)
         if head and not format and (named := self._format or hint) in ("parquet", "arrow"):
@@ -63,7 +89,7 @@ class FileReader:
         else:
             yield from self._read_text(stream, head, hint)
 
-    def _read_columnar(self, stream: ByteStream, head: bytes, format: str) -> Iterator[Block]:
+    def _read_columnar(self, stream: ByteStream, head: bytes, format: str) -> Iterator[Step]:
         if stream.is_plain_file:
             yield from self._read_tables(self.path, format, self.path.stat().st_size)
             return
@@ -75,34 +101,54 @@ class FileReader:
             spool.flush()
             yield from self._read_tables(Path(spool.name), format, stream.position)
 
-    def _read_tables(self, path: Path, format: str, size: int) -> Iterator[Block]:
-        row = 1
-        for table, share in columnar.read_tables(path, format):
+    def _read_tables(self, path: Path, format: str, size: int) -> Iterator[Step]:
+        row = self._start.line
+        for table, share in columnar.read_tables(path, format, row - 1):
             self.bytes_done = int(share * size)
-            yield columnar.to_block(table, format, self.source, row)
+            yield columnar.to_block(table, format, self.source, row), Place(0, row + len(table), self._check)
             row += len(table)
 
-    def _read_text(self, stream: ByteStream, start: bytes, hint: str | None) -> Iterator[Block]:
+    def _read_text(self, stream: ByteStream, start: bytes, hint: str | None) -> Iterator[Step]:
         head, ended = self._read_head(stream, start)
         if not head.strip():
             return
         layout = self._sniff(head if ended else head[: head.rfind(b"\n") + 1] or head, hint)
         self.notes.insert(0, layout.describe())
         decoder = sniff.decoder_for(layout)(layout, self.source, self._rejects)
-        empty = True
-        data: bytes | None = head
+        decoder.offset, decoder.line, _ = self._start
+        empty = not decoder.offset
+        data = self._skip(stream, head, decoder.offset)
         while True:
             self.bytes_done = stream.position
-            for block in decoder.idle() if data is None else decoder.feed(data) if data else decoder.finish():
+            for step in self._decode(decoder, data):
                 empty = False
-                yield block
+                yield step
             if data == b"":
                 break
             data = b"" if ended else self._next(stream, QUIET_SECONDS if data and decoder.pending else None)
         self.notes += ["Windows-1252"] * decoder.saw_windows_1252
         if empty:
             table = pa.table({column.name: pa.array([], pa.string()) for column in layout.columns})
-            yield Block(table, table, layout.format, same_source(self.source, 0), np.empty(0, np.int64))
+            yield Block(table, table, layout.format, same_source(self.source, 0), np.empty(0, np.int64)), None
+
+    def _decode(self, decoder: Decoder, data: bytes | None) -> Iterator[Step]:
+        """The decoder knows its place only after its last block."""
+        last = None
+        for block in decoder.idle() if data is None else decoder.feed(data) if data else decoder.finish():
+            if last is not None:
+                yield last, None
+            last = block
+        if last is not None:
+            yield last, Place(decoder.offset, decoder.line, self._check)
+
+    def _skip(self, stream: ByteStream, text: bytes, offset: int) -> bytes | None:
+        """The text that begins at an offset. Compressed and recoded text must be read to get there."""
+        if offset > len(text) and stream.is_plain_file and not self._transcoder:
+            stream.skip(offset - len(text))
+            return self._next(stream, None)
+        while text and offset >= len(text):
+            offset, text = offset - len(text), self._next(stream, None) or b""
+        return text[offset:]
 
     def _read_head(self, stream: ByteStream, start: bytes) -> tuple[bytes, bool]:
         """Enough lines to sniff, as UTF-8, and whether they are all there is. A slow pipe gives what it has."""
@@ -112,7 +158,7 @@ class FileReader:
         head = self._recode(start).removeprefix(codecs.BOM_UTF8)
         deadline, ended = time.monotonic() + _HEAD_SECONDS, False
         while not ended and len(head) <= MAX_RECORD_BYTES:
-            lines = head.lstrip().count(b"\n")
+            lines = head.lstrip().count(b"\n") or head.count(b"\r") - 1
             enough = lines > 1 or (lines == 1 and (self._format == "log" or NEVER_A_HEADER.match(head)))
             left = deadline - time.monotonic()
             if lines >= sniff.SAMPLE_LINES or (enough and (left <= 0 or len(head) >= BLOCK_BYTES)):

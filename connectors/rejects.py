@@ -7,9 +7,11 @@ from typing import BinaryIO, Self
 
 import msgspec
 
+from oddflow.connectors.marks import Position, mark_end, rewind, sync
 from oddflow.errors import OddflowError
 
 _PLACES_SHOWN = 3
+_SUFFIX = ".rejected.jsonl"
 _OPENING = b'{"file":'
 
 
@@ -21,6 +23,8 @@ class Rejects:
         self.count = 0
         self._file: BinaryIO | None = None
         self._first: list[str] = []
+        self._appends = False
+        self._position: Position | None = None
 
     def __enter__(self) -> Self:
         return self
@@ -28,7 +32,7 @@ class Rejects:
     def __exit__(self, failure: type[BaseException] | None, *_: object) -> None:
         if self._file:
             self._file.close()
-        elif failure is None:
+        elif failure is None and not self._appends:
             self._remove_stale()
 
     def add(self, source: str, line: int, cause: str, record: str) -> None:
@@ -40,8 +44,33 @@ class Rejects:
         except OSError as error:
             raise OddflowError(f"cannot keep rejected records in {self.path}: {error.strerror}") from error
         self.count += 1
+        self._position = None
         if self.count <= _PLACES_SHOWN:
             self._first.append(f"{source}:{line}: {cause}")
+
+    def position(self) -> Position:
+        """Costs nothing unless a record was rejected since the last call."""
+        if self._position is None:
+            kept = self.path if self._file or self._appends else None
+            mark = mark_end(kept) | {"path": str(kept)} if kept else {"size": 0, "check": 0}
+            self._position = mark | {"count": self.count, "first": list(self._first)}
+        return self._position
+
+    def resume(self, position: Position | None) -> None:
+        """Forget the records that were rejected after a position. Without one, add to what the file holds."""
+        self._appends, self._position = True, None
+        if position:
+            self.count, self._first = position["count"], list(position["first"])
+            if self.path is None and position["size"] and position["path"].endswith(_SUFFIX):
+                self.path = Path(position["path"])
+            if self.path and position["size"]:
+                rewind(self.path, position)
+            else:
+                self._remove_stale()
+
+    def sync(self) -> None:
+        if self._file and self.path:
+            sync(self.path)
 
     def describe(self) -> list[str]:
         if not self.count:
@@ -50,8 +79,8 @@ class Rejects:
 
     def _open(self) -> BinaryIO:
         if self.path:
-            return self.path.open("wb", buffering=0)
-        descriptor, name = tempfile.mkstemp(prefix="oddflow-", suffix=".rejected.jsonl")
+            return self.path.open("ab" if self._appends else "wb", buffering=0)
+        descriptor, name = tempfile.mkstemp(prefix="oddflow-", suffix=_SUFFIX)
         self.path = Path(name)
         return os.fdopen(descriptor, "wb", buffering=0)
 

@@ -3,67 +3,115 @@
 import contextlib
 import os
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Self
 
 import pyarrow as pa
 
 from oddflow.connectors.block import Block
-from oddflow.connectors.destination import Destination
+from oddflow.connectors.destination import Destination, explained
 from oddflow.connectors.encoders import encode_jsonl
+from oddflow.connectors.marks import Position
 from oddflow.connectors.terminal import TextEncoder
 from oddflow.errors import OddflowError
 
-
-@contextlib.contextmanager
-def explained(name: str) -> Iterator[None]:
-    """Turn a failure to write into one line. A closed pipe is no failure, and passes."""
-    try:
-        yield
-    except BrokenPipeError:
-        raise
-    except (OSError, pa.ArrowException) as error:
-        cause = os.strerror(error.errno) if isinstance(error, OSError) and error.errno else str(error).splitlines()[0]
-        raise OddflowError(f"cannot write {name}: {cause}") from error
+__all__ = ["FileSink", "FinishedSink", "JsonLinesSink", "LineSink", "Sink", "TextSink", "explained"]
 
 
 class Sink(ABC):
-    """Finishes its file when the `with` block succeeds, and leaves none when it fails."""
-
-    def __init__(self, destination: Destination) -> None:
-        self._destination = destination
+    """Finishes its output when the `with` block succeeds, and leaves none that looks whole when it fails."""
 
     def __enter__(self) -> Self:
         return self
 
+    @abstractmethod
+    def __exit__(self, failure: type[BaseException] | None, *_: object) -> None: ...
+
+    @abstractmethod
+    def write(self, block: Block, added: pa.Table) -> None:
+        """Write each record followed by its row of `added`."""
+
+    @abstractmethod
+    def checkpoint(self, *, final: bool = False) -> Position:
+        """Pass on all that was written, and return where `open_sink` can resume. Nothing follows a `final` one."""
+
+    @abstractmethod
+    def sync(self) -> None:
+        """Wait until the last checkpoint is on the disk. Another thread may be writing meanwhile."""
+
+
+class FileSink(Sink):
+    def __init__(self, destination: Destination) -> None:
+        self._destination = destination
+        self._finished = False
+
     def __exit__(self, failure: type[BaseException] | None, *_: object) -> None:
         with explained(self._destination.name), contextlib.closing(self._destination):
             if failure is None:
-                self._finish()
+                if not self._finished:
+                    self._finish()
+                if self._destination.drafts:
+                    self._destination.publish(self._destination.drafts[-1])
 
     def write(self, block: Block, added: pa.Table) -> None:
-        """Write each record followed by its row of `added`."""
         with explained(self._destination.name):
             self._write(block, added)
+
+    def checkpoint(self, *, final: bool = False) -> Position:
+        with explained(self._destination.name):
+            if final and not self._finished:
+                self._finish()
+                self._finished = True
+            own = {} if self._finished else self._pause()
+            return self._destination.checkpoint() | own | {"final": self._finished, "name": self._destination.name}
+
+    def sync(self) -> None:
+        with explained(self._destination.name):
+            self._destination.sync()
 
     @abstractmethod
     def _write(self, block: Block, added: pa.Table) -> None: ...
 
     @abstractmethod
-    def _finish(self) -> None: ...
+    def _pause(self) -> Position:
+        """Hand all records to the destination, and return what else it takes to go on."""
+
+    @abstractmethod
+    def _finish(self) -> None:
+        """Leave the whole output in the destination's last draft, or in its stream."""
 
 
-class LineSink(Sink):
+class FinishedSink(FileSink):
+    """Resumes after a final checkpoint, when at most the rename is left to do."""
+
     def __init__(self, destination: Destination) -> None:
         super().__init__(destination)
-        self._draft = None if destination.stream else destination.new_draft()
+        self._finished = True
+
+    def _write(self, block: Block, added: pa.Table) -> None:
+        if len(block):
+            raise OddflowError(f"cannot add to {self._destination.name}: it is finished; name another output")
+
+    def _pause(self) -> Position:
+        return {}
+
+    def _finish(self) -> None:
+        return
+
+
+class LineSink(FileSink):
+    def __init__(self, destination: Destination) -> None:
+        super().__init__(destination)
+        self._draft = None if destination.stream else (destination.drafts or [destination.new_draft()])[-1]
         self._writer = destination.open(self._draft)
+
+    def _pause(self) -> Position:
+        self._writer.flush()
+        return {}
 
     def _finish(self) -> None:
         self._writer.close()
-        if self._draft:
-            self._destination.publish(self._draft)
 
 
 class JsonLinesSink(LineSink):

@@ -86,13 +86,18 @@ class ByteStream:
         self._raw = raw
         found = _COMPRESSION.match(magic)
         self.compression = found.lastgroup if found else None
-        self.is_plain_file = not self.compression and not isinstance(raw, _Pipe)
+        self.is_pipe = isinstance(raw, _Pipe)
+        self.is_plain_file = not self.compression and not self.is_pipe
         self._reader = _decompressed(raw, self.compression) if self.compression else raw
 
     @property
     def position(self) -> int:
         """Bytes taken from the source, before decompression."""
         return int(self._raw.tell())
+
+    def skip(self, size: int) -> None:
+        """Only in a plain file."""
+        self._raw.seek(size, os.SEEK_CUR)
 
     def read(self, patience: float | None = None) -> bytes | None:
         """The next bytes: empty at the end, None if a pipe stays quiet for `patience` seconds."""

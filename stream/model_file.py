@@ -5,12 +5,14 @@ from pathlib import Path
 from typing import Any
 
 import msgspec
+import numpy as np
 
 from oddflow.archive import DamagedArchiveError, read_archive, write_archive
-from oddflow.connectors.destination import Destination
-from oddflow.connectors.sink import explained
+from oddflow.connectors.destination import write_whole
+from oddflow.detectors.catalogue import is_import_path
 from oddflow.errors import OddflowError, UsageError
 from oddflow.features.roles import is_wanted, listed
+from oddflow.fixed_share import histogram
 from oddflow.model import Model
 from oddflow.settings import LEARNING_SETTINGS, VERDICT_SETTINGS, Settings, checked
 
@@ -19,21 +21,21 @@ _KIND = "model"
 
 def open_model(settings: Settings) -> Model:
     """Return the saved model that the settings name, or else a new one."""
-    return load_model(settings.model, settings) if settings.model else Model(settings)
+    if not settings.model:
+        return Model(settings)
+    model = load_model(settings.model, settings)
+    if model.scorer is None:
+        raise OddflowError(f"{settings.model} was saved before it had learned anything")
+    if not model.frozen:  # Saved from Python while it was still learning.
+        model.freeze(histogram(np.empty(0)))
+    return model
 
 
 def save_model(model: Model, path: str) -> None:
     values = msgspec.to_builtins(model.settings)
     kept = {name: values[name] for name in (*LEARNING_SETTINGS, *VERDICT_SETTINGS)}
     write_archive(buffer := io.BytesIO(), _KIND, {"settings": kept, "model": model.state()}, compress=True)
-    with explained(path):
-        destination = Destination(Path(path).expanduser())
-        try:
-            draft = destination.new_draft()
-            draft.write_bytes(buffer.getvalue())
-            destination.publish(draft)
-        finally:
-            destination.close()
+    write_whole(path, buffer.getvalue())
 
 
 def load_model(path: str, settings: Settings) -> Model:
@@ -60,8 +62,7 @@ def _combined(fitted: Settings, given: Settings, path: str) -> Settings:
         if name not in ("ignore", "label") and getattr(given, name) not in (value, getattr(defaults, name)):
             raise UsageError(f"{path} was fitted with another `{name}` setting; leave it out, or fit again")
     # A file may not choose what is imported.
-    own_code = [name for name in fitted.detector if {":", "."} & set(name.removeprefix("river:"))]
-    if own_code and given.detector != fitted.detector:
+    if any(map(is_import_path, fitted.detector)) and given.detector != fitted.detector:
         raise UsageError(
             f"{path} needs code of your own; to allow it, add --detector {' --detector '.join(fitted.detector)}"
         )
