@@ -135,7 +135,8 @@ def _steps(times: Ints, keys: Hashes) -> Doubles:
     """Return the time from each record to the next one of its key."""
     order = np.argsort(keys, kind="stable")
     order = order[times[order] != NO_TIME]
-    return np.diff(times[order].astype(np.float64)).compress(keys[order][1:] == keys[order][:-1])
+    steps: Doubles = np.diff(times[order].astype(np.float64))[keys[order][1:] == keys[order][:-1]]
+    return steps
 
 
 def _evident_key(warm_up: pa.Table, roles: Roles, times: Ints) -> list[str]:

@@ -40,13 +40,14 @@ class Keys(Stateful):
                 hashes, firsts = hashes[: firsts[room]], firsts[:room]
             self._admit(hashes[firsts], name(firsts))
             places, _ = self._find(hashes)
-        return self._slots.take(places)
+        slots: Ints = self._slots[places]
+        return slots
 
     def evict(self) -> Ints:
         """Free the slots of the keys that have been idle longest, and return them."""
         states = self.states.records
         candidates = self._slots[~states["frozen"][self._slots]]
-        idlest = candidates[np.argsort(states["record"][candidates])[: max(1, len(candidates) // _EVICTED_SHARE)]]
+        idlest: Ints = candidates[np.argsort(states["record"][candidates])[: max(1, len(candidates) // _EVICTED_SHARE)]]
         for slot in idlest.tolist():
             self.names[slot] = None
             self.free.append(slot)
