@@ -15,6 +15,7 @@ from oddflow.evidence import NO_TIME
 from oddflow.features.cells import column_or_nulls, to_numbers
 from oddflow.report.scored import SCORE, Coverage, Scored
 from oddflow.report.subject import Subject
+from oddflow.series.feed import key_hashes
 from oddflow.settings import DEFAULT_THRESHOLD, Settings, require_known
 
 _DETECTOR_PREFIX = f"{SCORE}_"
@@ -83,7 +84,7 @@ class Evaluator:
         if self._subject.is_timed and (anomalous := labels > NORMAL).any():
             times[anomalous] = self._subject.times(scored.fields.filter(anomalous))
         used = (labels != UNLABELLED) & ~unscored
-        truth = labels[used], self._subject.key_hashes(scored.fields)[used], times[used]
+        truth = labels[used], key_hashes(scored.fields, self._subject.keys)[used], times[used]
         flagged = scored.flagged if self._threshold is None else scored.scores >= self._threshold
         self._ensemble.add(scored.scores[used], flagged[used], *truth)
         for name in table.column_names:
@@ -100,6 +101,7 @@ class Evaluator:
             records=coverage.records - self._unlabelled - self._unscored,
             anomalies=ensemble.anomalies,
             incidents=None if coverage.only_flagged or coverage.ranked else ensemble.episodes.count,
+            keys=self._subject.keys if self._subject else [],
             unlabelled=self._unlabelled,
             unscored=self._unscored,
             anomalous_labels=self._labels.anomalous[:100],

@@ -40,6 +40,8 @@ class Evaluation:
     """Those with both a label and a score."""
     anomalies: int
     incidents: int | None
+    keys: list[str]
+    """The columns within whose values incidents are counted."""
     unlabelled: int
     unscored: int
     anomalous_labels: list[str]
@@ -49,6 +51,7 @@ class Evaluation:
 
     def lines(self) -> list[str]:
         incidents = "" if self.incidents is None else f" in {self.incidents:,} incident{'s' * (self.incidents != 1)}"
+        incidents += f", counted by {listed(self.keys)}" if self.incidents and self.keys else ""
         labels = f" (label {listed(self.anomalous_labels, 6)})" if self.anomalous_labels else ""
         lines = [f"{self.records:,} records, {self.anomalies:,} of them anomalies{labels}{incidents}", ""]
         lines += self._table()

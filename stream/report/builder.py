@@ -14,6 +14,7 @@ from oddflow.report.page import check_target, named_inputs, write_page
 from oddflow.report.ranking import Ranking
 from oddflow.report.runs import Gatherer
 from oddflow.report.scored import NO_INCIDENT, Scored
+from oddflow.report.silences import Silences
 from oddflow.report.subject import Subject
 from oddflow.settings import Settings
 
@@ -28,7 +29,7 @@ class Report:
         self._settings, self._title = settings, named_inputs(inputs)
         self._gatherer = Gatherer()
         self._digest: Digest | None = None
-        self._ranking = Ranking()
+        self._ranking, self._silences = Ranking(), Silences()
         self._records = 0
         self._source: str | None = None
         self.summary = ""
@@ -45,8 +46,10 @@ class Report:
         self.summary = self._digest.summary() if self._digest else "There are no records."
         write_page(self._settings.report, "report", self._title, self.summary, data, details)
 
-    def add(self, block: Block, verdicts: pa.Table) -> None:
+    def add(self, block: Block, verdicts: pa.Table, events: pa.Table | None = None) -> None:
         """Take the next records. For a block of a scored file, `verdicts` are its own fields."""
+        if events is not None and len(events):
+            self._silences.add(events)
         part = Scored.of(block.fields, verdicts)
         if verdicts is block.fields:
             self._notice_restarts(block, part)
@@ -64,5 +67,6 @@ class Report:
             self._source = block.sources[row]
 
     def _take(self, scored: Scored) -> None:
-        self._digest = self._digest or Digest(Subject(scored, self._settings), self._ranking, self._settings)
+        if self._digest is None:
+            self._digest = Digest(Subject(scored, self._settings), self._ranking, self._silences, self._settings)
         self._digest.add(scored)

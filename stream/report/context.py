@@ -162,7 +162,7 @@ def _common(context: Context) -> dict[str, Any]:
 def _stated_range(name: str, reason: str) -> tuple[float, float] | None:
     """The model's own range comes first, so that a chart never contradicts the reason above it."""
     _, named, rest = f" {reason}".partition(f" {name}=")
-    stated = re.match(rf"\S+ \(usual {_NUMBER}(?: to {_NUMBER})?\)", rest) if named else None
+    stated = re.match(rf"\S+ \([a-z ]*usual {_NUMBER}(?: to {_NUMBER})?[ )]", rest) if named else None
     try:
         return (float(stated[1]), float(stated[2] or stated[1])) if stated else None
     except ValueError:

@@ -15,16 +15,16 @@ from oddflow.report.page import shortened
 from oddflow.report.ranking import Entries, Ranking
 from oddflow.report.runs import Run
 from oddflow.report.scored import NO_INCIDENT, Coverage, Scored
-from oddflow.report.subject import NamedColumns, Subject
+from oddflow.report.silences import Silences
+from oddflow.report.subject import LONGEST_KEY, NamedColumns, Subject
 from oddflow.report.timeline import Timeline
+from oddflow.series.feed import key_hashes
 from oddflow.settings import Settings
-
-_LONGEST_KEY = 100
 
 
 class Digest:
-    def __init__(self, subject: Subject, ranking: Ranking, settings: Settings) -> None:
-        self._subject, self._ranking = subject, ranking
+    def __init__(self, subject: Subject, ranking: Ranking, silences: Silences, settings: Settings) -> None:
+        self._subject, self._ranking, self._silences = subject, ranking, silences
         self._coverage, self._timeline = Coverage(), Timeline()
         self._distribution = Distribution(settings.threshold)
         self._causes, self._map = Causes(subject), OutlierMap(subject, settings.seed)
@@ -34,7 +34,7 @@ class Digest:
         self._span = (np.iinfo(np.int64).max, int(NO_TIME))
 
     def add(self, scored: Scored) -> None:
-        run = Run(scored, self._coverage.records, self._moments(scored), self._subject.key_hashes(scored.fields))
+        run = Run(scored, self._coverage.records, self._moments(scored), key_hashes(scored.fields, self._subject.keys))
         self._runs.append(run)
         self._named = NamedColumns([name for name in scored.fields.column_names if self._subject.shows(name)])
         self._span = (min(self._span[0], int(run.moments.min())), max(self._span[1], int(run.moments.max())))
@@ -48,6 +48,12 @@ class Digest:
         self._cut_contexts(before=run.first)
 
     def summary(self) -> str:
+        count = self._silences.count
+        return self._what_was_flagged() + f" A key fell silent {'once' if count == 1 else f'{count:,} times'}." * bool(
+            count
+        )
+
+    def _what_was_flagged(self) -> str:
         coverage, incidents = self._coverage, self._ranking.incident_count
         noun = "line" if self._subject.is_log else "record"
         records = f"{coverage.records:,} {noun}{'s' * (coverage.records != 1)}"
@@ -76,7 +82,7 @@ class Digest:
                 "records": coverage.records,
                 "scored": coverage.scored,
                 "flagged": coverage.flagged,
-                "incidents": self._ranking.incident_count,
+                "incidents": self._ranking.incident_count + self._silences.count,
             },
             "span": self._on_axis(np.array(self._span)),
             "timeline": {
@@ -86,7 +92,10 @@ class Digest:
                 "records": timeline.records.tolist(),
             },
             "distribution": self._distribution.drawing(partial=coverage.only_flagged or coverage.ranked),
-            "incidents": list(map(self._listed, self._ranking.incidents)),
+            "incidents": [
+                *map(self._listed, self._ranking.incidents),
+                *self._silences.listed(self._on_axis(np.array(self._span))[1], timed=subject.is_timed),
+            ],
             "records": list(map(self._listed, self._ranking.records)),
             "causes": self._causes.panels(),
             "map": drawing,
@@ -128,7 +137,7 @@ class Digest:
             "moment": moment,
             "start": start,
             "end": end,
-            "key": shortened(self._subject.key_names(record)[0].as_py(), _LONGEST_KEY) if self._subject.keys else "",
+            "key": shortened(self._subject.key_names(record)[0].as_py(), LONGEST_KEY) if self._subject.keys else "",
             "reason": context.reason,
             "template": context.template,
         }

@@ -16,9 +16,8 @@ import msgspec
 import numpy as np
 
 from oddflow.arrays import Doubles
-from oddflow.connectors.destination import Destination
+from oddflow.connectors.destination import Destination, explained
 from oddflow.connectors.inputs import is_among
-from oddflow.connectors.sink import explained
 from oddflow.errors import UsageError
 
 _LEVELS_BETWEEN_QUARTILES = 300

@@ -87,7 +87,7 @@ function timelineShapes() {
 
 async function drawTimeline() {
   const { moments, scores, flagged, records } = data.timeline;
-  const yaxis = scoreAxis(Math.max(...scores));
+  const yaxis = scoreAxis(Math.max(...scores, ...data.incidents.map((incident) => incident.score)));
   const lasting = data.ranked ? [] : data.incidents.filter((incident) => incident.end > incident.start);
   const spans = {
     x: lasting.flatMap(({ start, end }) => [...[start, start, end, end].map(onAxis), null]),
@@ -162,7 +162,7 @@ function listColumns() {
 
 function matches(entry, query) {
   const detail = details[entry.record];
-  const own = detail.lines ? [detail.lines[detail.chosen]] : detail.cells.map((cell) => cell.value);
+  const own = detail?.lines ? [detail.lines[detail.chosen]] : (detail?.cells.map((cell) => cell.value) ?? []);
   const texts = [entry.reason, entry.template, entry.key, momentText(entry.start), `incident ${entry.incident}`, ...own];
   return texts.some((text) => text.toLowerCase().includes(query));
 }
@@ -244,8 +244,13 @@ function showChosen() {
   byId("detail").querySelectorAll(".js-plotly-plot").forEach(Plotly.purge);
   byId("detail").replaceChildren(element("h2", title, " ", element("small", facts.filter(Boolean).join(" · "))));
   if (entry.reason) byId("detail").append(element("p.why.text", entry.reason));
-  const drawn = detail.lines ? showLines(detail) : showColumns(detail);
+  const drawn = detail ? (detail.lines ? showLines : showColumns)(detail) : showSilence(entry);
   return Promise.all([drawn, Plotly.relayout("timeline", { shapes: timelineShapes() })]);
+}
+
+function showSilence({ returned, start, end }) {
+  const when = data.isTimed ? ` at ${timeText(end)}, after ${duration(end - start)}` : "";
+  byId("detail").append(element("p", returned ? `It reported again${when}.` : "It was still silent at the end of the data."));
 }
 
 function showLines({ lines, records, flagged, chosen }) {
@@ -288,8 +293,9 @@ function showColumns(detail) {
 
 function drawColumn(target, { around, low, high, blamed }, { moments, records, flagged, chosen }) {
   // Records that are not in order of time have no course to draw, only neighbours in the file.
-  const inOrder = data.isTimed && moments.at(-1) > moments[0] &&
-    moments.filter((moment, index) => moment < moments[index - 1]).length < moments.length / 10;
+  const direction = Math.sign(moments.at(-1) - moments[0]);
+  const stepsBack = moments.filter((moment, index) => (moment - moments[index - 1]) * direction < 0);
+  const inOrder = data.isTimed && direction !== 0 && stepsBack.length < moments.length / 10;
   const x = inOrder ? moments.map(onAxis) : records;
   const hovertemplate = "%{x}<br>%{y}<extra></extra>";
   const dots = (size, color) => ({ mode: "markers", marker: { size, color }, hovertemplate });
@@ -304,7 +310,7 @@ function drawColumn(target, { around, low, high, blamed }, { moments, records, f
   const shapes = low === undefined ? [] : [{ ...band, fillcolor: "#e2f0e5", line: { color: "#c3ddc9", width: 1 } }];
   const { start, end } = view.chosen;
   if (inOrder && end > start) {
-    const [x0, x1] = [Math.max(start, moments[0]), Math.min(end, moments.at(-1))].map(onAxis);
+    const [x0, x1] = [Math.max(start, Math.min(...moments)), Math.min(end, Math.max(...moments))].map(onAxis);
     shapes.push({ type: "rect", yref: "paper", x0, x1, y0: 0, y1: 1, layer: "below", fillcolor: SPAN, line: { width: 0 } });
   }
   const ticks = inOrder ? { type: "date", tickformatstops: SHORT_TIMES, hoverformat: "%Y-%m-%d %H:%M:%S" } : { tickformat: ",d" };

@@ -6,36 +6,41 @@ from collections.abc import Sequence
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from msgspec.structs import replace
 
-from oddflow.arrays import Hashes, Ints
+from oddflow.arrays import Ints
 from oddflow.connectors.columns import join
 from oddflow.errors import UsageError
 from oddflow.evidence import NO_TIME
-from oddflow.features.cells import column_or_nulls, to_hashes
-from oddflow.features.roles import Role, infer_roles, is_wanted
+from oddflow.features.cells import column_or_nulls
+from oddflow.features.roles import Role, Roles, infer_roles, is_wanted
 from oddflow.features.timestamps import AmbiguousDateError, TimeFormat, detect_time_format
 from oddflow.logs.batch import Batch
 from oddflow.logs.fields import LOG_LINE
-from oddflow.report.scored import TEMPLATE, Scored, text_of
+from oddflow.report.scored import NO_INCIDENT, TEMPLATE, Scored, text_of
+from oddflow.series.feed import Feed, infer_feed, key_hashes
 from oddflow.settings import Settings, require_known
 
-_HEAD_ROWS = 1024
+LONGEST_KEY = 100
+
+_HEAD_ROWS = 8192
 _LINES_AT_ONCE = 8192
 _LEAST_DATED_SHARE = 0.5
-_HASH_MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
+_LEAST_TELLING_PAIRS = 10
 
 
 class Subject:
     def __init__(self, first: Scored, settings: Settings) -> None:
         head = first.fields.slice(0, _HEAD_ROWS)
-        require_known("column", [*settings.key, *filter(None, [settings.time])], head.column_names)
         self._ignoring = Settings(ignore=settings.ignore)
         self.is_log = TEMPLATE in first.words.column_names
         roles = infer_roles(head, settings)
-        self.keys = settings.key
+        feed = None if self.is_log else _feed(head, roles, settings)
+        self.keys = (feed.keys or _key_of_incidents(first, roles)) if feed else settings.key
+        require_known("column", [*self.keys, *filter(None, [settings.time])], head.column_names)
         self.numbers = [] if self.is_log else [name for name in roles.named(Role.NUMBER) if name not in self.keys]
         self.categories = roles.named(Role.CATEGORY, Role.BOOLEAN)
-        self._time = _time_column(head, roles.named(Role.TIMESTAMP), settings)
+        self._time = _time_column(head, [feed.time] if feed and feed.time else roles.named(Role.TIMESTAMP), settings)
         self.is_timed = bool(len(head) and np.mean(self.times(head) != NO_TIME) >= _LEAST_DATED_SHARE)
 
     def shows(self, name: str) -> bool:
@@ -52,14 +57,8 @@ class Subject:
             np.copyto(times[start : start + len(lines)], lines["time"], where=lines["dated"])
         return times
 
-    def key_hashes(self, fields: pa.Table) -> Hashes:
-        hashes = np.zeros(len(fields), np.uint64)
-        for name in self.keys:
-            hashes = hashes * _HASH_MULTIPLIER + to_hashes(column_or_nulls(fields, name), exact=True)
-        return hashes
-
     def key_names(self, fields: pa.Table) -> pa.Array:
-        return join(*(text_of(fields, name) for name in self.keys), separator=", ")
+        return join(*(text_of(fields, name) for name in self.keys), separator="/")
 
     def lines(self, fields: pa.Table) -> pa.Array:
         """Return each record of a log as a person would read it."""
@@ -79,6 +78,26 @@ class NamedColumns:
 
     def __call__(self, reason: str | None) -> list[str]:
         return list(dict.fromkeys(self._name.findall(reason or "")))
+
+
+def _feed(head: pa.Table, roles: Roles, settings: Settings) -> Feed | None:
+    """Find times and keys as the scoring did. What would stop a scoring, such as a lack of numbers, is no harm here."""
+    try:
+        return infer_feed(replace(settings, date_order=settings.date_order or "dmy"), head, roles)
+    except UsageError:
+        return None
+
+
+def _key_of_incidents(first: Scored, roles: Roles) -> list[str]:
+    """A file does not state its --key, but that column changes from record to record and never within an incident."""
+    rows = np.flatnonzero(first.incidents != NO_INCIDENT)
+    rows = rows[np.argsort(first.incidents[rows], kind="stable")]
+    together = np.diff(first.incidents[rows]) == 0
+    for name in roles.named(Role.CATEGORY, Role.ID) if together.sum() >= _LEAST_TELLING_PAIRS else []:
+        hashes = key_hashes(first.fields, [name])
+        if np.mean(np.diff(hashes) != 0) > 0.3 and not np.diff(hashes[rows])[together].any():
+            return [name]
+    return []
 
 
 def _time_column(head: pa.Table, candidates: list[str], settings: Settings) -> tuple[str, TimeFormat] | None:
