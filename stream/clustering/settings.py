@@ -1,7 +1,27 @@
 """The `[cluster]` table of the config file."""
 
-from msgspec import Struct
+from typing import Annotated, Literal, TypeAlias
+
+from msgspec import Meta, Struct, field
+
+Clusters: TypeAlias = Annotated[int, Meta(ge=1, le=1024)]
+Criterion: TypeAlias = Literal["silhouette", "elbow", "bic", "aic"]
 
 
 class ClusterSettings(Struct, frozen=True, kw_only=True):
-    pass
+    method: str = "kmeans"
+    clusters: Clusters | None = None
+    max_clusters: Clusters | None = None
+    choose_by: Criterion | None = None
+
+    compare: bool = False
+    distances: bool = False
+    probabilities: bool = False
+    replace: bool = False
+    centres: str | None = None
+
+    representatives: str | None = None
+    labels: list[str] = field(default_factory=list)
+    spread: Annotated[float, Meta(gt=0, le=1)] = 0.75
+    label_next: str | None = None
+    next_count: Annotated[int, Meta(ge=1, le=1000)] = 20

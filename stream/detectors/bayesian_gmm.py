@@ -5,11 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from oddflow.arrays import Floats
+from oddflow.clustering.settings import Clusters
 from oddflow.detectors.base import Count, Length, Share
 from oddflow.detectors.clusterer import Clusterer
 from oddflow.detectors.ellipsoids import Covariance, Ellipsoids, moments
 from oddflow.detectors.mixture import Mixture
-from oddflow.detectors.partition import Clusters
 from oddflow.detectors.scikit import fitted, seed_from
 
 

@@ -6,8 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from oddflow.arrays import Floats
+from oddflow.clustering.settings import Clusters, Criterion
 from oddflow.detectors.base import Detector
-from oddflow.detectors.partition import Clusters, Criterion, Partition, best, compare
+from oddflow.detectors.partition import Partition, best, compare
 
 _SILHOUETTE_ROWS = 1024
 

@@ -27,6 +27,11 @@ def nearest_distance(centres: Floats, rows: Floats) -> Floats:
     return least
 
 
+def centre_distances(centres: Floats, rows: Floats) -> Floats:
+    """Return the (centres, rows) Euclidean distances."""
+    return np.array([nearest_distance(centre[None], rows) for centre in centres])
+
+
 def ellipsoid_distance(whiteners: Floats, shifts: Floats, penalties: Floats, rows: Floats) -> Floats:
     """Return the root of the least `|whitener @ row - shift|^2 + penalty` over the ellipsoids."""
     least = np.empty(rows.shape[1], np.float32)

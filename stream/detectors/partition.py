@@ -2,16 +2,13 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Annotated, Literal, NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import numpy as np
-from msgspec import Meta
 
 from oddflow.arrays import Doubles, Floats, Ints
+from oddflow.clustering.settings import Criterion
 from oddflow.detectors.neighbours import nearest, square_tiles
-
-Clusters: TypeAlias = Annotated[int, Meta(ge=1, le=1024)]
-Criterion: TypeAlias = Literal["silhouette", "elbow", "bic", "aic"]
 
 NOISE = -1
 

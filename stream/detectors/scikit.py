@@ -12,7 +12,7 @@ from oddflow.arrays import Doubles, Floats
 from oddflow.errors import OddflowError
 
 
-def samples(rows: Floats) -> Doubles:
+def samples(rows: Floats | Doubles) -> Doubles:
     """Return (columns, rows) in scikit-learn's layout."""
     return np.ascontiguousarray(rows.T, np.float64)
 
@@ -28,7 +28,7 @@ def at_most(count: int, rows: Floats, random: np.random.Generator) -> Floats:
     return rows.take(np.sort(random.choice(rows.shape[1], count, replace=False)), axis=1)
 
 
-def fitted(estimator: Any, rows: Floats, **options: Any) -> Any:
+def fitted(estimator: Any, rows: Floats | Doubles, **options: Any) -> Any:
     with _repeatably():
         try:
             return estimator.fit(samples(rows), **options)

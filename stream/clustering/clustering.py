@@ -1,0 +1,67 @@
+"""Clusters fitted to a sample, and where any record stands among them."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pyarrow as pa
+
+from oddflow.arrays import Doubles, Floats, Ints
+from oddflow.clustering.methods import Method
+from oddflow.clustering.space import Space, completed
+from oddflow.detectors.distances import centre_distances
+from oddflow.detectors.mixture import Mixture
+from oddflow.detectors.partition import NOISE
+from oddflow.errors import OddflowError
+
+NO_VALUES = -2
+"""In place of the cluster of a record that has nothing to go by."""
+
+
+@dataclass
+class Placed:
+    rows: Floats
+    """(axes, records), with missing values filled in."""
+    members: Ints
+    centres: Floats
+
+    @cached_property
+    def distances(self) -> Floats:
+        """(clusters, records)"""
+        return centre_distances(self.centres, self.rows)
+
+    @cached_property
+    def own_distances(self) -> Floats:
+        """Infinite for a record that is in no cluster."""
+        distances = self.distances[np.maximum(self.members, 0), np.arange(len(self.members))]
+        return np.where(self.members >= 0, distances, np.float32(np.inf))
+
+
+class Clustering:
+    """Clusters are numbered from 0, largest first."""
+
+    def __init__(self, space: Space, sample: pa.Table, method: Method, seed: int) -> None:
+        self.space = space
+        rows = space.learnable(sample)
+        if rows.shape[1] < 2:
+            raise OddflowError("it takes at least 2 records with values to make clusters")
+        # Shuffled, any part of the rows is a fair sample, and the online methods do not follow the file's order.
+        self.rows = rows.take(np.random.default_rng(seed).permutation(rows.shape[1]), axis=1)
+        self._partition, self.qualities, self.chosen = method.divide(self.rows)
+        centres, members = self._partition.centres(), self._partition.assign(self.rows)
+        self._order = np.argsort(-np.bincount(members[members != NOISE], minlength=len(centres)), kind="stable")
+        self._numbers = np.append(np.argsort(self._order), NOISE)
+        self.centres: Doubles = centres[self._order]
+        self.stand_ins = space.stand_ins(self.centres)
+
+    def place(self, fields: pa.Table) -> Placed:
+        return self.place_rows(self.space.place(fields))
+
+    def place_rows(self, rows: Floats) -> Placed:
+        centres = self.centres.astype(np.float32)
+        has_values = completed(rows, centres)
+        return Placed(rows, np.where(has_values, self._numbers[self._partition.assign(rows)], NO_VALUES), centres)
+
+    def probabilities(self, placed: Placed) -> Doubles:
+        assert isinstance(self._partition, Mixture)
+        return self._partition.probabilities(placed.rows)[self._order]
