@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 
 from oddflow.arrays import Doubles, Ints
 from oddflow.ensemble.reasons import format_range
-from oddflow.features.cells import column_or_nulls, to_numbers
+from oddflow.features.cells import column_or_nulls, to_matrix, to_numbers
 from oddflow.report.page import rounded, shortened
 from oddflow.report.ranking import Entries
 from oddflow.report.runs import Run, excerpt, joined
@@ -40,6 +40,8 @@ class Context:
     usual: Ints
     """The rows that tell the usual range."""
     blamed: list[str]
+    given: str | None
+    """The column from which the first blamed one was predicted."""
 
     @property
     def reason(self) -> str:
@@ -78,8 +80,8 @@ class Neighbourhood:
 
         home = next(run for run in reversed(self._runs) if run.first <= entry["peak"])
         reason = column_or_nulls(home.scored.words, REASON)[int(entry["peak"]) - home.first].as_py()
-        blamed = self._named(str(reason or ""))
-        names = self._columns(home.scored.fields.column_names, blamed)
+        blamed, given = self._named(str(reason or "")), self._named.given(str(reason or ""))
+        names = self._columns(home.scored.fields.column_names, [*blamed, *filter(None, [given])])
         parts, moments = [], []
         for run in self._runs:
             rows = positions[(positions >= run.first) & (positions < run.first + len(run.scored))] - run.first
@@ -87,7 +89,7 @@ class Neighbourhood:
                 parts.append(_clipped(excerpt(run.scored, rows, names)))
                 moments.append(run.moments[rows])
         chosen, shown, usual = (positions.searchsorted(rows + self._first) for rows in (np.array(peak), shown, usual))
-        return Context(joined(parts), positions, np.concatenate(moments), int(chosen), shown, usual, blamed)
+        return Context(joined(parts), positions, np.concatenate(moments), int(chosen), shown, usual, blamed, given)
 
     def _shown(self, same: Ints, start: int, stop: int, peak: int) -> Ints:
         margin = max(_LEAST_MARGIN, (stop - start) // 2)
@@ -105,13 +107,13 @@ class Neighbourhood:
         before, after = before[~self._flagged[before]][-_USUAL_ROWS:], after[~self._flagged[after]]
         return np.append(before, after[: max(0, _USUAL_ROWS // 4 - len(before))])
 
-    def _columns(self, present: list[str], blamed: list[str]) -> list[str]:
+    def _columns(self, present: list[str], named: list[str]) -> list[str]:
         subject = self._subject
         if subject.is_log:
             return present
         numbers = set(subject.numbers)
         others = [name for name in present if name not in numbers][:_MOST_OTHER_COLUMNS]
-        return list(dict.fromkeys([*blamed, *subject.numbers[:_MOST_NUMBERS], *subject.keys, *others]))
+        return list(dict.fromkeys([*named, *subject.numbers[:_MOST_NUMBERS], *subject.keys, *others]))
 
 
 def log_detail(context: Context, subject: Subject) -> dict[str, Any]:
@@ -144,11 +146,29 @@ def table_detail(context: Context, subject: Subject) -> dict[str, Any]:
             low, high = bounds
             cell |= {"low": low, "high": high, "usual": format_range(low, high)}
             distance = float(np.nan_to_num(abs(float(own) - (low / 2 + high / 2)) / max(high - low, 1e-300)))
-        charted.append((not cell["blamed"], -distance, len(cells) - 1, values[context.shown]))
+        mention = context.blamed.index(name) if cell["blamed"] else len(context.blamed)
+        charted.append((mention, -distance, len(cells) - 1, values[context.shown]))
         cell["number"] = float(own)
     for rank, (*_, place, values) in enumerate(sorted(charted, key=lambda entry: entry[:3])[:_MOST_CHARTS]):
         cells[place] |= {"rank": rank, "around": rounded(values)}
-    return _common(context) | {"cells": cells}
+    return _common(context) | {"cells": cells, "pair": _pair(context)}
+
+
+def _pair(context: Context) -> dict[str, Any] | None:
+    """A value that is only odd `given` another shows in a chart of the two, and in neither's own."""
+    if context.given is None:
+        return None
+    names = context.given, context.blamed[0]
+    rows = np.append(np.union1d(context.shown, context.usual[-_MOST_POINTS // 2 :]), context.chosen)
+    x, y = to_matrix(context.rows.fields, list(names))[:, rows]
+    if np.isnan(x[-1] + y[-1]):
+        return None
+    return {
+        "names": [shortened(name, _LONGEST_CELL) for name in names],
+        "x": rounded(x),
+        "y": rounded(y),
+        "flagged": context.rows.flagged[rows].astype(int).tolist(),
+    }
 
 
 def _common(context: Context) -> dict[str, Any]:

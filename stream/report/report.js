@@ -1,6 +1,7 @@
 // The page of `oddflow report`. A moment is a time in milliseconds, or else the number of a record.
 
 const SPAN = "rgba(214, 64, 47, 0.08)";
+const SMALL_MARGIN = { l: 46, r: 4, t: 4, b: 18 };
 const SHORT_TIMES = [
   { dtickrange: [null, 999], value: "%M:%S.%L" },
   { dtickrange: [1000, 59999], value: "%H:%M:%S" },
@@ -152,7 +153,7 @@ function listColumns() {
   return [
     { field: "score", title: "Score", kind: "number.score", cell: (entry) => element(`span.${entry.flagged ? "alert" : ""}`, scoreText(entry.score)) },
     data.isTimed
-      ? { field: when, title: ofIncidents ? "Start" : "Time", kind: "time", cell: (entry) => timeText(entry[when]).slice(0, 19) }
+      ? { field: when, title: ofIncidents ? "Start" : "Time", kind: data.keyed ? "time.stacked" : "time", cell: (entry) => timeText(entry[when]).slice(0, 19) }
       : { field: when, title: data.ranked ? "Rank" : capital(noun()), kind: "number", cell: (entry) => whole(entry[when]) },
     data.keyed && { field: "key", title: "Key", kind: "text.key", cell: (entry) => entry.key },
     ofIncidents && { field: "count", title: "Flagged", kind: "number", cell: (entry) => whole(entry.count) },
@@ -277,18 +278,42 @@ function gauge({ number, low, high }) {
 function showColumns(detail) {
   const charted = data.ranked || detail.records.length < 2 ? [] : detail.cells.filter((cell) => cell.around);
   charted.sort((one, other) => one.rank - other.rank);
+  const pair = charted.length ? detail.pair : null;
+  if (pair) charted.splice(4);
   const figures = charted.map((cell, index) => {
     const usual = cell.usual && element("span.soft", `  usual ${cell.usual}`);
     const caption = element("figcaption", element(`b.${cell.blamed ? "alert" : ""}`, cell.name), usual);
-    const wide = charted.length <= 2 || (index === 0 && charted.length % 2);
+    const wide = (!pair && charted.length <= 2) || (index === 0 && charted.length % 2);
     return element(`figure.${wide ? "wide" : ""}`, caption, element("div"));
   });
   const rows = detail.cells.map((cell) => element(`tr.${cell.blamed ? "alert" : ""}`,
     element("td.text", cell.name), element("td.text", cell.value), element("td.soft", cell.usual), element("td", gauge(cell))));
   const headings = element("tr", ...["Column", "Value", "Usual", ""].map((title) => element("th", title)));
   const table = element("table", element("thead", headings), element("tbody", ...rows));
-  byId("detail").append(element("div.scroll", element("div.charts", ...figures), table));
-  return Promise.all(charted.map((cell, index) => drawColumn(figures[index].lastChild, cell, detail)));
+  const against = pair && element("figure.wide.pair",
+    element("figcaption", element("b.alert", pair.names[1]), " against ", element("b", pair.names[0])), element("div"));
+  byId("detail").append(element("div.scroll", element("div.charts", against, ...figures), table));
+  const drawn = charted.map((cell, index) => drawColumn(figures[index].lastChild, cell, detail));
+  return Promise.all([...drawn, pair && drawPair(against.lastChild, pair)]);
+}
+
+const hovertemplate = "%{x}<br>%{y}<extra></extra>";
+const dots = (size, color) => ({ mode: "markers", marker: { size, color }, hovertemplate });
+const valueAxis = () => axis("", { showgrid: false, nticks: 5, exponentformat: "SI" });
+
+function ring(x, y, color) {
+  const marker = { size: 11, color: "rgba(0,0,0,0)", line: { color, width: 1.5 } };
+  return { x: [x], y: [y], mode: "markers", marker, hoverinfo: "skip" };
+}
+
+/** The last point is the record itself. */
+function drawPair(target, { x, y, flagged }) {
+  const traces = [
+    { x: pick(x, flagged, 0), y: pick(y, flagged, 0), ...dots(4, COLOURS.plain) },
+    { x: pick(x, flagged), y: pick(y, flagged), ...dots(4.5, COLOURS.alert) },
+    ring(x.at(-1), y.at(-1), COLOURS.alert),
+  ];
+  return draw(target, traces, { xaxis: valueAxis(), yaxis: valueAxis(), margin: SMALL_MARGIN });
 }
 
 function drawColumn(target, { around, low, high, blamed }, { moments, records, flagged, chosen }) {
@@ -297,14 +322,11 @@ function drawColumn(target, { around, low, high, blamed }, { moments, records, f
   const stepsBack = moments.filter((moment, index) => (moment - moments[index - 1]) * direction < 0);
   const inOrder = data.isTimed && direction !== 0 && stepsBack.length < moments.length / 10;
   const x = inOrder ? moments.map(onAxis) : records;
-  const hovertemplate = "%{x}<br>%{y}<extra></extra>";
-  const dots = (size, color) => ({ mode: "markers", marker: { size, color }, hovertemplate });
   const course = inOrder ? { mode: "lines", line: { color: COLOURS.plain, width: 1.4 }, connectgaps: true } : {};
-  const ring = { size: 11, color: "rgba(0,0,0,0)", line: { color: blamed ? COLOURS.alert : COLOURS.soft, width: 1.5 } };
   const traces = [
     { x, y: around, ...dots(4, COLOURS.plain), ...course },
     blamed && { x: pick(x, flagged), y: pick(around, flagged), ...dots(4.5, COLOURS.alert) },
-    { x: [x[chosen]], y: [around[chosen]], mode: "markers", marker: ring, hoverinfo: "skip" },
+    ring(x[chosen], around[chosen], blamed ? COLOURS.alert : COLOURS.soft),
   ].filter(Boolean);
   const band = { type: "rect", xref: "paper", x0: 0, x1: 1, y0: low, y1: high, layer: "below" };
   const shapes = low === undefined ? [] : [{ ...band, fillcolor: "#e2f0e5", line: { color: "#c3ddc9", width: 1 } }];
@@ -315,9 +337,8 @@ function drawColumn(target, { around, low, high, blamed }, { moments, records, f
   }
   const ticks = inOrder ? { type: "date", tickformatstops: SHORT_TIMES, hoverformat: "%Y-%m-%d %H:%M:%S" } : { tickformat: ",d" };
   const range = inOrder ? paddedRange(moments).map(onAxis) : paddedRange(records);
-  const xaxis = axis("", { showgrid: false, nticks: 6, tickangle: 0, range, ...ticks });
-  const yaxis = axis("", { showgrid: false, nticks: 4, exponentformat: "SI" });
-  return draw(target, traces, { xaxis, yaxis, shapes, margin: { l: 46, r: 4, t: 4, b: 18 } });
+  const xaxis = axis("", { showgrid: false, nticks: Math.floor(target.clientWidth / 70), tickangle: 0, range, ...ticks });
+  return draw(target, traces, { xaxis, yaxis: valueAxis(), shapes, margin: SMALL_MARGIN });
 }
 
 // What lies behind the alerts

@@ -75,9 +75,14 @@ class NamedColumns:
     def __init__(self, names: Sequence[str]) -> None:
         either = "|".join(map(re.escape, sorted(names, key=len, reverse=True))) or "(?!)"
         self._name = re.compile(rf"(?:^'?|[;,:] |combination of )({either})(?:=| (?!=))")
+        self._given = re.compile(rf"'?(?:{either})=[^;]* given ({either})=")
 
     def __call__(self, reason: str | None) -> list[str]:
         return list(dict.fromkeys(self._name.findall(reason or "")))
+
+    def given(self, reason: str) -> str | None:
+        found = self._given.match(reason)
+        return found[1] if found else None
 
 
 def _feed(head: pa.Table, roles: Roles, settings: Settings) -> Feed | None:
