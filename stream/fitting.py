@@ -17,9 +17,11 @@ from oddflow.connectors.rejects import Rejects
 from oddflow.connectors.streams import STDIN
 from oddflow.ensemble.running import LEAST_ROWS
 from oddflow.errors import OddflowError, UsageError
+from oddflow.features.cells import column_or_nulls
 from oddflow.features.roles import Role, Roles, infer_roles
 from oddflow.fixed_share import histogram
 from oddflow.model import Model, highest_rarity
+from oddflow.quartiles import quartiles_of
 from oddflow.settings import Settings
 from oddflow.tables import TableScorer
 from oddflow.warm_up import WARM_UP_ROWS
@@ -35,28 +37,28 @@ def first_pass(paths: Sequence[str], settings: Settings) -> Inputs:
 
 def fit_model(blocks: Iterable[Block], settings: Settings, files: Sequence[object] = ()) -> Model:
     """`files` lists the inputs in order, which fixes the sample."""
-    head, blocks = survey(run_ahead(blocks), settings)
+    head, blocks = survey(run_ahead(blocks) if files else iter(blocks), settings)
     if isinstance(head.scorer, TableScorer):
         return fit_table(head, take_census(new_census(head), blocks, files))
-    counts = histogram(np.empty(0))
+    numbers = head.roles.named(Role.NUMBER) if head.roles else []
+    counts, census = histogram(np.empty(0)), Census(settings.sample_rows, settings.seed)
     for block in blocks:
         counts = histogram(head.score(block.fields)["anomaly_score"].to_numpy(), counts)
+        if numbers:
+            census.add(pa.table({name: column_or_nulls(block.fields, name) for name in numbers}), 0, census.records)
+    head.quartiles = quartiles_of(census.sample(), numbers)
     head.freeze(counts)
     return head
 
 
 def survey(blocks: Iterator[Block], settings: Settings) -> tuple[Model, Iterator[Block]]:
     """Return a model started on the first records, which says what the data is, and all of the blocks again."""
-    head, held = Model(settings), []
-    for block in blocks:
-        held.append(block)
-        head.warm_up.add(block.fields)
-        if head.warm_up.is_full:
-            break
+    head = Model(settings)
+    blocks = head.warm_up.fill(blocks)
     if head.warm_up.rows < LEAST_ROWS:
         raise OddflowError(f"it takes at least {LEAST_ROWS} records to fit a model, and there are {head.warm_up.rows}")
     head.start()
-    return head, itertools.chain((held.pop(0) for _ in range(len(held))), blocks)
+    return head, blocks
 
 
 def new_census(head: Model) -> Census:
@@ -90,6 +92,7 @@ def fit_table(head: Model, census: Census) -> Model:
     assert isinstance(model.scorer, TableScorer)
     model.scorer.fit(sample, census.totals)
     model.scorer.freeze()
+    model.quartiles = quartiles_of(sample, roles.named(Role.NUMBER))
     model.freeze(histogram(highest_rarity(model.scorer.observe(sample), len(sample))))
     return model
 

@@ -1,10 +1,12 @@
 """The first records of a stream, from which its layout is inferred and its first model is fitted."""
 
-from collections.abc import Sequence
+import itertools
+from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 import pyarrow as pa
 
+from oddflow.connectors.block import Block
 from oddflow.features.cells import column_or_nulls, to_text
 from oddflow.state import State, Stateful
 
@@ -28,6 +30,16 @@ class WarmUp(Stateful):
             self.rows += count
         return count
 
+    def fill(self, blocks: Iterable[Block]) -> Iterator[Block]:
+        """Read blocks until the warm-up is full, and return all of the blocks again."""
+        blocks, held = iter(blocks), []
+        for block in blocks:
+            held.append(block)
+            self.add(block.fields)
+            if self.is_full:
+                break
+        return itertools.chain((held.pop(0) for _ in range(len(held))), blocks)
+
     def table(self) -> pa.Table:
         return joined(self._parts)
 
@@ -47,6 +59,8 @@ class WarmUp(Stateful):
 
 def joined(parts: Sequence[pa.Table]) -> pa.Table:
     """Return tables as one. A column whose type varies between them becomes text."""
+    if parts and all(part.schema == parts[0].schema for part in parts):
+        return pa.concat_tables(parts).combine_chunks()
     columns = {}
     for name in dict.fromkeys(name for part in parts for name in part.column_names):
         pieces = [column_or_nulls(part, name) for part in parts]

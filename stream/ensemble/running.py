@@ -127,6 +127,17 @@ class Ensemble(Stateful):
         """Replace the levels and the committee by those of a sample."""
         self.committee = self._first_committee(sample)
 
+    def count_as_seen(self, sample: Doubles) -> None:
+        """Keep the rows of the first fit for later refits, in place of observing them."""
+        deviations = self.levels.held_still().follow(sample)[0]
+        self.reservoir.offer(deviations, 0, _has_a_value(deviations))
+        self.seen = -(-sample.shape[1] // CELL_ROWS) * CELL_ROWS
+        self.refit_at = 2 * self.seen
+
+    def standing(self) -> tuple[Committee, bytes]:
+        """Return a value that changes whenever `peek` may."""
+        return self.committee, self.levels.levels.tobytes()
+
     def freeze(self) -> None:
         """Stop learning, and let go of the rows that were kept for it."""
         self._frozen = True

@@ -14,7 +14,7 @@ Column: TypeAlias = pa.Array | pa.ChunkedArray
 MISSING_HASH = 0
 MISSING_WORDS = ("", "na", "n/a", "#n/a", "nan", "null", "none", "nil", "-", "?")
 
-_NUMBER = r"^[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?$"
+_NUMBER = r"(?i)^[+-]?((\d+\.?\d*|\.\d+)(e[+-]?\d+)?|inf|infinity)$"
 
 
 def column_or_nulls(fields: pa.Table, name: str) -> Column:
@@ -38,14 +38,15 @@ def to_text(column: Column) -> Column:
         return pa.nulls(len(column), pa.string())
 
 
-def to_numbers(column: Column, out: Doubles | None = None) -> Doubles:
-    """Return float64, and NaN for each cell that is not a finite number."""
+def to_numbers(column: Column, out: Doubles | None = None, *, infinite: bool = False) -> Doubles:
+    """Return float64, and NaN for each cell that is not a number. Infinity is one only if `infinite`."""
     if pa.types.is_duration(column.type):
         column = column.cast(pa.int64())
     numbers = column.cast(pa.float64(), safe=False) if is_numeric(column.type) else _parse(to_text(column))
     out = np.empty(len(column)) if out is None else out
     out[:] = numbers.to_numpy(zero_copy_only=False)
-    out[np.isinf(out)] = np.nan
+    if not infinite:
+        out[np.isinf(out)] = np.nan
     return out
 
 

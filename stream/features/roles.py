@@ -28,6 +28,7 @@ class Role(StrEnum):
     CATEGORY = "category"
     BOOLEAN = "boolean"
     ID = "id"
+    KEY = "key"
     COUNTER = "counter"
     TIMESTAMP = "timestamp"
     TEXT = "free text"

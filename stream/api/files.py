@@ -1,0 +1,93 @@
+"""Paths in the Python API."""
+
+import contextlib
+import os
+import warnings
+from collections.abc import Sequence
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from oddflow.connectors.block import Block
+from oddflow.connectors.encoders import scored_table
+from oddflow.connectors.inputs import Inputs
+from oddflow.connectors.marks import Position
+from oddflow.connectors.rejects import Rejects
+from oddflow.connectors.sink import Sink
+from oddflow.connectors.spelling import JSON_NUMBER
+from oddflow.errors import UsageError
+from oddflow.features.cells import has_value
+from oddflow.fitting import fit_model
+from oddflow.job import ScoreJob, rejects_path
+from oddflow.model import Model
+from oddflow.settings import Settings
+from oddflow.warm_up import joined
+
+
+def as_paths(data: Any) -> list[str] | None:
+    items = data if isinstance(data, list | tuple) else [data]
+    return [os.fspath(item) for item in items] if all(isinstance(item, str | os.PathLike) for item in items) else None
+
+
+def score_files(paths: Sequence[str], settings: Settings) -> pa.Table | str:
+    """Return the scored records, or the output that they went to."""
+    if settings.state and not settings.output:
+        raise UsageError("state needs an output file, since records in memory do not outlive a crash")
+    job = ScoreJob(paths, settings) if settings.output else _JobInMemory(paths, settings)
+    job.run()
+    _warn_of(job.rejects)
+    return job.sink.table() if isinstance(job, _JobInMemory) else str(settings.output)
+
+
+def fit_files(paths: Sequence[str], settings: Settings) -> Model:
+    with Rejects(rejects_path(settings)) as rejects:
+        inputs = Inputs(paths, format=settings.format, chunk_rows=settings.chunk_rows, rejects=rejects)
+        model = fit_model(inputs, settings, inputs.files)
+    _warn_of(rejects)
+    return model
+
+
+def _warn_of(rejects: Rejects) -> None:
+    if rejects.count:
+        warnings.warn("\n".join(rejects.describe()), stacklevel=4)
+
+
+class _JobInMemory(ScoreJob):
+    def open_output(self) -> Sink:
+        self.sink = _MemorySink()
+        return self.sink
+
+
+class _MemorySink(Sink):
+    def __init__(self) -> None:
+        self._parts: list[pa.Table] = []
+        self._numeric: set[str] = set()
+
+    def __exit__(self, *_: object) -> None:
+        pass
+
+    def write(self, block: Block, added: pa.Table) -> None:
+        self._parts.append(scored_table(block.records, added))
+        self._numeric |= block.numeric
+
+    def checkpoint(self, *, final: bool = False) -> Position:
+        return {}
+
+    def sync(self) -> None:
+        pass
+
+    def table(self) -> pa.Table:
+        """A column of a CSV file becomes numbers if all of its cells are plain ones or missing."""
+        table = joined(self._parts)
+        columns = zip(table.column_names, table.columns, strict=True)
+        return pa.table({name: _typed(column) if name in self._numeric else column for name, column in columns})
+
+
+def _typed(text: pa.ChunkedArray) -> pa.ChunkedArray:
+    cells = pc.if_else(has_value(text), text, None)
+    if pc.all(pc.match_substring_regex(cells, JSON_NUMBER)).as_py():
+        for kind in (pa.int64(), pa.float64()):
+            with contextlib.suppress(pa.ArrowInvalid):
+                return cells.cast(kind)
+    return text

@@ -1,0 +1,115 @@
+"""`oddflow.score` and `oddflow.fit`."""
+
+import collections
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from oddflow.api.chunks import Chunk, as_chunk
+from oddflow.api.files import as_paths, fit_files, score_files
+from oddflow.api.keywords import MODEL_KEYWORDS, settings_of
+from oddflow.api.pipeline import Pipeline
+from oddflow.connectors.block import Block
+from oddflow.errors import UsageError
+from oddflow.fitting import fit_model
+from oddflow.loop import scored_in_order
+from oddflow.model import Model
+from oddflow.model_file import open_model
+from oddflow.settings import Settings
+from oddflow.warm_up import joined
+
+_STREAM_KEYWORDS = (*MODEL_KEYWORDS, "model", "only_anomalies", "incidents")
+_FRAME_KEYWORDS = (*_STREAM_KEYWORDS, "top", "two_pass")
+_READING_KEYWORDS = ("format", "rejects")
+_FILE_KEYWORDS = (*_FRAME_KEYWORDS, *_READING_KEYWORDS, "output", "to", "report", "state")
+
+
+def score(data: Any, **settings: Any) -> Any:
+    """Return the data with `anomaly_score`, `is_anomaly`, `anomaly_reason` and `anomaly_incident` added.
+
+    `data` is a pandas or polars frame, an Arrow table, an array, a dict of columns or a list of dicts, and comes back
+    as the same kind. An iterator of those gives an iterator. Paths give an Arrow table, or with `output=` are streamed
+    to that file. Keywords are the keys of the config file, such as `key="device"` or `only_anomalies=True`.
+    """
+    if paths := as_paths(data):
+        return score_files(paths, settings_of(settings, _FILE_KEYWORDS))
+    chosen = settings_of(settings, _FRAME_KEYWORDS)
+    chunk = as_chunk(data, chosen)
+    if chunk is None:
+        if chosen.top or chosen.two_pass:
+            raise UsageError("top and two_pass need all of the data, which an iterator does not give")
+        return _score_chunks(_chunks(data, chosen), open_model(chosen))
+    return _score_chunk(chunk, fit_model(chunk.blocks(), chosen) if chosen.two_pass else open_model(chosen))
+
+
+def fit(data: Any, **settings: Any) -> Pipeline:
+    """Learn from anything that `score` takes, and return a pipeline that scores without learning."""
+    chosen = settings_of(settings, (*MODEL_KEYWORDS, *_READING_KEYWORDS))
+    if paths := as_paths(data):
+        return Pipeline._of(fit_files(paths, chosen))
+    chunk = as_chunk(data, chosen)
+    chunks = _chunks(data, chosen) if chunk is None else [chunk]
+    return Pipeline._of(fit_model((block for chunk in chunks for block in chunk.blocks()), chosen))
+
+
+def _chunks(data: Any, settings: Settings) -> Iterator[Chunk]:
+    def required(item: Any) -> Chunk:
+        if (chunk := as_chunk(item, settings)) is None:
+            raise UsageError(f"cannot score an iterator of {type(item).__name__}; yield frames, arrays or dicts")
+        return chunk
+
+    if not isinstance(data, Iterable):
+        raise UsageError(f"cannot score a {type(data).__name__}; pass a path, a frame, an array or an iterator")
+    return map(required, data)
+
+
+def _score_chunk(chunk: Chunk, model: Model) -> Any:
+    ((_, table),) = _judged([chunk], model)
+    return (
+        chunk.like(joined([table, _last_events(model)])) if model.settings.incidents else _result(chunk, table, model)
+    )
+
+
+def _score_chunks(chunks: Iterable[Chunk], model: Model) -> Iterator[Any]:
+    chunk = None
+    for chunk, table in _judged(chunks, model):
+        yield chunk.like(table) if model.settings.incidents else _result(chunk, table, model)
+    if model.settings.incidents and chunk is not None:
+        yield chunk.like(_last_events(model))
+
+
+def _judged(chunks: Iterable[Chunk], model: Model) -> Iterator[tuple[Chunk, pa.Table]]:
+    """Yield each chunk with its verdicts, or with its events if they are wanted, as soon as the warm-up allows."""
+    waiting = collections.deque[Chunk]()
+
+    def blocks() -> Iterator[Block]:
+        for chunk in chunks:
+            waiting.append(chunk)
+            yield from chunk.blocks()
+
+    parts, rows = [], 0
+    for part in scored_in_order(blocks(), model):
+        parts.append(part.verdicts if part.events is None else part.events)
+        rows += len(part.block)
+        if rows == len(waiting[0]):
+            yield waiting.popleft(), joined(parts)
+            parts, rows = [], 0
+
+
+def _last_events(model: Model) -> pa.Table:
+    model.incidents.finish()
+    return model.incidents.events()
+
+
+def _result(chunk: Chunk, verdicts: pa.Table, model: Model) -> Any:
+    settings = model.settings
+    if not (settings.only_anomalies or settings.top):
+        return chunk.scored(verdicts)
+    rows = np.flatnonzero(verdicts["is_anomaly"].to_numpy() | (not settings.only_anomalies))
+    if settings.top:
+        rows = rows[
+            np.argsort(-np.asarray(verdicts["anomaly_score"].fill_null(-1))[rows], kind="stable")[: settings.top]
+        ]
+    return chunk.scored(verdicts.take(rows), rows)
