@@ -1,25 +1,26 @@
 """Parquet and Arrow IPC, read in batches of bounded size."""
 
-import os
 from collections.abc import Iterator
-from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
 
 from oddflow.connectors.block import Block, same_source
 from oddflow.connectors.columns import flatten, unique_names
-from oddflow.connectors.limits import BLOCK_BYTES, BLOCK_CELLS, MAX_COLUMNS, MAX_NESTING
+from oddflow.connectors.limits import BLOCK_BYTES, BLOCK_CELLS, MAX_COLUMNS, MAX_NESTING, REQUEST_BYTES
+from oddflow.connectors.locations import Location, Remote, open_file
 from oddflow.errors import OddflowError
 
 _PROBE_ROWS = 16
 _FEWEST_WIDE_ROWS = 512
 
 
-def read_tables(path: Path, format: str, skip: int = 0) -> Iterator[tuple[pa.Table, float]]:
+def read_tables(path: Location, format: str, skip: int = 0) -> Iterator[tuple[pa.Table, float]]:
     """Tables of a few MB, each with the share of the file that is done. At least one, unless rows are skipped."""
-    with pa.OSFile(os.fsencode(path)) as file:
-        yield from _parquet(file, skip) if format == "parquet" else _after(skip, read_ipc(file))
+    with open_file(path) as file:
+        yield from (
+            _parquet(file, skip, isinstance(path, Remote)) if format == "parquet" else _after(skip, read_ipc(file))
+        )
 
 
 def _after(skip: int, tables: Iterator[tuple[pa.Table, float]]) -> Iterator[tuple[pa.Table, float]]:
@@ -29,12 +30,13 @@ def _after(skip: int, tables: Iterator[tuple[pa.Table, float]]) -> Iterator[tupl
         skip = max(skip - len(table), 0)
 
 
-def _parquet(file: pa.NativeFile, skip: int) -> Iterator[tuple[pa.Table, float]]:
+def _parquet(file: pa.NativeFile, skip: int, is_remote: bool) -> Iterator[tuple[pa.Table, float]]:
     import pyarrow.parquet as pq
 
     metadata = pq.read_metadata(file)
     # Without both settings the reader holds whole row groups. Each column has a buffer of its own.
-    buffer_size = max(4096, min(1 << 18, BLOCK_BYTES // max(metadata.num_columns, 1)))
+    total = 8 * REQUEST_BYTES if is_remote else BLOCK_BYTES
+    buffer_size = max(4096, total // max(metadata.num_columns, 8))
     reader = pq.ParquetFile(file, metadata=metadata, pre_buffer=False, buffer_size=buffer_size)
     if not metadata.num_rows:
         yield reader.schema_arrow.empty_table(), 1.0

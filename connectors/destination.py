@@ -4,7 +4,6 @@ import bz2
 import contextlib
 import lzma
 import os
-import secrets
 import shutil
 import sys
 import tempfile
@@ -15,6 +14,7 @@ from typing import IO, Any
 import pyarrow as pa
 from isal import igzip
 
+from oddflow.connectors.locations import Location, Remote, cause_of, draft_name, locate, shown
 from oddflow.connectors.marks import Position
 from oddflow.connectors.streams import COMPRESSED_SUFFIXES
 from oddflow.errors import OddflowError
@@ -22,10 +22,21 @@ from oddflow.errors import OddflowError
 
 def write_whole(name: str, data: bytes) -> None:
     """Save a small file, so that it appears whole or not at all."""
-    with explained(name), contextlib.closing(Destination(Path(name).expanduser())) as destination:
+    with explained(shown(name)), contextlib.closing(Destination(target_of(name))) as destination:
         draft = destination.new_draft()
         draft.write_bytes(data)
         destination.publish(draft)
+
+
+def check_writable(name: str) -> None:
+    """Fail before the work is done, and not after."""
+    with explained(shown(name)):
+        Destination(target_of(name)).close()
+
+
+def target_of(name: str | None) -> Location | None:
+    """None stands for stdout."""
+    return None if name is None or name == "-" else locate(name)
 
 
 @contextlib.contextmanager
@@ -36,30 +47,33 @@ def explained(name: str) -> Iterator[None]:
     except BrokenPipeError:
         raise
     except (OSError, pa.ArrowException) as error:
-        cause = os.strerror(error.errno) if isinstance(error, OSError) and error.errno else str(error).splitlines()[0]
-        raise OddflowError(f"cannot write {name}: {cause}") from error
+        raise OddflowError(f"cannot write {name}: {cause_of(error)}") from error
 
 
-def is_stream(path: Path | None) -> bool:
+def is_stream(path: Location | None) -> bool:
     """Whether this is stdout, a device or a named pipe."""
     if path is None or str(path).startswith(("/dev/std", "/dev/fd/")):
         return True
-    return path.exists() and not (path.is_file() or path.is_dir())
+    return isinstance(path, Path) and path.exists() and not (path.is_file() or path.is_dir())
 
 
 class Destination:
-    """A regular file, which is written as a draft and renamed, or a stream: stdout, a device or a named pipe."""
+    """A file, which is written as a draft and then renamed or uploaded, or a stream: stdout, a device or a pipe."""
 
-    def __init__(self, path: Path | None, *, in_place: bool = False) -> None:
+    def __init__(self, path: Location | None, *, in_place: bool = False) -> None:
         self.name = str(path or "stdout")
         self.compression = COMPRESSED_SUFFIXES.get(path.suffix.lower()) if path else None
         self.drafts: list[Path] = []
         self._open_files = contextlib.ExitStack()
         self._path: Path | None = None
+        self._remote: Remote | None = None
         self.stream: IO[bytes] | None = None
         if path is None:
             sys.stdout.flush()
             self.stream = getattr(sys.stdout.buffer, "raw", sys.stdout.buffer)
+        elif isinstance(path, Remote):
+            path.check_reachable()
+            self._remote = path
         elif in_place or is_stream(path):
             self.stream = self._open_files.enter_context(path.open("ab", buffering=0))
         else:
@@ -82,6 +96,9 @@ class Destination:
         return Writer(file, self.compression, owned=draft is not None)
 
     def publish(self, draft: Path) -> None:
+        if self._remote:
+            self._remote.upload(draft)
+            return
         if self._path is None:
             assert self.stream is not None
             with draft.open("rb") as file:
@@ -108,7 +125,7 @@ class Destination:
 
     def _next_draft(self) -> Path:
         folder = self._path.parent if self._path else Path(tempfile.gettempdir())
-        return folder / f".oddflow-{secrets.token_hex(6)}.part"
+        return folder / draft_name()
 
 
 class Writer:

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import IO, cast
 
 from oddflow.connectors.destination import Destination
+from oddflow.connectors.locations import Location
 from oddflow.connectors.marks import Position, has_mark, mark_end, rewind, sync
 from oddflow.errors import OddflowError
 
@@ -14,16 +15,17 @@ from oddflow.errors import OddflowError
 class KeptDrafts(Destination):
     """Numbered drafts that outlive the process until one of them is published. Only the last one ever grows."""
 
-    def __init__(self, path: Path, resume: Position | None) -> None:
+    def __init__(self, path: Location, resume: Position | None, spool: Path | None) -> None:
+        """The drafts lie beside a local file, and in the folder `spool` for any other."""
         super().__init__(path)
-        assert self._path
-        self._folder, self._prefix = self._path.parent, f".oddflow-{zlib.crc32(os.fsencode(self._path.name)):08x}-"
+        self._folder = self._path.parent if self._path else spool or Path()
+        self._prefix = f".oddflow-{zlib.crc32(os.fsencode(path.name)):08x}-"
         self._synced = 0
         self.published = False
         for _ in range(resume["drafts"] if resume else 0):
             self.drafts.append(self._next_draft())
         if resume and self.drafts:
-            self.published = resume["final"] and not self.drafts[-1].exists() and self._path.exists()
+            self.published = resume["final"] and not self.drafts[-1].exists() and path.is_file()
             if not (self.published or (all(map(Path.exists, self.drafts)) and rewind(self.drafts[-1], resume))):
                 raise OddflowError(
                     f"cannot resume {self.name}: its unfinished part, {self.drafts[-1]}, is gone or has changed"
@@ -101,25 +103,34 @@ class GrowingFile(Destination):
         sync(self.path)
 
 
+def part_name(number: int, suffix: str) -> str:
+    return f"part-{number:06d}{suffix}"
+
+
+def is_draft(file: Location) -> bool:
+    return file.name.startswith(".oddflow-") and file.suffix == ".part"
+
+
 class PartFolder:
     """A folder of numbered files, each of which appears only when it is whole."""
 
-    def __init__(self, folder: Path, suffix: str, resume: Position | None) -> None:
+    def __init__(self, folder: Location, suffix: str, resume: Position | None) -> None:
         self._folder, self._suffix = folder, suffix
         self._unsynced: list[Path] = []
         folder.mkdir(exist_ok=True)
-        numbered = re.compile(rf"part-(\d+){re.escape(suffix)}")
-        parts = {int(found[1]): path for path in folder.iterdir() if (found := numbered.fullmatch(path.name))}
+        numbered, files = re.compile(rf"part-(\d+){re.escape(suffix)}"), list[Location](folder.iterdir())
+        parts = {int(found[1]): file for file in files if (found := numbered.fullmatch(file.name))}
         self.count: int = resume["parts"] if resume else max(parts, default=-1) + 1
-        for stray in [*folder.glob(".oddflow-*.part"), *(parts[number] for number in parts if number >= self.count)]:
+        for stray in [*filter(is_draft, files), *(parts[number] for number in parts if number >= self.count)]:
             stray.unlink()
 
     @property
-    def next_path(self) -> Path:
-        return self._folder / f"part-{self.count:06d}{self._suffix}"
+    def next_path(self) -> Location:
+        return self._folder / part_name(self.count, self._suffix)
 
     def advance(self) -> None:
-        self._unsynced.append(self.next_path)
+        if isinstance(self.next_path, Path):
+            self._unsynced.append(self.next_path)
         self.count += 1
 
     def sync(self) -> None:

@@ -10,6 +10,7 @@ from oddflow.connectors.block import Block
 from oddflow.connectors.columnar_sink import ColumnarSink
 from oddflow.connectors.destination import Destination, explained
 from oddflow.connectors.durable import GrowingFile, PartFolder
+from oddflow.connectors.locations import Location
 from oddflow.connectors.marks import Position
 from oddflow.connectors.sink import Sink
 from oddflow.errors import OddflowError
@@ -47,7 +48,7 @@ class GrowingSink(Sink):
 class PartsSink(Sink):
     """Parquet or Arrow in a folder. Each checkpoint finishes a file, which can then be read."""
 
-    def __init__(self, folder: Path, format: str, resume: Position | None) -> None:
+    def __init__(self, folder: Location, format: str, resume: Position | None) -> None:
         self._name, self._format = str(folder), format
         self._parts = PartFolder(folder, f".{format}", resume)
         self._sink: ColumnarSink | None = None

@@ -1,29 +1,29 @@
 """Files, globs, folders and stdin, as one series of blocks."""
 
-import glob
 import os
-import re
 import zlib
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from pathlib import Path
+from typing import Any
 
 import msgspec
 
 from oddflow.connectors.block import Block, concatenate
 from oddflow.connectors.layout import FORMATS, Layout
 from oddflow.connectors.limits import BLOCK_BYTES
+from oddflow.connectors.listing import NOT_DATA, files_of, is_among, natural_order, size_of
+from oddflow.connectors.locations import Location
 from oddflow.connectors.marks import Position
 from oddflow.connectors.reader import FileReader, Place
 from oddflow.connectors.rejects import Rejects
 from oddflow.connectors.streams import STDIN
 from oddflow.errors import OddflowError, UsageError
 
+__all__ = ["NOT_DATA", "Inputs", "expand", "is_among", "natural_order"]
+
 _MOST_JOINED = 256
 _KINDS_SHOWN = 5
-# Hidden files, the markers that Spark and Hadoop leave, and our own rejects.
-NOT_DATA = re.compile(r"\..*|_(SUCCESS|metadata|common_metadata|temporary|delta_log)|.*\.rejected\.jsonl")
 
 
 class Inputs:
@@ -42,15 +42,15 @@ class Inputs:
         if chunk_rows is not None and chunk_rows < 1:
             raise UsageError("--chunk-rows must be at least 1")
         self.files = [file for path in paths for file in expand(path)]
-        if rejects.path and is_among(rejects.path, self.files):
-            raise UsageError(f"the file for rejected records, {rejects.path}, is also an input")
-        self._sizes = [file.stat().st_size if file != STDIN and file.is_file() else None for file in self.files]
+        if rejects.target and is_among(rejects.target, self.files):
+            raise UsageError(f"the file for rejected records, {rejects.target}, is also an input")
+        self._sizes = list(map(size_of, self.files))
         self.total_bytes = None if None in self._sizes else sum(size or 0 for size in self._sizes)
         self.bytes_done = 0
         self._format = format
         self._chunk_rows = chunk_rows
         self._rejects = rejects
-        self._kinds = Counter[str]()
+        self.kinds = Counter[str]()
         self._known: dict[bytes, Layout] = {}
         self._first_file = 0
         self._start: Place | None = None
@@ -67,8 +67,8 @@ class Inputs:
 
     def describe(self) -> list[str]:
         if len(self.files) == 1:
-            return list(self._kinds)
-        lines = [f"{count:,} file{'s' * (count > 1)}: {kind}" for kind, count in self._kinds.most_common()]
+            return list(self.kinds)
+        lines = [f"{count:,} file{'s' * (count > 1)}: {kind}" for kind, count in self.kinds.most_common()]
         return lines[:_KINDS_SHOWN] + ["and files of other layouts"] * (len(lines) > _KINDS_SHOWN)
 
     def _resume(self, position: Position) -> None:
@@ -79,7 +79,7 @@ class Inputs:
                 "and the inputs up to there no longer have the same names and sizes"
             )
         self._first_file, self._start = index, Place(*position["place"])
-        self._kinds.update(position["kinds"])
+        self.kinds.update(position["kinds"])
         self._known = msgspec.json.decode(position["known"], type=dict[bytes, Layout])
         self.bytes_done = sum(size or 0 for size in self._sizes[:index])
         self._rejects.resume(position["rejects"])
@@ -90,7 +90,7 @@ class Inputs:
             "source": source,
             "listing": self._listings[index],
             "place": list(place),
-            "kinds": dict(self._kinds),
+            "kinds": dict(self.kinds),
             "known": msgspec.json.encode(self._known).decode(),
             "rejects": self._rejects.position(),
         }
@@ -130,11 +130,11 @@ class Inputs:
                     block = replace(block, position=self._position(index, reader.source, place))
                 yield block
         finally:
-            self._kinds["empty" if empty else ", ".join(reader.notes)] += 1
+            self.kinds["empty" if empty else ", ".join(reader.notes)] += 1
         self.bytes_done = before + (self._sizes[index] or reader.bytes_done)
 
 
-def _listings(files: Sequence[Path], sizes: Sequence[int | None]) -> list[int]:
+def _listings(files: Sequence[Location], sizes: Sequence[int | None]) -> list[int]:
     """For each file, a checksum of the names and sizes up to it. Folders are left out, so the data may move."""
     checks = [0]
     for file, size in zip(files, sizes, strict=True):
@@ -142,44 +142,5 @@ def _listings(files: Sequence[Path], sizes: Sequence[int | None]) -> list[int]:
     return checks[1:]
 
 
-def expand(name: str) -> list[Path]:
-    """The files that a name stands for, `part-2` before `part-10`."""
-    if "://" in name and not Path(name).exists():
-        raise UsageError("addresses cannot be read here; download the data, or pipe it to -")
-    path = Path(name).expanduser()
-    try:
-        if name == "-" or path.exists():
-            matches = [path]
-        else:
-            found = glob.glob(str(path), recursive=True)  # noqa: PTH207  (Path.glob takes no absolute pattern)
-            matches = [Path(match) for match in found if not NOT_DATA.fullmatch(Path(match).name)]
-        files = {file for match in matches for file in (_walk(match) if name != "-" and match.is_dir() else [match])}
-    except OSError as error:
-        raise OddflowError(f"cannot read {error.filename}: {error.strerror}") from error
-    if not files:
-        cause = "the folder has no files" if matches else "no file matches" if glob.has_magic(name) else "no such file"
-        raise OddflowError(f"{name}: {cause}")
-    return sorted(files, key=natural_order)
-
-
-def is_among(path: Path | int, files: Sequence[Path]) -> bool:
-    """Whether a path or descriptor is one of these files, under whatever name."""
-    if not os.path.isfile(path):  # noqa: PTH113  (takes descriptors too)
-        return False
-    status = os.stat(path)  # noqa: PTH116
-    return any(os.path.samestat(status, os.fstat(0) if file == STDIN else file.stat()) for file in files)
-
-
-def _walk(folder: Path) -> Iterator[Path]:
-    for entry in folder.iterdir():
-        if NOT_DATA.fullmatch(entry.name):
-            continue
-        if entry.is_file():
-            yield entry
-        elif entry.is_dir() and not entry.is_symlink():
-            yield from _walk(entry)
-
-
-def natural_order(path: Path) -> tuple[list[str | int], Path]:
-    parts = re.split(r"([0-9]+)", str(path).casefold())
-    return [int(part) if index % 2 else part for index, part in enumerate(parts)], path
+def expand(name: str) -> list[Any]:
+    return files_of(name)

@@ -7,3 +7,5 @@ MAX_NESTING = 64
 # What a block aims for. Small enough to stay near the cache, large enough to hide the cost of each call.
 BLOCK_BYTES = 2 << 20
 BLOCK_CELLS = 500_000
+REQUEST_BYTES = 8 << 20
+"""What is asked of an object store at once, where each request has a long wait."""

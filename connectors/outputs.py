@@ -8,10 +8,11 @@ from typing import Literal
 
 from oddflow.connectors.columnar_sink import ColumnarSink
 from oddflow.connectors.csv_sink import CsvSink, header_of
-from oddflow.connectors.destination import Destination, explained, is_stream
+from oddflow.connectors.destination import Destination, explained, is_stream, target_of
 from oddflow.connectors.durable import GrowingFile, KeptDrafts
 from oddflow.connectors.endless import GrowingSink, PartsSink
-from oddflow.connectors.inputs import is_among
+from oddflow.connectors.listing import is_among
+from oddflow.connectors.locations import Location, Remote
 from oddflow.connectors.marks import Position
 from oddflow.connectors.sink import FinishedSink, JsonLinesSink, Sink, TextSink
 from oddflow.connectors.sniff import format_of_name
@@ -23,20 +24,22 @@ OUTPUT_FORMATS = ("csv", "tsv", "jsonl", "parquet", "arrow", "text")
 
 
 def open_sink(
-    path: str | None,
+    path: str | Location | None,
     *,
     to: str | None,
-    inputs: Sequence[Path],
+    inputs: Sequence[Location],
     ranked: bool = False,
     mode: Literal["whole", "resumable", "live"] = "whole",
     resume: Position | None = None,
+    spool: Path | None = None,
 ) -> Sink:
     """A sink for a path, or for stdout if that is None or `-`.
 
     `ranked` says that the records are a chosen few, so the text view hides and folds none of them. A `resumable` file
-    keeps its drafts through a failure, and a `live` one grows in place. Both can `resume` from a checkpoint.
+    keeps its drafts through a failure, and a `live` one grows in place. Both can `resume` from a checkpoint. The
+    drafts of a resumable URL are kept in the folder `spool`.
     """
-    target = None if path in (None, "-") else Path(path or "").expanduser()
+    target = target_of(path) if isinstance(path, str) else path
     with explained(name := str(target or "stdout")):
         format = choose_format(target, to)
         is_columnar = format in ("parquet", "arrow")
@@ -61,11 +64,13 @@ def open_sink(
         if target is None or mode == "whole" or is_stream(target):
             return sink_for(Destination(target))
         if mode == "live":
+            if isinstance(target, Remote):
+                raise UsageError(f"{name} cannot grow line by line; write to a local file, or use --to parquet")
             return GrowingSink(target, resume, sink_for)
-        return (FinishedSink if resume and resume["final"] else sink_for)(KeptDrafts(target, resume))
+        return (FinishedSink if resume and resume["final"] else sink_for)(KeptDrafts(target, resume, spool))
 
 
-def choose_format(target: Path | None, to: str | None) -> str:
+def choose_format(target: Location | None, to: str | None) -> str:
     choices = ", ".join(OUTPUT_FORMATS)
     if to is not None and to not in OUTPUT_FORMATS:
         raise UsageError(f"unknown output format {to!r}; choose from {choices}")
@@ -78,8 +83,8 @@ def choose_format(target: Path | None, to: str | None) -> str:
     raise UsageError(f"cannot tell a format from the name {target.name}; add --to with one of {choices}")
 
 
-def _refuse_overwriting(target: Path | None, inputs: Sequence[Path]) -> None:
-    if target and target.is_dir():
+def _refuse_overwriting(target: Location | None, inputs: Sequence[Location]) -> None:
+    if isinstance(target, Path) and target.is_dir():
         raise OddflowError(f"cannot write {target}: it is a folder")
     with contextlib.suppress(OSError):  # Under a test or a notebook, stdout has no descriptor.
         if is_among(target or sys.stdout.fileno(), inputs):

@@ -19,6 +19,8 @@ from oddflow.connectors.block import Block, same_source
 from oddflow.connectors.decoder import Decoder
 from oddflow.connectors.layout import Layout
 from oddflow.connectors.limits import BLOCK_BYTES, MAX_RECORD_BYTES
+from oddflow.connectors.listing import size_of
+from oddflow.connectors.locations import Location, Remote, cause_of
 from oddflow.connectors.rejects import Rejects
 from oddflow.connectors.streams import STDIN, ByteStream, open_bytes
 from oddflow.errors import OddflowError
@@ -50,7 +52,12 @@ class FileReader:
     """
 
     def __init__(
-        self, path: Path, format: str | None, rejects: Rejects, known: dict[bytes, Layout], start: Place | None = None
+        self,
+        path: Location,
+        format: str | None,
+        rejects: Rejects,
+        known: dict[bytes, Layout],
+        start: Place | None = None,
     ) -> None:
         """`known` maps header lines to layouts. Files that share a header are read alike, and sniffed once."""
         self.path = path
@@ -70,8 +77,10 @@ class FileReader:
             with open_bytes(self.path) as stream:
                 yield from self._read(stream)
         except (OSError, EOFError, lzma.LZMAError, pa.ArrowException, UnicodeDecodeError) as error:
-            cause = getattr(error, "strerror", None) or f"it is truncated or damaged ({str(error).splitlines()[0]})"
-            raise OddflowError(f"cannot read {self.source}: {cause.rpartition('] ')[2]}") from error
+            cause = cause_of(error, self.path)
+            if not (getattr(error, "errno", None) or (isinstance(self.path, Remote) and isinstance(error, OSError))):
+                cause = f"it is truncated or damaged ({cause})"
+            raise OddflowError(f"cannot read {self.source}: {cause}") from None
 
     def _read(self, stream: ByteStream) -> Iterator[Step]:
         head = stream.read() or b""
@@ -91,7 +100,7 @@ class FileReader:
 
     def _read_columnar(self, stream: ByteStream, head: bytes, format: str) -> Iterator[Step]:
         if stream.is_plain_file:
-            yield from self._read_tables(self.path, format, self.path.stat().st_size)
+            yield from self._read_tables(self.path, format, size_of(self.path) or 0)
             return
         with tempfile.NamedTemporaryFile(prefix="oddflow-") as spool:  # The index is at the end.
             data: bytes | None = head
@@ -101,7 +110,7 @@ class FileReader:
             spool.flush()
             yield from self._read_tables(Path(spool.name), format, stream.position)
 
-    def _read_tables(self, path: Path, format: str, size: int) -> Iterator[Step]:
+    def _read_tables(self, path: Location, format: str, size: int) -> Iterator[Step]:
         row = self._start.line
         for table, share in columnar.read_tables(path, format, row - 1):
             self.bytes_done = int(share * size)

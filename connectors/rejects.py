@@ -1,5 +1,6 @@
 """Keeps the records that could not be read, so that none is lost in silence."""
 
+import contextlib
 import os
 import tempfile
 from pathlib import Path
@@ -7,6 +8,8 @@ from typing import BinaryIO, Self
 
 import msgspec
 
+from oddflow.connectors.destination import explained, is_stream, target_of
+from oddflow.connectors.locations import Location, Remote, locate, open_file
 from oddflow.connectors.marks import Position, mark_end, rewind, sync
 from oddflow.errors import OddflowError
 
@@ -18,13 +21,25 @@ _OPENING = b'{"file":'
 class Rejects:
     """Writes each rejected record, whole, to a JSON Lines file that is made only when needed."""
 
-    def __init__(self, path: Path | None) -> None:
-        self.path = path
+    def __init__(self, target: Location | None) -> None:
+        self.target = target
+        self.path = target if isinstance(target, Path) else None
+        """The file on this machine: a temporary one, if the target is none or a URL."""
         self.count = 0
         self._file: BinaryIO | None = None
         self._first: list[str] = []
         self._appends = False
         self._position: Position | None = None
+
+    @classmethod
+    def beside(cls, output: str | None, chosen: str | None) -> Self:
+        """At the place that was chosen, or else next to the output."""
+        if chosen:
+            return cls(locate(chosen))
+        target = target_of(output)
+        if target is None or is_stream(target) or not target.name:
+            return cls(None)
+        return cls(target.with_name(target.name + _SUFFIX))
 
     def __enter__(self) -> Self:
         return self
@@ -32,7 +47,12 @@ class Rejects:
     def __exit__(self, failure: type[BaseException] | None, *_: object) -> None:
         if self._file:
             self._file.close()
-        elif failure is None and not self._appends:
+        if failure is None and self.count and self.path and isinstance(self.target, Remote):
+            with explained(str(self.target)):
+                self.target.upload(self.path)
+            if not self._appends:
+                self.path.unlink()
+        elif failure is None and not (self._file or self._appends):
             self._remove_stale()
 
     def add(self, source: str, line: int, cause: str, record: str) -> None:
@@ -75,7 +95,10 @@ class Rejects:
     def describe(self) -> list[str]:
         if not self.count:
             return []
-        return [f"{self.count:,} rejected, kept in {self.path}", *(f"  {place}" for place in self._first)]
+        return [
+            f"{self.count:,} rejected, kept in {self.target or self.path}",
+            *(f"  {place}" for place in self._first),
+        ]
 
     def _open(self) -> BinaryIO:
         if self.path:
@@ -86,8 +109,9 @@ class Rejects:
 
     def _remove_stale(self) -> None:
         """An earlier run's rejects would pass for this run's."""
-        if self.path and self.path.is_file():
-            with self.path.open("rb") as file:
-                stale = file.read(len(_OPENING)) == _OPENING
-            if stale:
-                self.path.unlink()
+        with contextlib.suppress(OSError):
+            if self.target and self.target.is_file():
+                with open_file(self.target) as file:
+                    stale = file.read(len(_OPENING)) == _OPENING
+                if stale:
+                    self.target.unlink()

@@ -4,8 +4,7 @@ import contextlib
 import os
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 import pyarrow as pa
 
@@ -120,7 +119,7 @@ class JsonLinesSink(LineSink):
 
 
 class TextSink(LineSink):
-    def __init__(self, destination: Destination, inputs: Sequence[Path], ranked: bool) -> None:
+    def __init__(self, destination: Destination, inputs: Sequence[Any], ranked: bool) -> None:
         super().__init__(destination)
         stream = destination.stream
         width = os.get_terminal_size(stream.fileno()).columns if stream and stream.isatty() else None

@@ -6,6 +6,7 @@ from pathlib import Path
 from oddflow.connectors.decoder import Decoder, as_utf8
 from oddflow.connectors.layout import Layout
 from oddflow.connectors.limits import MAX_COLUMNS
+from oddflow.connectors.locations import Location
 from oddflow.connectors.loglines import LogDecoder
 from oddflow.connectors.streams import COMPRESSED_SUFFIXES
 from oddflow.errors import OddflowError
@@ -36,7 +37,8 @@ _DOCUMENT = re.compile(rb'\s*(?:(?P<array>\[\s*(?:\{\s*["}]|\]\s*\Z))|(?P<object
 _OBJECT_LINE = re.compile(rb'\s*\{\s*["}]')
 
 
-def format_of_name(path: Path) -> str | None:
+def format_of_name(location: Location) -> str | None:
+    path = Path(location.name or ".")
     suffix = (path.with_suffix("") if path.suffix.lower() in COMPRESSED_SUFFIXES else path).suffix.lower()
     return next((format for format, suffixes in _SUFFIXES.items() if suffix in suffixes), None)
 

@@ -15,7 +15,8 @@ from typing import Any
 
 import pyarrow as pa
 
-from oddflow.connectors.limits import BLOCK_BYTES
+from oddflow.connectors.limits import BLOCK_BYTES, REQUEST_BYTES
+from oddflow.connectors.locations import Location, Remote, open_file
 
 STDIN = Path("-")
 COMPRESSED_SUFFIXES = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd", ".zstd": "zstd", ".xz": "xz", ".lz4": "lz4"}
@@ -109,12 +110,14 @@ class ByteStream:
 
 
 @contextlib.contextmanager
-def open_bytes(path: Path) -> Iterator[ByteStream]:
+def open_bytes(path: Location) -> Iterator[ByteStream]:
     if path == STDIN:
         pipe = _Pipe(sys.stdin.fileno())
         yield ByteStream(pipe, pipe.peek(MAGIC_BYTES))
-    elif path.is_file():
-        with pa.OSFile(os.fsencode(path)) as file:
+    elif isinstance(path, Remote) or path.is_file():
+        with open_file(path) as file:
+            if isinstance(path, Remote):  # Each read is a request, and decompression reads little at a time.
+                file = pa.PythonFile(io.BufferedReader(file, REQUEST_BYTES), "r")
             magic = file.read(MAGIC_BYTES)
             file.seek(0)
             yield ByteStream(file, magic)

@@ -1,13 +1,14 @@
 """Fit a model to inputs and save it."""
 
 from collections.abc import Sequence
-from pathlib import Path
 
-from oddflow.connectors.inputs import Inputs, is_among
+from oddflow.connectors.destination import check_writable
+from oddflow.connectors.inputs import Inputs
+from oddflow.connectors.listing import is_among
+from oddflow.connectors.locations import locate, shown
 from oddflow.connectors.rejects import Rejects
 from oddflow.errors import UsageError
 from oddflow.fitting import fit_model
-from oddflow.job import rejects_path
 from oddflow.model_file import save_model
 from oddflow.settings import Settings
 
@@ -17,10 +18,11 @@ class FitJob:
         if not settings.output or settings.output == "-":
             raise UsageError("name a file for the model with -o")
         self.settings, self._output = settings, settings.output
-        self.rejects = Rejects(rejects_path(settings))
+        self.rejects = Rejects.beside(settings.output, settings.rejects)
         self.inputs = Inputs(paths, format=settings.format, chunk_rows=settings.chunk_rows, rejects=self.rejects)
-        if is_among(Path(self._output).expanduser(), self.inputs.files):
-            raise UsageError(f"the output, {self._output}, is also an input")
+        if is_among(locate(self._output), self.inputs.files):
+            raise UsageError(f"the output, {shown(self._output)}, is also an input")
+        check_writable(self._output)
 
     def run(self) -> None:
         with self.rejects:
@@ -33,5 +35,5 @@ class FitJob:
             *(f"input: {line}" for line in self.inputs.describe()),
             *self.model.describe(),
             *self.rejects.describe(),
-            f"model: {self._output}, learned from {self.model.fitted_scores.sum():,} records",
+            f"model: {shown(self._output)}, learned from {self.model.fitted_scores.sum():,} records",
         ]

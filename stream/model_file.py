@@ -1,7 +1,6 @@
 """Models in files, with the settings that they were fitted under."""
 
 import io
-from pathlib import Path
 from typing import Any
 
 import msgspec
@@ -9,6 +8,7 @@ import numpy as np
 
 from oddflow.archive import DamagedArchiveError, read_archive, write_archive
 from oddflow.connectors.destination import write_whole
+from oddflow.connectors.locations import Remote, cause_of, locate, open_file, shown
 from oddflow.detectors.catalogue import is_import_path
 from oddflow.errors import OddflowError, UsageError
 from oddflow.features.roles import is_wanted, listed
@@ -25,7 +25,7 @@ def open_model(settings: Settings) -> Model:
         return Model(settings)
     model = load_model(settings.model, settings)
     if model.scorer is None:
-        raise OddflowError(f"{settings.model} was saved before it had learned anything")
+        raise OddflowError(f"{shown(settings.model)} was saved before it had learned anything")
     if not model.frozen:  # Saved from Python while it was still learning.
         model.freeze(histogram(np.empty(0)))
     return model
@@ -40,10 +40,12 @@ def save_model(model: Model, path: str) -> None:
 
 def load_model(path: str, settings: Settings) -> Model:
     """The file decides what is modelled and how. `settings` decide what is read, flagged and written."""
+    location, path = locate(path), shown(path)
     try:
-        content = Path(path).expanduser().read_bytes()
+        with open_file(location) if isinstance(location, Remote) else location.open("rb") as file:
+            content = file.read()
     except OSError as error:
-        raise OddflowError(f"cannot read the model {path}: {error.strerror}") from error
+        raise OddflowError(f"cannot read the model {path}: {cause_of(error, location)}") from None
     stored = read_archive(io.BytesIO(content), _KIND, path)
     try:
         model = Model(_combined(checked(stored["settings"], Settings), settings, path))
