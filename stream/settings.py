@@ -97,11 +97,24 @@ def load_settings(config: Path | None = None, flags: Mapping[str, object] | None
         except (OSError, ValueError, RecursionError) as error:
             cause = "it is not UTF-8 text" if isinstance(error, UnicodeError) else getattr(error, "strerror", error)
             raise UsageError(f"cannot read the config file {config}: {cause}") from None
-    values = {key.replace("-", "_"): value for key, value in written.items()}
+    values = _with_underscores(written)
+    for name in ("series", "logs", "watch", "cluster"):
+        if isinstance(values.get(name), dict):
+            values[name] = _with_underscores(values[name])
     for key, flag in (flags or {}).items():
         is_table = isinstance(flag, dict) and isinstance(values.get(key), dict)
         values[key] = values[key] | flag if is_table else flag
     return checked(values, Settings)
+
+
+def _with_underscores(table: Mapping[str, Any]) -> dict[str, Any]:
+    """A key may be spelled like its flag. Deeper tables are keyed by users' names, which stay as they are."""
+    values: dict[str, Any] = {}
+    for key, value in table.items():
+        if (name := key.replace("-", "_")) in values:
+            raise UsageError(f"the config file has the setting {name} twice")
+        values[name] = value
+    return values
 
 
 def checked(values: Mapping[str, Any], shape: type[Shape], prefix: str = "") -> Shape:

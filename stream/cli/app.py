@@ -5,6 +5,8 @@ from typing import Annotated
 
 import typer
 
+COMMANDS = ("score", "watch", "fit", "clean", "cluster", "report", "evaluate", "detectors")
+
 app = typer.Typer(
     no_args_is_help=True,
     rich_markup_mode=None,
@@ -14,10 +16,11 @@ app = typer.Typer(
 )
 
 # Each command is the function of its name in the module of its name, beside an EXAMPLE for its help.
-for name in ("score", "watch", "fit", "clean", "cluster", "report", "evaluate", "detectors"):
+for name in COMMANDS:
     if importlib.util.find_spec(f"oddflow.cli.{name}"):
         module = importlib.import_module(f"oddflow.cli.{name}")
-        app.command(no_args_is_help=name != "detectors", epilog=f"Example: {module.EXAMPLE}")(getattr(module, name))
+        command, example = getattr(module, name), f"\b\nExample: {module.EXAMPLE}"  # \b keeps it on one line.
+        app.command(no_args_is_help=name != "detectors", short_help=command.__doc__.splitlines()[0], epilog=example)(command)
 
 
 def _show_version(wanted: bool) -> None:

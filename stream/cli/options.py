@@ -9,7 +9,7 @@ from typer import Argument, Option
 if TYPE_CHECKING:
     from oddflow.settings import Settings
 
-Inputs = Annotated[list[str], Argument(help="Files, globs, folders, or - for stdin.")]
+Inputs = Annotated[list[str], Argument(metavar="INPUT...", help="Files, globs, folders, or - for stdin.")]
 Config = Annotated[Path | None, Option(metavar="FILE.toml", help="Read settings from a file; flags override it.")]
 
 Output = Annotated[
