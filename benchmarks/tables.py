@@ -19,7 +19,11 @@ def numbers(bench: Bench, rows: int, columns: int = 10, suffix: str = "parquet",
         random = np.random.default_rng(columns)
         mixing = np.eye(columns) + random.normal(0, 1 / columns**0.5, (columns, columns)) / 2
         schema = pa.schema({f"x{column}": pa.float64() for column in range(columns)})
-        opened = csv.CSVWriter(path, schema) if suffix == "csv" else parquet.ParquetWriter(path, schema, use_dictionary=False)
+        opened = (
+            csv.CSVWriter(path, schema)
+            if suffix == "csv"
+            else parquet.ParquetWriter(path, schema, use_dictionary=False)
+        )
         with opened as writer:
             for start in range(0, rows, step := _BATCH_CELLS // columns):
                 values = mixing @ random.normal(size=(columns, min(step, rows - start)))
@@ -46,7 +50,9 @@ def run(bench: Bench) -> None:
         if bench.wants(case := f"Table, 10 columns, {name} to {name}"):
             source, target = numbers(bench, rows, suffix=suffix), bench.folder / f"out.{suffix}"
             field = contenders(source, rows)
-            field["oddflow, a tenth of the rows"] = contenders(numbers(bench, rows // 10, suffix=suffix), rows // 10)["oddflow"]
+            field["oddflow, a tenth of the rows"] = contenders(numbers(bench, rows // 10, suffix=suffix), rows // 10)[
+                "oddflow"
+            ]
             if suffix == "parquet":
                 field["river half-space trees"] = python("row_by_row.py", "river", numbers(bench, few), target), few
                 more = numbers(bench, 5 * few)

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from oddflow.connectors.inputs import Inputs
+from oddflow.connectors.marks import Position
 from oddflow.connectors.outputs import Sink, open_sink
 from oddflow.connectors.rejects import Rejects
 from oddflow.fitting import first_pass, fit_model
@@ -27,22 +28,42 @@ class ScoreJob:
         self._paths = paths
         self.model = open_model(settings)
         self.tally = Tally(settings)
-        self.rejects = Rejects(rejects_path(settings))
-        self.inputs = Inputs(paths, format=settings.format, chunk_rows=settings.chunk_rows, rejects=self.rejects)
+        self.rejects = Rejects.beside(settings.output, settings.rejects)
+        self.inputs = self._open_inputs(None)
+        self._checkpoints = None
+        if settings.state:
+            from oddflow.watch.batch import Checkpoints
+
+            self._checkpoints = Checkpoints(settings, self.model, self.tally, self.rejects)
+            self.inputs = self._checkpoints.resume(self.inputs, self._open_inputs)
 
     def run(self, writing: contextlib.AbstractContextManager[object] | None = None) -> None:
         """`writing` is entered around each write, so that a progress line can get out of the way."""
-        settings = self.settings
-        with self.rejects, self._open_report() as report, self.open_output() as sink:
-            if settings.two_pass:
-                self.model = fit_model(first_pass(self._paths, settings), settings, self.inputs.files)
-            for part in self.shaped(self._counted(score_blocks(self.inputs, self.model), report)):
-                with writing or contextlib.nullcontext():
-                    sink.write(part.block, part.verdicts)
+        settings, checkpoints = self.settings, self._checkpoints
+        with checkpoints or contextlib.nullcontext():
+            if checkpoints and checkpoints.is_done:
+                return
+            with self.rejects, self._open_report() as report, self.open_output() as sink:
+                if settings.two_pass and not self.model.started:
+                    self.model = fit_model(first_pass(self._paths, settings), settings, self.inputs.files)
+                if checkpoints:
+                    scored = checkpoints.score_blocks(self.inputs, self.model, sink)
+                else:
+                    scored = score_blocks(self.inputs, self.model)
+                for part in self.shaped(self._counted(scored, report)):
+                    with writing or contextlib.nullcontext():
+                        sink.write(part.block, part.verdicts)
+                if checkpoints:
+                    checkpoints.finish(self.model, sink)
 
     def open_output(self) -> Sink:
         settings = self.settings
+        if self._checkpoints:
+            return self._checkpoints.open_output(self.inputs)
         return open_sink(settings.output, to=settings.to, inputs=self.inputs.files, ranked=bool(settings.top))
+
+    def progress(self) -> tuple[int, str]:
+        return self.tally.records, f"{self.tally.flagged:,} flagged"
 
     def shaped(self, scored: Iterable[ScoredBlock]) -> Iterator[ScoredBlock]:
         """Turn all scored records into what is written."""
@@ -57,6 +78,10 @@ class ScoreJob:
             *self.rejects.describe(),
         ]
 
+    def _open_inputs(self, resume: Position | None) -> Inputs:
+        format, rows = self.settings.format, self.settings.chunk_rows
+        return Inputs(self._paths, format=format, chunk_rows=rows, rejects=self.rejects, resume=resume)
+
     def _open_report(self) -> "contextlib.AbstractContextManager[Report | None]":
         if not self.settings.report:
             return contextlib.nullcontext()
@@ -68,12 +93,12 @@ class ScoreJob:
         for part in scored:
             self.tally.add(part.verdicts)
             if report:
-                report.add(part.block, part.verdicts)
+                report.add(part.block, part.verdicts, part.events)
             yield part
 
     def _selected(self, scored: Iterable[ScoredBlock]) -> Iterator[ScoredBlock]:
         for part in scored:
-            if part.events is not None:
+            if self.settings.incidents:
                 yield as_records(part.events)
             else:
                 yield part.flagged() if self.settings.only_anomalies else part

@@ -1,6 +1,5 @@
 """The one loop: blocks of records in, the same blocks with their verdicts out."""
 
-import itertools
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
@@ -34,16 +33,11 @@ def score_blocks(blocks: Iterable[Block], model: Model) -> Iterator[ScoredBlock]
 
 def scored_in_order(blocks: Iterable[Block], model: Model) -> Iterator[ScoredBlock]:
     """Hold the warm-up records until there is a model, then score every block, on the caller's thread."""
-    blocks, held = iter(blocks), []
     if not model.started:
-        for block in blocks:
-            held.append(block)
-            model.warm_up.add(block.fields)
-            if model.warm_up.is_full:
-                break
+        blocks = model.warm_up.fill(blocks)
         model.start()
-    for block in itertools.chain((held.pop(0) for _ in range(len(held))), blocks):
-        yield _scored(block, model, events=model.settings.incidents)
+    for block in blocks:
+        yield _scored(block, model, events=model.settings.incidents or bool(model.settings.report))
 
 
 def pass_block(block: Block, model: Model, *, events: bool = False) -> ScoredBlock:

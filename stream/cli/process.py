@@ -12,6 +12,7 @@ from typing import NoReturn
 from oddflow.errors import OddflowError, UsageError
 
 EXIT_FAILED, EXIT_USAGE, EXIT_ANOMALIES = 1, 2, 3
+ERASE_LINE = "\r\x1b[K"
 
 
 def run_to_exit(command: Callable[[], object]) -> NoReturn:
@@ -39,9 +40,17 @@ class _Hider:
             raise ModuleNotFoundError(name)
 
 
+class _Teller(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        with contextlib.suppress(OSError):
+            if sys.stderr.isatty() and os.environ.get("TERM") != "dumb":  # A progress line may be there.
+                sys.stderr.write(ERASE_LINE)
+            tell(record.getMessage())
+
+
 def prepare_libraries(*, quiet: bool) -> None:
     """Load numpy, pyarrow and numba in the way that starts fastest. Call it before importing any of them."""
-    logging.getLogger("oddflow").addHandler(logging.StreamHandler())
+    logging.getLogger("oddflow").addHandler(_Teller())
     logging.getLogger("oddflow").setLevel(logging.WARNING if quiet else logging.INFO)
     # The matrices are small, so BLAS threads would only spin on the cores that reading and writing need.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")

@@ -5,12 +5,14 @@ import os
 import sys
 import threading
 import time
-from typing import Self
+from collections.abc import Callable
+from typing import Protocol, Self
 
-from oddflow.job import ScoreJob
+from oddflow.cli.process import ERASE_LINE
+from oddflow.connectors.inputs import Inputs
+from oddflow.settings import Settings
 
 _REFRESH_SECONDS = 0.25
-_ERASE_LINE = "\r\x1b[K"
 
 
 class _Line:
@@ -23,7 +25,7 @@ class _Line:
     def __enter__(self) -> None:
         self._lock.acquire()
         if self._shown:
-            print(_ERASE_LINE, end="", file=sys.stderr, flush=True)
+            print(ERASE_LINE, end="", file=sys.stderr, flush=True)
             self._shown = False
 
     def __exit__(self, *_: object) -> None:
@@ -32,17 +34,17 @@ class _Line:
     def show(self, text: str) -> None:
         width = os.get_terminal_size(sys.stderr.fileno()).columns or 80
         with self._lock:
-            print(f"{_ERASE_LINE}{text[: width - 1]}\r", end="", file=sys.stderr, flush=True)
+            print(f"{ERASE_LINE}{text[: width - 1]}\r", end="", file=sys.stderr, flush=True)
             self._shown = True
 
 
-class Progress:
-    def __init__(self, job: ScoreJob) -> None:
-        self._job, self._line = job, _Line()
-        self._began = time.monotonic()
+class StatusLine:
+    def __init__(self, settings: Settings, status: Callable[[], str]) -> None:
+        self._status, self._line = status, _Line()
+        self._is_visible = sys.stderr.isatty() and not settings.quiet and os.environ.get("TERM") != "dumb"
         self._done = threading.Event()
         self._painter = threading.Thread(target=self._paint, daemon=True)
-        shares_the_terminal = job.settings.output in (None, "-") and sys.stdout.isatty()
+        shares_the_terminal = settings.output in (None, "-") and sys.stdout.isatty()
         self.out_of_the_way = self._line if shares_the_terminal else None
 
     def __enter__(self) -> Self:
@@ -55,20 +57,39 @@ class Progress:
         with self._line:
             pass
 
+    def _paint(self) -> None:
+        while self._is_visible and not self._done.wait(_REFRESH_SECONDS):
+            if text := self._status():
+                self._line.show(text)
+
+
+class Job(Protocol):
+    settings: Settings
+    inputs: Inputs
+
+    def progress(self) -> tuple[int, str]:
+        """Return the records so far, and what else there is to say, such as `3 flagged`."""
+
+
+class Progress(StatusLine):
+    """For a job whose input ends."""
+
+    def __init__(self, job: Job) -> None:
+        super().__init__(job.settings, self._describe)
+        self._job, self._began = job, time.monotonic()
+        self._records_before, self._bytes_before = job.progress()[0], job.inputs.bytes_done
+
     def closing_line(self) -> str:
         elapsed = time.monotonic() - self._began
-        return f"time: {elapsed:.1f} s, {self._job.tally.records / elapsed:,.0f} records/s"
+        return f"time: {elapsed:.1f} s, {(self._job.progress()[0] - self._records_before) / elapsed:,.0f} records/s"
 
-    def _paint(self) -> None:
-        visible = sys.stderr.isatty() and not self._job.settings.quiet and os.environ.get("TERM") != "dumb"
-        while visible and not self._done.wait(_REFRESH_SECONDS):
-            if self._job.tally.records:
-                self._line.show(self._status())
-
-    def _status(self) -> str:
-        tally, inputs, elapsed = self._job.tally, self._job.inputs, time.monotonic() - self._began
-        status = f"{tally.records:,} records  {tally.records / elapsed:,.0f}/s  {tally.flagged:,} flagged"
-        if inputs.total_bytes and inputs.bytes_done:
-            share = min(1, inputs.bytes_done / inputs.total_bytes)
-            return f"{share:4.0%}  {status}  {datetime.timedelta(seconds=round(elapsed / share - elapsed))} left"
+    def _describe(self) -> str:
+        (records, remark), inputs, elapsed = self._job.progress(), self._job.inputs, time.monotonic() - self._began
+        if records == self._records_before:
+            self._bytes_before = inputs.bytes_done if records else 0  # A resumed job begins in the middle.
+            return ""
+        status = f"{records:,} records  {(records - self._records_before) / elapsed:,.0f}/s  {remark}"
+        if inputs.total_bytes and (done := inputs.bytes_done - self._bytes_before) > 0:
+            left = datetime.timedelta(seconds=round(max(0, inputs.total_bytes - inputs.bytes_done) * elapsed / done))
+            return f"{min(1, inputs.bytes_done / inputs.total_bytes):4.0%}  {status}  {left} left"
         return status

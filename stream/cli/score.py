@@ -31,6 +31,7 @@ def score(
     detector: options.Detector = None,
     detector_scores: options.DetectorScores = False,
     fail_on_anomaly: options.FailOnAnomaly = False,
+    state: options.State = None,
     format: options.Format = None,
     to: options.To = None,
     rejects: options.RejectsPath = None,

@@ -1,0 +1,59 @@
+"""Publishes records at QoS 1."""
+
+import secrets
+import sys
+import threading
+
+from paho.mqtt.client import Client
+from paho.mqtt.reasoncodes import ReasonCode
+
+from oddflow.connectors.live.address import Address, BrokerOptions
+from oddflow.connectors.live.mqtt_client import KEEPALIVE_SECONDS, MOST_BACK_OFF_SECONDS, cause_of, new_client, refusal
+from oddflow.connectors.live.topic_sink import TopicSink
+from oddflow.errors import OddflowError, UsageError
+
+
+class MqttSink(TopicSink):
+    """paho's own thread keeps the connection, and after a break sends again what was not confirmed."""
+
+    most_unconfirmed = 1000
+
+    def __init__(self, address: Address, options: BrokerOptions, stopping: threading.Event) -> None:
+        if {"+", "#"} & set(address.topic):
+            raise UsageError(f"{address}: a topic to publish on has no wildcards")
+        super().__init__(address, stopping)
+        self._changed = threading.Condition()
+        self._sent = self._confirmed = 0
+        client_id = f"oddflow{secrets.token_hex(8)}"
+        self._client = client = new_client(address, options, client_id, version=options.mqtt_version, durable=False)
+        client.on_connect, client.on_connect_fail = self._on_connect, self._on_connect_fail
+        client.on_publish = self._on_publish
+        client.reconnect_delay_set(1, MOST_BACK_OFF_SECONDS)
+        client.connect_async(*address.servers[0], KEEPALIVE_SECONDS)
+        client.loop_start()
+
+    def __exit__(self, *_: object) -> None:
+        self._client.disconnect()
+
+    def _send(self, message: bytes) -> None:
+        self._sent += 1
+        self._client.publish(self._address.topic, message, qos=1)
+
+    def _is_confirmed(self, seconds: float) -> bool:
+        with self._changed:
+            return self._changed.wait_for(lambda: self._confirmed >= self._sent, seconds)
+
+    def _on_connect(self, _: Client, __: object, ___: object, reason: ReasonCode, ____: object) -> None:
+        self._problem = f"refused ({str(reason).lower()})" if reason.is_failure else "the connection was closed"
+        self._failure = self._failure or (None if self._confirmed else refusal(self._address, reason))
+
+    def _on_connect_fail(self, *_: object) -> None:
+        self._problem = cause_of(sys.exception() or OSError("no answer"))
+
+    def _on_publish(self, _: Client, __: object, ___: int, reason: ReasonCode, ____: object) -> None:
+        if reason.is_failure:
+            self._failure = OddflowError(f"{self._address}: the broker refused a record ({str(reason).lower()})")
+        with self._changed:
+            self._confirmed += 1
+            if self._confirmed >= self._sent:
+                self._changed.notify()

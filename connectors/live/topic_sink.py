@@ -1,0 +1,63 @@
+"""What the sinks for brokers share: one message a record, and no return until the broker has them."""
+
+import threading
+import time
+from abc import abstractmethod
+
+import pyarrow as pa
+
+from oddflow.connectors.block import Block
+from oddflow.connectors.encoders import encode_jsonl
+from oddflow.connectors.live.address import Address
+from oddflow.connectors.live.source import log
+from oddflow.connectors.marks import Position
+from oddflow.connectors.sink import Sink
+from oddflow.errors import OddflowError
+
+_PATIENCE_SECONDS = 5.0
+
+
+class TopicSink(Sink):
+    most_unconfirmed: int
+
+    def __init__(self, address: Address, stopping: threading.Event) -> None:
+        self._address, self._stopping = address, stopping
+        self._problem = "the broker does not answer"
+        self._failure: OddflowError | None = None
+
+    def __exit__(self, *_: object) -> None:
+        return
+
+    def write(self, block: Block, added: pa.Table) -> None:
+        lines = encode_jsonl(block, added).to_pybytes().split(b"\n")[:-1]
+        for start in range(0, len(lines), self.most_unconfirmed):
+            for line in lines[start : start + self.most_unconfirmed]:
+                self._send(line)
+            self._wait()
+
+    def checkpoint(self, *, final: bool = False) -> Position:
+        """There is no position to go back to."""
+        return {}
+
+    def sync(self) -> None:
+        return
+
+    @abstractmethod
+    def _send(self, message: bytes) -> None: ...
+
+    @abstractmethod
+    def _is_confirmed(self, seconds: float) -> bool:
+        """Wait at most this long for the broker to confirm all that was sent."""
+
+    def _wait(self) -> None:
+        began, warned = time.monotonic(), False
+        while not self._is_confirmed(0.2) and not self._failure:
+            if time.monotonic() - began < _PATIENCE_SECONDS:
+                continue
+            if self._stopping.is_set():
+                raise OddflowError(f"stopped before all records reached {self._address}: {self._problem}")
+            if not warned:
+                log.warning(f"{self._address}: {self._problem}; reading waits for it")
+                warned = True
+        if self._failure:
+            raise self._failure

@@ -1,0 +1,57 @@
+"""Cuts and joins live blocks for the model, and says where each record came from."""
+
+import dataclasses
+from collections.abc import Iterator, Sequence
+
+import pyarrow as pa
+
+from oddflow.connectors.block import Block, concatenate
+from oddflow.connectors.live.files import FileSource
+from oddflow.connectors.live.source import Source
+from oddflow.loop import ScoredBlock
+from oddflow.model import Model
+from oddflow.settings import Settings
+from oddflow.warm_up import WARM_UP_ROWS
+
+SOURCE = "source"
+
+
+class Shaper:
+    def __init__(self, settings: Settings, sources: Sequence[Source], *, is_for_people: bool) -> None:
+        listing = sources[0].listing if isinstance(sources[0], FileSource) else None
+        has_several = len(sources) > 1 or bool(listing and listing.names_several)
+        self.only_input = [] if has_several or not listing else listing.literal
+        self._names_source = has_several and not is_for_people  # Lines for people begin with their place.
+        self._keys_by_source = SOURCE in settings.key
+        self._chunk_rows = settings.chunk_rows
+
+    def blocks(self, blocks: Sequence[Block], model: Model) -> Iterator[Block]:
+        """The caller scores each before asking for the next. Where the warm-up ends, a block ends too.
+
+        Records of one block gain the same fields, and those of the warm-up should not gain more by chance.
+        """
+        runs: list[list[Block]] = []
+        for block in blocks:
+            if runs and block.is_like(runs[-1][0]):
+                runs[-1].append(block)
+            else:
+                runs.append([block])
+        for block in map(concatenate, runs):
+            if self._keys_by_source and SOURCE not in block.fields.column_names:
+                block = dataclasses.replace(block, fields=block.fields.append_column(SOURCE, _sources(block)))
+            start = 0
+            while start < len(block):
+                count = len(block) if model.started else WARM_UP_ROWS - model.warm_up.rows
+                count = min(count, self._chunk_rows or count)
+                yield block if count >= len(block) and not start else block.slice(start, count)
+                start += count
+
+    def named(self, part: ScoredBlock) -> ScoredBlock:
+        if not self._names_source:
+            return part
+        return part._replace(verdicts=part.verdicts.append_column(SOURCE, _sources(part.block)))
+
+
+def _sources(block: Block) -> pa.Array:
+    is_one_name = not block.sources.strides[0]
+    return pa.repeat(block.sources[0], len(block)) if is_one_name else pa.array(block.sources, pa.string())
