@@ -3,12 +3,15 @@ BIN := .venv/bin
 
 .PHONY: demo test lint types bench clean
 
-.venv/installed: pyproject.toml
-	$(PYTHON) -m venv .venv
+.venv/installed: pyproject.toml | $(BIN)/oddflow
 	$(BIN)/python -m pip install --quiet --editable ".[dev]"
 	touch $@
 
-demo: .venv/installed
+$(BIN)/oddflow:
+	$(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --quiet --editable .
+
+demo: $(BIN)/oddflow
 	$(BIN)/oddflow score --top 10 --ignore anomaly --to text \
 		"$$($(BIN)/python -c 'from river.datasets import Shuttle; print(Shuttle().path)')"
 

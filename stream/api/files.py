@@ -19,7 +19,7 @@ from oddflow.connectors.spelling import JSON_NUMBER
 from oddflow.errors import UsageError
 from oddflow.features.cells import has_value
 from oddflow.fitting import fit_model
-from oddflow.job import ScoreJob, rejects_path
+from oddflow.job import ScoreJob
 from oddflow.model import Model
 from oddflow.settings import Settings
 from oddflow.warm_up import joined
@@ -41,7 +41,7 @@ def score_files(paths: Sequence[str], settings: Settings) -> pa.Table | str:
 
 
 def fit_files(paths: Sequence[str], settings: Settings) -> Model:
-    with Rejects(rejects_path(settings)) as rejects:
+    with Rejects.beside(None, settings.rejects) as rejects:
         inputs = Inputs(paths, format=settings.format, chunk_rows=settings.chunk_rows, rejects=rejects)
         model = fit_model(inputs, settings, inputs.files)
     _warn_of(rejects)

@@ -1,6 +1,6 @@
 """The commands."""
 
-import importlib.util
+import importlib
 from typing import Annotated
 
 import typer
@@ -17,10 +17,11 @@ app = typer.Typer(
 
 # Each command is the function of its name in the module of its name, beside an EXAMPLE for its help.
 for name in COMMANDS:
-    if importlib.util.find_spec(f"oddflow.cli.{name}"):
-        module = importlib.import_module(f"oddflow.cli.{name}")
-        command, example = getattr(module, name), f"\b\nExample: {module.EXAMPLE}"  # \b keeps it on one line.
-        app.command(no_args_is_help=name != "detectors", short_help=command.__doc__.splitlines()[0], epilog=example)(command)
+    module = importlib.import_module(f"oddflow.cli.{name}")
+    command, example = getattr(module, name), f"\b\nExample: {module.EXAMPLE}"  # \b keeps it on one line.
+    app.command(no_args_is_help=name != "detectors", short_help=command.__doc__.splitlines()[0], epilog=example)(
+        command
+    )
 
 
 def _show_version(wanted: bool) -> None:

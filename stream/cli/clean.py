@@ -47,7 +47,7 @@ def clean(
     quiet: options.Quiet = False,
 ) -> None:
     """Drop the flagged records, or clip outlying values, and say what changed."""
-    settings = options.settings_from(context)
+    settings = options.settings_from(context, without=("state", "report", "incidents", "top"))
     if iqr is not None and not (clip and 0 <= iqr <= 1e6):
         raise UsageError("--iqr goes with --clip, and takes a number from 0 up")
     if clip and (given := next((name for name in _NOT_FOR_CLIPPING if context.params[name]), None)):

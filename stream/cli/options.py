@@ -63,10 +63,11 @@ Workers = Annotated[int | None, Option(metavar="N", help="Use a local Dask clust
 Scheduler = Annotated[str | None, Option(metavar="ADDRESS", help="Use this Dask cluster.")]
 
 
-def settings_from(context: typer.Context, table: str | None = None) -> "Settings":
+def settings_from(context: typer.Context, table: str | None = None, without: tuple[str, ...] = ()) -> "Settings":
     """Return the settings of the config file, overridden by the options on the command line.
 
-    A command with a `table` of its own in the config file also has options that bear the names of its keys.
+    A command with a `table` of its own in the config file also has options that bear the names of its keys. It goes
+    `without` the settings that a file shared with other commands may have, but that it has no use for.
     """
     from oddflow.settings import Settings, load_settings
 
@@ -74,6 +75,7 @@ def settings_from(context: typer.Context, table: str | None = None) -> "Settings
         name: value for name, value in context.params.items() if value is not False and value not in (None, (), [])
     }
     flags = {name: given[name] for name in Settings.__struct_fields__ if name in given}
+    flags |= {name: getattr(Settings(), name) for name in without}
     if table:
         flags[table] = {name: given[name] for name in getattr(Settings(), table).__struct_fields__ if name in given}
     return load_settings(Path(given["config"]) if "config" in given else None, flags)

@@ -116,7 +116,9 @@ def test_a_wrong_config_file_names_the_cause(tmp_path, text, message):
 
 def test_the_reference_lists_every_setting():
     reference = (ROOT / "docs/reference.md").read_text()
-    assert [name for name in Settings.__struct_fields__ if f"`{name}`" not in reference and f"`[{name}" not in reference] == []
+    assert [
+        name for name in Settings.__struct_fields__ if f"`{name}`" not in reference and f"`[{name}" not in reference
+    ] == []
 
 
 def test_the_wheel_would_have_every_package():
