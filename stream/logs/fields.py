@@ -3,12 +3,14 @@
 Such a record is read as `message key=value ...`, so its fields are judged like those of a logfmt line.
 """
 
+import re
 from collections.abc import Iterable, Sequence
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from oddflow.connectors.columns import has_any, join
 from oddflow.errors import UsageError
 from oddflow.evidence import NO_TIME
 from oddflow.features.cells import column_or_nulls, to_text
@@ -16,8 +18,10 @@ from oddflow.features.timestamps import AmbiguousDateError, TimeFormat, detect_t
 from oddflow.logs.headers import LINE, SYSLOG_SEVERITIES
 from oddflow.logs.vocabulary import ERROR, FATAL, INFO, LEVELS, UNSTATED, WARNING, Records
 from oddflow.settings import Settings
+from oddflow.state import Stateful
 
 LOG_LINE = "log_line"
+_SEPARATORS = b" =,;()[]{}<>\"'|:"
 _MESSAGES = ("message", "msg", "log", "@message", "@m", "short_message", "textpayload", "fields.message")
 _MESSAGES_BESIDE_A_LEVEL = ("event", "text", "body")
 _LEVELS = (
@@ -55,48 +59,52 @@ def is_log(sample: pa.Table) -> bool:
     return bool(words >= 1.5 + sum(map(_is_measurement, sample.drop_columns(message).columns)))
 
 
-class Layout:
-    """Where a log keeps its message, level and time."""
+class Layout(Stateful):
+    """Where a log keeps its message, level and time. Saved whole, so that no record has to be."""
+
+    saved = ("source", "level", "time", "spelling")
 
     def __init__(self, settings: Settings, sample: pa.Table) -> None:
         self.settings = settings
-        self.pattern = pattern = settings.pattern
+        self.pattern = settings.pattern
         self.source = LOG_LINE if LOG_LINE in sample.column_names else _message_column(sample)
         fields = self._extract(sample)
-        self.message = "message" if pattern else self.source
-        self.level = _level_column(fields) or (_find(fields.column_names, _LEVELS) if pattern else None)
-        self.time = _find(fields.column_names, _TIMES)
-        self.time_format = _time_format(fields, self.time)
+        self.level = _level_column(fields) or (_find(fields.column_names, _LEVELS) if self.pattern else None)
+        self.time = settings.time or _find(fields.column_names, _TIMES)
+        self.spelling = _time_spelling(fields, self.time, settings)
+
+    @property
+    def message(self) -> str | None:
+        return "message" if self.pattern else self.source
 
     def read(self, records: pa.Table) -> tuple[pa.Array, Records | None]:
         """Return each record as text, and the times and severities that its fields state."""
-        if self.source == LOG_LINE and not self.pattern:
+        if LOG_LINE in records.column_names and not self.pattern:
             return _text(records, LOG_LINE), None
         fields = self._extract(records)
         stated = np.zeros(len(records), LINE)
         stated["severity"] = _severities(_text(fields, self.level))
-        if self.time_format and self.time in fields.column_names:
-            stated["time"] = self.time_format.parse(fields[self.time])
+        if self.spelling and self.time in fields.column_names:
+            stated["time"] = TimeFormat(self.spelling).parse(fields[self.time])
             stated["dated"] = stated["time"] != NO_TIME
-        message = pc.utf8_rtrim_whitespace(_text(fields, self.message)).fill_null("")
-        pairs = [_pair(name, _text(fields, name)) for name in self._other_fields(fields)]
-        return pc.binary_join_element_wise(message, *pairs, " ", null_handling="skip"), stated
+        message = pc.utf8_rtrim_whitespace(_text(fields, self.message))
+        pairs = [part for name in self._other_fields(fields) for part in _pair(name, _text(fields, name))]
+        return join(message, *pairs), stated
 
     def describe(self) -> str:
-        if self.source == LOG_LINE and not self.pattern:
+        if self.message == LOG_LINE:
             return "log: text, with the time and level read from each line's header"
-        roles = {"message": self.message, "level": self.level, "time": self.time if self.time_format else None}
+        roles = {"message": self.message, "level": self.level, "time": self.spelling and self.time}
         return "log: " + ", ".join(f"{role} from `{name}`" for role, name in roles.items() if name)
 
     def _other_fields(self, fields: pa.Table) -> list[str]:
         """In order of name, since blocks differ in which columns they have and in their order."""
-        taken = (self.message, self.level, self.time, *self.settings.ignore)
+        taken = (self.message, self.level, self.time, self.settings.label, *self.settings.ignore)
         return sorted(
-            field.name
-            for field in fields.schema
-            if field.name not in taken and field.name.lower() not in _ENVELOPE
-            if not field.name.startswith("_")
-            if field.name in self.settings.columns or not self.settings.columns
+            name
+            for name in fields.column_names
+            if name not in taken and name.lower() not in _ENVELOPE and not name.startswith("_")
+            if name in self.settings.columns or not self.settings.columns
         )
 
     def _extract(self, records: pa.Table) -> pa.Table:
@@ -128,13 +136,9 @@ def _text(fields: pa.Table, name: str | None) -> pa.Array:
 
 
 def _message_column(sample: pa.Table) -> str | None:
-    worded = [name for name in sample.column_names if pc.any(_matches(sample, name, r"\pL")).as_py()]
-    return _find(worded, _MESSAGES + (_MESSAGES_BESIDE_A_LEVEL if _level_column(sample) else ()))
-
-
-def _matches(sample: pa.Table, name: str, pattern: str) -> pa.Array:
-    wanted = name.lower() in _MESSAGES + _MESSAGES_BESIDE_A_LEVEL
-    return pc.match_substring_regex(_text(sample, name if wanted else None), pattern)
+    wanted = _MESSAGES + (_MESSAGES_BESIDE_A_LEVEL if _level_column(sample) else ())
+    named = [name for name in sample.column_names if name.lower() in wanted]
+    return _find([name for name in named if pc.match_substring_regex(_text(sample, name), r"\pL").true_count], wanted)
 
 
 def _level_column(sample: pa.Table) -> str | None:
@@ -158,15 +162,22 @@ def _severities(levels: pa.Array) -> Records:
     return np.array(known, np.int8)[coded.indices.to_numpy()]
 
 
-def _time_format(sample: pa.Table, name: str | None) -> TimeFormat | None:
+def _time_spelling(sample: pa.Table, name: str | None, settings: Settings) -> str | None:
     if name is None or name not in sample.column_names:
         return None
     try:
-        return detect_time_format("time", sample[name])
+        found = detect_time_format("time", sample[name], declared=bool(settings.time), date_order=settings.date_order)
     except AmbiguousDateError:  # Rates are then counted in lines, which needs no guess.
         return None
+    return found.spelling if found else None
 
 
-def _pair(name: str, values: pa.Array) -> pa.Array:
-    quote = pc.if_else(pc.match_substring(values, " "), '"', "")
-    return pc.binary_join_element_wise(f"{name}=", quote, values, quote, "")
+def _pair(name: str, values: pa.Array) -> list[pa.Array | str]:
+    """Return the parts of ` name=value`, in quotes if the value would otherwise be read as several tokens."""
+    plain: list[pa.Array | str] = [f" {name}=", values]
+    if not values.null_count and not has_any(values, _SEPARATORS):
+        return plain
+    if has_any(values, b'"'):
+        values = pc.replace_substring(values, '"', "'")
+    form = pc.match_substring_regex(values, f"[{re.escape(_SEPARATORS.decode())}]").cast(pa.int8())
+    return [pa.array([f" {name}=", f' {name}="']).take(form), values, pa.array(["", '"']).take(form)]

@@ -6,10 +6,20 @@ stand where names and values do, or several templates already differ in just tho
 
 import numpy as np
 
-from oddflow.jit import helper, kernel
+from oddflow.jit import helper, lean_kernel
 from oddflow.logs.tokens import ALARM, MAX_TOKENS, NAME, STATE, VALUE, VARIABLE, WORD
 from oddflow.logs.vocabulary import ERROR, Records, wide
 
+# What is known of the templates that are one word away from a new one.
+FAMILY = np.dtype(
+    [
+        ("position", "i4"),  # Of that word; 0 if there is no such family.
+        ("size", "i4"),
+        ("count", "i8"),
+        ("commonest", "i8"),  # Its slot.
+        ("usual_count", "i8"),  # Of the commonest's word; 0 if it has a wildcard there.
+    ]
+)
 TEMPLATE = np.dtype(
     [
         ("id", "i8"),
@@ -19,6 +29,7 @@ TEMPLATE = np.dtype(
         ("opaque", "i8"),  # One bit for each position that has held a variable.
         ("wording", "i4"),  # Index of its current text.
         ("length", "i4"),
+        ("family", FAMILY),
         ("hashes", "i4", MAX_TOKENS),  # Of its first line, by position.
         ("kinds", "u1", MAX_TOKENS),
     ],
@@ -33,12 +44,8 @@ MATCH = np.dtype(
         ("wording", "i4"),
         ("founded", "?"),
         ("reworded", "?"),  # The template's text is to be written from this line.
-        # For a new template that is one word away from others: that word's position, and what is known of them.
-        ("position", "u1"),
-        ("siblings", "i4"),
-        ("sibling_wording", "i4"),
-        ("sibling_count", "i8"),
-        ("family_count", "i8"),
+        ("family", FAMILY),  # Of a template that has no count yet.
+        ("family_wording", "i4"),
     ],
     align=True,
 )
@@ -133,32 +140,40 @@ def _nearest(
 
 
 @helper
-def _gather_siblings(templates: Records, near: Records, found: int, conflicts: int, match: Records) -> int:
-    """Count the templates that conflict with a line in the given positions only, and return the commonest's slot."""
-    commonest = -1
+def _gather_family(templates: Records, near: Records, found: int, conflicts: int, family: Records) -> None:
+    """Count the templates that conflict with a line in the given positions only."""
+    most = -1
     for index in range(found):
         if near[index, 1] & ~conflicts == 0:
             sibling = templates[near[index, 0]]
-            match.siblings += 1
-            match.family_count += sibling.count
-            if commonest < 0 or sibling.count > match.sibling_count:
-                commonest, match.sibling_count, match.sibling_wording = near[index, 0], sibling.count, sibling.wording
-    return commonest
+            family.size += 1
+            family.count += sibling.count
+            if sibling.count > most:
+                family.commonest, most = near[index, 0], sibling.count
+                family.usual_count = 0 if sibling.wild & conflicts else most
 
 
 @helper
-def _siblings_to_merge(template: Records, tokens: Records, line: Records, conflicts: int, match: Records) -> int:
+def _copy_family(source: Records, target: Records) -> None:
+    target.position, target.size, target.count = source.position, source.size, source.count
+    target.commonest, target.usual_count = source.commonest, source.usual_count
+
+
+@helper
+def _siblings_to_merge(template: Records, tokens: Records, line: Records, conflicts: int, family: Records) -> int:
     """Return how many siblings show that the conflicting positions hold values."""
     surest = fixed = 0
     for index in range(line.first_token, line.last_token):
         token = tokens[index]
         if conflicts >> token.position & 1:
             surest = max(surest, token.kind, template.kinds[token.position])
-            match.position = token.position if conflicts & (conflicts - 1) == 0 else 0
+            family.position = token.position if conflicts & (conflicts - 1) == 0 else 0
         elif token.kind >= NAME and not template.wild >> token.position & 1:
             fixed += 1
-    if surest == ALARM or fixed < max(2, _bit_count(conflicts)):
-        return 1 << 30 if surest == ALARM or fixed == 0 else 4 * _SIBLINGS_OF_A_STATE
+    if surest == ALARM or fixed == 0:
+        return 1 << 30
+    if fixed < max(2, _bit_count(conflicts)):
+        return 4 * _SIBLINGS_OF_A_STATE if surest == STATE or conflicts & (conflicts - 1) else _SIBLINGS_OF_A_STATE
     return _SIBLINGS_OF_A_STATE if surest == STATE else _SIBLINGS_OF_A_WORD
 
 
@@ -205,7 +220,7 @@ def _absorb(template: Records, tokens: Records, line: Records, differing: int, m
     match.differing = differing & ~template.opaque
 
 
-@kernel
+@lean_kernel
 def match_lines(
     miners: Records,
     templates: Records,
@@ -220,7 +235,7 @@ def match_lines(
     """Fill the zeroed `matches`. `hints` remembers a slot for each shape of line; `near` is scratch space."""
     miner = miners[0]
     for row in range(len(lines)):
-        line, match = lines[row], matches[row]
+        line, match, family = lines[row], matches[row], matches[row].family
         miner.lines += 1
         shape = length = wide(0)
         for index in range(line.first_token, line.last_token):
@@ -236,12 +251,13 @@ def match_lines(
             if best >= 0:
                 slot, conflicts = near[best, 0], near[best, 1]
                 if conflicts:
-                    slot = _gather_siblings(templates, near, found, conflicts, match)
-                    if match.siblings >= _siblings_to_merge(templates[slot], tokens, line, conflicts, match):
+                    _gather_family(templates, near, found, conflicts, family)
+                    slot = family.commonest
+                    if family.size >= _siblings_to_merge(templates[slot], tokens, line, conflicts, family):
                         conflicts = 0
                 differing = _compare(templates[slot], tokens, line)[1]
             if conflicts:
-                notable = line.severity >= ERROR or line.alarming or match.family_count >= 100
+                notable = line.severity >= ERROR or line.alarming or family.count >= 100
                 slot, differing = _free_slot(miner, templates, notable), 0
                 match.founded = match.reworded = slot != OVERFLOW
             hints[hint] = slot
@@ -249,12 +265,18 @@ def match_lines(
         template = templates[slot]
         if match.founded:
             _found(template, tokens, line, length)
+            _copy_family(family, template.family)
         elif differing:
             _absorb(template, tokens, line, differing, match)
         if match.reworded:
             signatures[slot] = _signature(tokens, line, template.wild)
             template.wording = miner.wordings
             miner.wordings += 1
+        if template.count == 0:  # In a frozen model, a new template stays new.
+            _copy_family(template.family, family)
+            match.family_wording = templates[family.commonest].wording
+        else:
+            family.position = 0
         template.count += learning
         template.last_seen = miner.lines
         match.id, match.slot, match.wording, match.wild = template.id, slot, template.wording, template.wild

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from oddflow.jit import helper, kernel
+from oddflow.jit import helper, lean_kernel
 from oddflow.logs.matching import OVERFLOW
 from oddflow.logs.vocabulary import SEVERITIES, Records, wide
 from oddflow.settings import DEFAULT_THRESHOLD
@@ -43,7 +43,7 @@ HISTORY = np.dtype(
 )
 ARRIVALS = np.dtype([("lines", "f8"), ("novelties", "f8", SEVERITIES)])
 
-NEW_TEMPLATE, NEW_SEVERITY, RARE_TEMPLATE, NEW_SIBLING, RARE_WORD, ODD_NUMBER, SEVERE = range(7)
+SEVERE, NEW_TEMPLATE, NEW_SEVERITY, RARE_TEMPLATE, NEW_SIBLING, RARE_WORD, ODD_NUMBER = map(wide, range(7))
 KINDS = {
     NEW_TEMPLATE: "new",
     NEW_SEVERITY: "new",
@@ -67,15 +67,17 @@ FINDING = np.dtype(
 SEVERITY_WEIGHTS = (0.0, 0.0, 0.4, 1.2, 1.6, 2.0)
 ALARM_WEIGHT = 0.7
 _STEADY_WORD_BONUS = 1.7  # A word that held for 200 lines is expected to hold for 10,000.
-_MIN_NUMBERS = 30
+_MIN_FAMILY = _MIN_NUMBERS = 30
 _RANGE_MEMORY = 20_000
 
 
 @helper
 def _report(finding: Records, rarity: float, signal: int, token: int, variety: int, count: float, total: float) -> None:
-    if rarity > finding.rarity:
-        finding.rarity, finding.signal, finding.token, finding.variety = rarity, signal, token, variety
-        finding.count, finding.total = count, total
+    """Keep the highest rarity. Of two signals that raise the alarm, one that names a token says more."""
+    telling = rarity >= DEFAULT_THRESHOLD and finding.signal < NEW_SIBLING <= signal
+    if rarity > finding.rarity or telling:
+        finding.rarity, finding.signal = max(rarity, finding.rarity), signal
+        finding.token, finding.variety, finding.count, finding.total = token, variety, count, total
 
 
 @helper
@@ -126,7 +128,7 @@ def _judge_word(
         rarity = _repeat_rarity(slot.counts[known], history.count * 10.0 / (slot.words + 1)) + weight
     else:
         rarity = math.log10((history.count - slot.last_new + 1) / (slot.words + 1)) + _STEADY_WORD_BONUS + weight
-    _report(finding, rarity, RARE_WORD, index, slot.words + 1, usual, history.count)
+    _report(finding, rarity, RARE_WORD, index, slot.words + 1, usual, float(history.count))
     if not learning:
         return
     if known < slot.words:
@@ -172,7 +174,7 @@ def _judge_number(slot: Records, token: Records, index: int, learning: bool, fin
     slot.least, slot.most = min(slot.least, value), max(slot.most, value)
 
 
-@kernel
+@lean_kernel
 def judge_lines(
     all_arrivals: Records,
     histories: Records,
@@ -211,16 +213,14 @@ def judge_lines(
             signal, rarity = RARE_TEMPLATE, _repeat_rarity(seen, arrivals.lines) + weight
         _report(finding, rarity, signal, nothing, nothing, seen, arrivals.lines)
 
-        run, previous = 0, -1
+        family, run, previous = match.family, 0, -1
         for index in range(line.first_token, line.last_token if match.slot != OVERFLOW else 0):
             token = tokens[index]
             run, previous = run + 1 if token.position == previous else 1, token.position
-            if match.founded and match.position and token.position == match.position:
-                rarity = math.log10(match.family_count / match.siblings + 1) + _STEADY_WORD_BONUS + weight
-                if rarity >= DEFAULT_THRESHOLD:  # It says more than "new".
-                    rarity, finding.rarity = max(rarity, finding.rarity), 0
-                siblings, usual = wide(match.siblings), float(match.sibling_count)
-                _report(finding, rarity, NEW_SIBLING, index, siblings, usual, float(match.family_count))
+            if family.position and token.position == family.position and family.count >= _MIN_FAMILY:
+                rarity = math.log10(family.count / family.size + 1) + _STEADY_WORD_BONUS + weight
+                usual, total = float(family.usual_count), float(family.count)
+                _report(finding, rarity, NEW_SIBLING, index, wide(family.size), usual, total)
             elif (match.differing & ~history.open) >> token.position & 1:
                 _judge_word(history, words[match.slot], token, index, ALARM_WEIGHT * token.alarming, learning, finding)
             elif not math.isnan(token.number):

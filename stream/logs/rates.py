@@ -9,7 +9,7 @@ import math
 import numpy as np
 
 from oddflow.evidence import NO_TIME
-from oddflow.jit import helper, kernel
+from oddflow.jit import helper, lean_kernel
 from oddflow.logs.matching import OVERFLOW
 from oddflow.logs.novelty import ALARM_WEIGHT, SEVERITY_WEIGHTS
 from oddflow.logs.vocabulary import ERROR, INFO, Records, wide
@@ -75,6 +75,7 @@ PACE = np.dtype(
 
 _MEMORY = 512
 _KNOWN_AFTER = 20
+_LEAST_RATIO = 4
 _ERROR_PATIENCE = 5
 _REGULAR_AFTER = 30
 _LATE_NANOSECONDS = 600 * 10**9
@@ -139,7 +140,10 @@ def _observe(
         # All the lines of one tick of the clock seem to come at once.
         at_once = factor * clock.tick * meter.weight / meter.seconds_spanned if meter.seconds_spanned else 0.0
         excess = meter.level / (margin + at_once + 2 * meter.habit)
-        bursting = excess >= 1 and meter.drain < 1
+        expected = meter.weight * (clock.seconds - meter.run_seconds) / max(meter.seconds_spanned, 1e-9)
+        bursting = (
+            excess >= 1 and meter.drain < 1 and (meter.run >= _LEAST_RATIO * expected or not meter.seconds_spanned)
+        )
         rarity = DEFAULT_THRESHOLD + weight + math.log10(excess) if bursting else min(excess, 1.0) + weight
         if signal != TEMPLATE_BURST:  # One template's burst says more than that of all errors.
             rarity = min(rarity, DEFAULT_THRESHOLD + weight)
@@ -190,7 +194,7 @@ def _call_roll(meter: Records, clock: Records, pace: Records) -> None:
         pace.usual_lines, pace.usual_seconds = usual_lines, usual_seconds
 
 
-@kernel
+@lean_kernel
 def judge_pace(
     clocks: Records, meters: Records, lines: Records, matches: Records, patience: int, paces: Records
 ) -> None:

@@ -10,12 +10,14 @@ from oddflow.logs.batch import Batch
 from oddflow.logs.novelty import NEW_SEVERITY, NEW_SIBLING, NEW_TEMPLATE, ODD_NUMBER, RARE_TEMPLATE, RARE_WORD
 from oddflow.logs.rates import ERRORS, TEMPLATE_BURST, WARNINGS
 from oddflow.logs.templates import Matched, printable
-from oddflow.logs.tokens import VARIABLE
+from oddflow.logs.tokens import VALUE
 from oddflow.logs.vocabulary import INFO, SEVERITY_NAMES, TRACE, Records
 
-_EXCEPTION = re.compile(rb"^(?:Caused by: )?([\w.$]*(?:Error|Exception|Throwable|Exit|Interrupt)\b.*)", re.MULTILINE)
+_EXCEPTION = re.compile(
+    rb'(?:^|Caused by: |="|\\n)([\w.$]{0,200}(?:Error|Exception|Throwable|Exit|Interrupt))\b', re.MULTILINE
+)
 _SENTENCE = re.compile(rb"[A-Z][a-z]+ [a-z]\w*+(?!=)")
-_BURSTS = {WARNINGS: "warnings", ERRORS: "errors", TEMPLATE_BURST: "this line"}
+_BURSTS = {WARNINGS: "warnings and failures", ERRORS: "errors", TEMPLATE_BURST: "this line"}
 _QUOTED_BYTES = 120
 
 
@@ -62,10 +64,15 @@ def _content(
 ) -> str:
     if signal in (NEW_SIBLING, RARE_WORD):
         match = matched.matches[row]
-        words = matched.first_words[match["sibling_wording" if signal == NEW_SIBLING else "wording"]].split("\n")
+        words = matched.first_words[match["family_wording" if signal == NEW_SIBLING else "wording"]].split("\n")
         usual = printable(words[batch.tokens["position"][token]].encode(), _QUOTED_BYTES)
-        others = f", and {variety - 1} other word{'s' * (variety > 2)}" if variety > 1 else ""
-        return f"{_in_context(batch, row, token)} (was {usual} {count:,.0f} of {total:,.0f} times{others})"
+        if not (usual and count):
+            return f"{_in_context(batch, row, token)} (not seen there in {total:,.0f} such lines)"
+        others = f", and {variety - 1} other value{'s' * (variety > 2)}" if variety > 1 else ""
+        share = (
+            f"in {count:,.0f} of {total:,.0f} lines" if usual[-1].isdigit() else f"{count:,.0f} of {total:,.0f} times"
+        )
+        return f"{_in_context(batch, row, token)} (was {usual} {share}{others})"
     if signal == ODD_NUMBER:
         scale = float(batch.tokens["scale"][token]) or 1.0
         least, most = _figure(count / scale), _figure(total / scale)
@@ -94,16 +101,17 @@ def _in_context(batch: Batch, row: int, index: int) -> str:
     tokens, message = batch.tokens_of(row), batch.message(row)
     place = index - int(batch.lines["first_token"][row])
     start, stop = int(tokens["start"][place]), int(tokens["stop"][place])
+    if batch.lines["access"][row] and place and message[start - 1] == ord(" ") and message[start:stop][:1].isdigit():
+        after_status = tokens["kind"][place - 1] == VALUE and tokens["stop"][place - 1] == start - 1
+        name = "status" if tokens["kind"][place] == VALUE else "bytes" if after_status else "latency"
+        return f"{name}={printable(message[start:stop])}"
     if _SENTENCE.match(message, start):
         stop = tokens["stop"][min(place + 1, len(tokens) - 1)]
-    elif place and tokens["kind"][place - 1] != VARIABLE:
+    elif place and tokens["kind"][place - 1] > VALUE:
         short = place > 1 and tokens["stop"][place - 1] - tokens["start"][place - 1] <= 2  # As in "total of 12".
-        short = short and tokens["kind"][place - 2] != VARIABLE
+        short = short and tokens["kind"][place - 2] > VALUE
         start = tokens["start"][place - 1 - short]
-    elif batch.lines["access"][row] and tokens["kind"][place] == VARIABLE:
-        is_size = message[:start].rstrip()[-5:-3] == b'" '
-        return f"{'bytes' if is_size else 'latency'}={printable(message[start:stop])}"
-    elif place + 1 < len(tokens) and tokens["kind"][place + 1] != VARIABLE:
+    elif place + 1 < len(tokens) and tokens["kind"][place + 1] > VALUE:
         stop = tokens["stop"][place + 1]
     text = printable(message[start:stop], _QUOTED_BYTES)
     return text + '"' * (text.count('"') % 2)

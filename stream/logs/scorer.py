@@ -8,7 +8,7 @@ import pyarrow as pa
 from oddflow.evidence import NO_TIME, Evidence, Observation, Scorer
 from oddflow.logs import novelty, rates, reasons
 from oddflow.logs.batch import Batch
-from oddflow.logs.fields import Layout
+from oddflow.logs.fields import LOG_LINE, Layout
 from oddflow.logs.matching import OVERFLOW
 from oddflow.logs.slots import SlotTables
 from oddflow.logs.templates import Matched, Templates
@@ -22,7 +22,7 @@ _KIND_OF_SIGNAL = np.array([_KINDS.index(novelty.KINDS[signal]) for signal in so
 
 
 class LogScorer(SlotTables, Scorer):
-    saved = ("templates",)
+    saved = ("layout", "templates")
     tables = ("arrivals", "histories", "words", "numbers", "clock", "meters")
 
     def __init__(self, settings: Settings, warm_up: pa.Table) -> None:
@@ -58,6 +58,12 @@ class LogScorer(SlotTables, Scorer):
             keys=(paces["held"] & ordinary).astype(np.uint64),
             columns={"log_template": matched.texts, "log_template_id": pa.array(matched.matches["id"])},
         )
+
+    def essence(self, warm_up: pa.Table) -> pa.Table:
+        return pa.table({LOG_LINE: pa.array([], pa.string())})
+
+    def gauges(self) -> dict[str, int]:
+        return {"templates": self.templates.used - 1}
 
     def freeze(self) -> None:
         self.learning = False

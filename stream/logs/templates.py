@@ -9,13 +9,13 @@ import pyarrow as pa
 from oddflow.logs.batch import Batch
 from oddflow.logs.matching import MATCH, MINER, OVERFLOW, TEMPLATE, match_lines
 from oddflow.logs.slots import SlotTables
-from oddflow.logs.tokens import MAX_TOKENS, VARIABLE
+from oddflow.logs.tokens import VARIABLE
 from oddflow.logs.vocabulary import Records
 from oddflow.state import State
 
 WILDCARD = "<*>"
 _HINTS = 1 << 15
-_MAX_TEXT = 400
+_MAX_TEXT, _MAX_WORD = 400, 60
 _CONTROLS = re.compile(r"[\x00-\x20\x7f-\x9f]+")
 _WILDCARD_RUN = re.compile(r"<\*>(?: <\*>){3,}")
 
@@ -77,6 +77,10 @@ class Templates(SlotTables):
         known = known[np.argsort(-known["count"], stable=True)]
         return [(int(row["count"]), self.texts[row["wording"]]) for row in known]
 
+    def state(self) -> State:
+        self._forget_old_wordings()
+        return super().state()
+
     def restore(self, state: State) -> None:
         super().restore(state)
         self._text_array = pa.array(self.texts)
@@ -85,7 +89,7 @@ class Templates(SlotTables):
         known, latest = len(self.texts), dict[int, int]()
         for row in np.flatnonzero(matches["reworded"]).tolist():
             slot, wild, founded = matches[["slot", "wild", "founded"]][row].item()
-            text, words = _render(batch.message(row), batch.tokens_of(row), wild)
+            text, words = _render(batch, row, wild)
             self.first_words.append(words if founded else self.first_words[latest.get(slot) or before[slot]])
             latest[slot] = len(self.texts)
             self.texts.append(text)
@@ -100,16 +104,15 @@ class Templates(SlotTables):
         self._text_array = pa.array(self.texts)
 
 
-def _render(message: bytes, tokens: Records, wild: int) -> tuple[str, str]:
-    """Return a line's template, and its word at each position."""
-    message = message.partition(b"\n")[0]
+def _render(batch: Batch, row: int, wild: int) -> tuple[str, str]:
+    """Return a line's template, and its word at each position. Variables appear in neither."""
+    message, read = batch.message(row), batch.lines["read"][row]
     pieces, words, done = [], {0: b""}, 0
-    for start, stop, position, kind in tokens[["start", "stop", "position", "kind"]].tolist():
-        words[position] = message[start:stop][:_MAX_TEXT]
-        if kind == VARIABLE or wild >> position & 1:
+    for start, stop, position, kind in batch.tokens_of(row)[["start", "stop", "position", "kind"]].tolist():
+        words[position] = b"" if kind == VARIABLE else message[start:stop][:_MAX_WORD]
+        if kind == VARIABLE or wild >> position & 1 or words[position].lstrip(b"-").isdigit():
             pieces += [message[done:start], WILDCARD.encode()]
             done = stop
-    if len(tokens) == MAX_TOKENS - 1:
-        message = message[: tokens["stop"][-1]] + " …".encode()
-    text = printable(b"".join([*pieces, message[done:]]).lstrip(b" \t|"))
+    pieces += [message[done:read], b"" if message[read : read + 1] in b"\n" else " …".encode()]
+    text = printable(b"".join(pieces).lstrip(b" \t|"))
     return _WILDCARD_RUN.sub(WILDCARD, text), b"\n".join(words.values()).decode(errors="ignore")

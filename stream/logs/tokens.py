@@ -3,9 +3,13 @@
 import numpy as np
 
 from oddflow.arrays import Bytes
-from oddflow.jit import helper, kernel
+from oddflow.jit import helper, lean_kernel
+from oddflow.logs.clocks import read_clock, read_epoch
+from oddflow.logs.text import Text, find, meaning, pack, pointer
 from oddflow.logs.vocabulary import (
     ALARMING,
+    AUTHENTICATION,
+    BARE_CUE,
     BLANK,
     BOOLEAN,
     BREAK,
@@ -14,6 +18,7 @@ from oddflow.logs.vocabulary import (
     COLON,
     DIGIT,
     DOT,
+    EQUALS,
     ERROR,
     ID_CUE,
     INFO,
@@ -24,24 +29,27 @@ from oddflow.logs.vocabulary import (
     MESSAGE_CUE,
     METHOD,
     NAME_CUE,
-    NEWLINE,
     NOT_HEX,
     PATH,
+    QUERY,
+    QUOTE,
     REFUSED,
+    SECRET_CUE,
     STATUS_CUE,
+    TIME_CUE,
     TRACE,
     UNIT,
     UNSTATED,
     UPPER,
     WARNING,
-    WORDS,
     Records,
     wide,
+    word_key,
 )
 
 # Kinds of token, from the surest to vary to the surest to be part of the pattern.
 VARIABLE = 0  # A number, address, path, hash or date.
-VALUE = 1  # The word in key=word.
+VALUE = 1  # The word in key=word, or a status code.
 NAME = 2  # A word in quotes, or after "for" or "user".
 WORD = 3
 STATE = 4  # RUNNING, stopped, false.
@@ -60,30 +68,22 @@ TOKEN = np.dtype(
     ],
     align=True,
 )
-MAX_TOKENS = 48
+MAX_TOKENS = 63  # Positions are bits of one integer.
 MAX_MESSAGE_BYTES = 4096
 
-_SPACE, _QUOTE, _APOSTROPHE, _COMMA, _DASH, _DOT, _ZERO = b" \"',-.0"
-_COLON, _EQUALS, _OPEN, _BACKSLASH = b":=[\\"
-_ED, _ING, _HTTP = (int.from_bytes(word) for word in (b"ed", b"ing", b"http"))
+# The setting of a token, as bits. `_SENTENCE` opens the value of msg=; `_UNREAD` is a referrer or a user agent.
+_QUOTED, _BRACKETED, _ASSIGNED, _SENTENCE, _SECRET, _UNREAD, _KEY = (1 << n for n in range(7))
+
+_NEWLINE, _SPACE, _QUOTE, _APOSTROPHE, _COMMA, _DASH, _DOT, _ZERO = b"\n \"',-.0"
+_COLON, _EQUALS, _OPEN, _BACKSLASH, _PARENTHESIS = b":=[\\)"
+_ED, _ING, _HTTP, _AT, _FILE = (int.from_bytes(word) for word in (b"ed", b"ing", b"http", b"at ", b'file "'))
+_ESCAPED_FRAMES = tuple(map(word_key, ("\\tat ", "  Fil", "    a")))
+_ASSIGNMENTS = tuple(map(int.from_bytes, (b"=", b" = ", b'":', b'": ', b"': ")))
+_NEXT_FIELD, _NEXT_MEMBER, _EMPTY_VALUE = map(int.from_bytes, (b' "', b',"', b"= "))
 
 
 @helper
-def _pack(text: Bytes, start: int, stop: int) -> int:
-    key = 0
-    for place in range(max(start, stop - 7), stop):
-        key = key << 8 | text[place] | 32
-    return key
-
-
-@helper
-def _look_up(key: int) -> Records:
-    entry = WORDS[key % len(WORDS)]
-    return entry if entry.key == key else WORDS[0]
-
-
-@helper
-def _last_part(text: Bytes, start: int, stop: int) -> int:
+def _last_part(text: Text, start: int, stop: int) -> int:
     """Return where the last part of request_id, userId or backup.failed starts."""
     at = stop
     while at > start and BYTE_CLASSES[text[at - 1]] & LETTER:
@@ -94,40 +94,67 @@ def _last_part(text: Bytes, start: int, stop: int) -> int:
 
 
 @helper
-def _scan(text: Bytes, start: int, end: int, quoted: bool) -> tuple[int, int, int, int]:
+def _scan(text: Text, start: int, end: int) -> tuple[int, int, int, int]:
     """Return where a token stops, the classes of its bytes, its hash and its number of dots."""
     at, classes, code, dots = start, 0, 0, 0
     while at < end:
         byte = text[at]
         kind = BYTE_CLASSES[byte]
         if kind & (BREAK | DOT):
+            if kind & BLANK:
+                break
             after = BYTE_CLASSES[text[at + 1]] if at + 1 < end else np.uint16(BLANK | BREAK)
-            if quoted:
-                if kind & NEWLINE or (byte == _QUOTE and text[at - 1] != _BACKSLASH):
-                    break
-            elif kind & DOT:
+            if kind & DOT:
                 if after & (BREAK | DOT):
                     break
+                dots += 1
             elif kind & COLON:  # It separates ret:false, but not a time, a URL or a hardware address.
                 if after & BLANK or not (classes & DIGIT or after & PATH or (not classes & NOT_HEX and at - start < 5)):
                     break
+                if after & PATH and at + 2 < end and text[at + 2] == text[at + 1]:
+                    classes |= QUERY
             elif byte == _COMMA:  # Only 1,024 and 0,5 hold one.
                 if classes & LETTER or not classes & after & DIGIT:
                     break
-            elif byte == _EQUALS:  # A URL keeps its query.
+            elif byte == _EQUALS:
                 if not classes & PATH:
                     break
             elif byte != _APOSTROPHE or not after & LOWER:
                 break
-            dots += byte == _DOT
         classes |= kind
-        code = code * 1099511628211 + byte
+        code = code * 31 + byte
         at += 1
     return at, classes, code, dots
 
 
 @helper
-def _read_number(text: Bytes, start: int, stop: int, end: int, token: Records) -> int:
+def _closing(text: Text, at: int, end: int) -> int:
+    """Return the place of the quote that closes the one before `at`."""
+    quote, stop = text[at - 1], find(text, text[at - 1], at, end)
+    while stop < end and text[stop - 1] == _BACKSLASH:
+        stop = find(text, quote, stop + 1, end)
+    return stop
+
+
+@helper
+def _next_blank(text: Text, at: int, end: int) -> int:
+    while at < end and not BYTE_CLASSES[text[at]] & BLANK and text[at] != _QUOTE:
+        at += 1
+    return at
+
+
+@helper
+def _phrase(text: Text, start: int, stop: int) -> tuple[int, int]:
+    """Return the classes and the hash of a quoted value."""
+    classes = code = 0
+    for at in range(start, stop):
+        classes |= BYTE_CLASSES[text[at]]
+        code = code * 31 + text[at]
+    return classes, code
+
+
+@helper
+def _read_number(text: Text, start: int, stop: int, end: int, token: Records) -> int:
     """Keep the number and the unit of 12, -0.5, 80%, 25ms or 5.7 KB, and return where they stop."""
     negative = text[start] == _DASH
     at, number, divisor = start + negative, 0.0, 0.0
@@ -150,7 +177,7 @@ def _read_number(text: Bytes, start: int, stop: int, end: int, token: Records) -
             unit_stop < end and text[unit_stop] == _EQUALS
         ):  # fmt: skip
             unit_stop = unit_start
-    unit = _look_up(_pack(text, unit_start, unit_stop))
+    unit = meaning(pack(text, unit_start, unit_stop))
     if unit.roles & UNIT:
         token.scale, stop = unit.amount, unit_stop
     elif stop - at > (at < stop and text[at] == ord("%")):
@@ -160,7 +187,7 @@ def _read_number(text: Bytes, start: int, stop: int, end: int, token: Records) -
 
 
 @helper
-def _is_variable(text: Bytes, start: int, stop: int, classes: int, dots: int, leading: bool) -> bool:
+def _is_variable(text: Text, start: int, stop: int, classes: int, dots: int, leading: bool) -> bool:
     """Recognise paths, addresses and hashes that have no digit."""
     if classes & PATH and (stop - start > 3 or not classes & UPPER):
         return True
@@ -184,77 +211,144 @@ def _status_severity(number: float) -> int:
 
 
 @helper
-def _split(text: Bytes, line: Records, tokens: Records, count: int) -> int:
-    """Append the tokens of a record's first line, and return where reading stopped."""
-    at, end = line.start, min(line.end, line.start + MAX_MESSAGE_BYTES)
+def _setting(gap: int, gap_classes: int, cue: int, access: bool) -> int:
+    """Tell a token's setting from the last bytes before it, and from the roles of the word before those."""
+    quoted = BYTE_CLASSES[gap & 255] & QUOTE != 0
+    setting = _QUOTED * quoted | _BRACKETED * (gap & 255 == _OPEN)
+    if gap_classes & (EQUALS | COLON) and gap >> 8 * quoted in _ASSIGNMENTS:
+        setting |= _SENTENCE if cue & MESSAGE_CUE else _ASSIGNED
+    introduced = gap_classes & (EQUALS | COLON) or quoted or cue & BARE_CUE
+    if cue & SECRET_CUE and introduced and gap != _EMPTY_VALUE and gap & 0xFFFF != _NEXT_MEMBER:
+        setting |= _SECRET
+    return wide(setting | _UNREAD * (access and gap & 0xFFFF == _NEXT_FIELD))
+
+
+@helper
+def _read_word(
+    text: Text, start: int, stop: int, classes: int, setting: int, cue: int, line: Records, token: Records
+) -> int:
+    """Give a word its kind, unless it is a level, a month or an id, and return its roles."""
+    part = _last_part(text, start, stop)
+    key = pack(text, part, stop)
+    entry = meaning(key)
+    roles, assigned = wide(entry.roles), setting & _ASSIGNED
+    if assigned and cue & LEVEL_CUE and roles & LEVEL:
+        line.severity = max(line.severity, wide(entry.amount))
+    elif not (roles & CALENDAR and classes & UPPER and part == start) and not (assigned and cue & ID_CUE):
+        is_key = setting & _KEY != 0
+        named = cue & NAME_CUE != 0 or (token.position > 1 and setting & (_QUOTED | _SENTENCE) == _QUOTED)
+        token.kind = VALUE if assigned else WORD if is_key else _word_kind(key, stop - start, classes, roles, named)
+        token.alarming = roles & ALARMING != 0 and not is_key  # A key such as errors=0 reports nothing.
+        line.alarming |= token.alarming
+    if roles & SECRET_CUE and text[start] == _DASH:  # --password needs no = before its secret.
+        roles |= BARE_CUE
+    return wide(0 if assigned else roles)
+
+
+@helper
+def _split(text: Text, line: Records, end: int, tokens: Records, count: int) -> None:
+    """Put the tokens of a message into `tokens`, from `count` on."""
+    at = line.start
     line.first_token = count
-    cue = position = requested = wide(0)
-    after_variable, after_request, implied = True, False, UNSTATED
-    while at < end and count < line.first_token + MAX_TOKENS - 1 and not BYTE_CLASSES[text[at]] & NEWLINE:
+    cue = position = gap = gap_classes = wide(0)
+    after_variable, implied = True, UNSTATED
+    while at < end and count < line.first_token + MAX_TOKENS - 1:
         if BYTE_CLASSES[text[at]] & (BREAK | DOT):
-            at += 1
+            gap, gap_classes, at = (gap & 0xFFFFFFFF) << 8 | text[at], gap_classes | BYTE_CLASSES[text[at]], at + 1
             continue
-        before = text[at - 1] if at > line.start else _SPACE
-        earlier = text[at - 2] if at > line.start + 1 else _SPACE
-        assigned = before == _EQUALS or (earlier == _EQUALS and before == _QUOTE)
-        assigned |= earlier == _EQUALS and before == _SPACE and at > line.start + 2 and text[at - 3] == _SPACE
-        if cue & MESSAGE_CUE:
-            assigned = False
-        trailing = line.access and before == _QUOTE and earlier == _SPACE and at > line.start + 2
-        stop, classes, code, dots = _scan(text, at, end, before == _QUOTE and (assigned or trailing))
-        stop = max(stop, at + 1)
-        if not classes & (LETTER | DIGIT | PATH) and not trailing:
-            at = stop
+        setting = (
+            _setting(gap, gap_classes, cue, line.access and position > 0)
+            if gap != _SPACE or cue & BARE_CUE
+            else wide(0)
+        )
+        stop, classes, code, dots = _scan(text, at, at if setting & _UNREAD else end)
+        if setting & _QUOTED and setting & (_ASSIGNED | _SECRET | _UNREAD):
+            scanned, stop = stop, _closing(text, at, end)
+            if stop != scanned and not setting & _UNREAD:
+                classes, code = _phrase(text, at, stop)
+        elif setting & _SECRET or (classes & PATH and (classes & QUERY or cue & METHOD)):
+            stop = _next_blank(text, stop, end)
+        if not (classes & (LETTER | DIGIT | PATH) or setting & (_SECRET | _UNREAD)):
+            at, gap = max(stop, at + 1), _DASH
             continue
 
+        following = text[stop] if stop + 1 < end else _SPACE
+        if following == _EQUALS or (following == _QUOTE and text[stop + 1] == _COLON):
+            setting |= _KEY
         token = tokens[count]
-        token.number, token.scale, token.alarming, token.kind = np.nan, 0, False, VARIABLE
+        token.number, token.scale, token.alarming, token.kind, token.position = np.nan, 0, False, VARIABLE, position
         roles = wide(0)
-        if trailing:
-            pass
+        if setting & (_SECRET | _UNREAD):  # The word after "Authorization: Basic" is a secret too.
+            roles = SECRET_CUE | BARE_CUE if meaning(pack(text, at, stop)).roles & AUTHENTICATION else 0
         elif classes & DIGIT:
+            if cue & TIME_CUE and setting & _ASSIGNED and not read_clock(text, at, at, stop, end, line):
+                read_epoch(text, at, stop, line)
             stop = _read_number(text, at, stop, end, token)
-            if stop - at == 3 and (cue & STATUS_CUE or after_request or requested == 1):
-                implied, token.number = max(implied, _status_severity(token.number)), np.nan
-            elif not token.scale and (cue & ID_CUE or before == _OPEN or cue & LEVEL_CUE):
+            padded = text[at] == _ZERO and stop - at > 1 and BYTE_CLASSES[text[at + 1]] & DIGIT
+            if stop - at <= 3 and cue & STATUS_CUE and not classes & (LETTER | DOT):
+                implied, token.number, token.kind = max(implied, _status_severity(token.number)), np.nan, VALUE
+            elif padded or (not token.scale and (cue & (ID_CUE | LEVEL_CUE) or setting & _BRACKETED)):
                 token.number = np.nan
-        elif not _is_variable(text, at, stop, classes, dots, position == 0 or cue & MESSAGE_CUE != 0):
-            part = _last_part(text, at, stop)
-            key = _pack(text, part, stop)
-            entry = _look_up(key)
-            roles = wide(entry.roles)
-            if assigned and cue & LEVEL_CUE and roles & LEVEL:
-                line.severity = max(line.severity, wide(entry.amount))
-            elif not (roles & CALENDAR and classes & UPPER and part == at) and not (assigned and cue & ID_CUE):
-                named = cue & NAME_CUE != 0 or (position > 1 and before in (_QUOTE, _APOSTROPHE))
-                token.kind = VALUE if assigned else _word_kind(key, stop - at, classes, roles, named)
-                # A key such as errors=0 reports nothing by its name.
-                token.alarming = roles & ALARMING != 0 and not (stop < end and text[stop] == _EQUALS)
-                line.alarming |= token.alarming
+        elif setting & _KEY or not _is_variable(text, at, stop, classes, dots, position == 0 or cue & MESSAGE_CUE != 0):
+            roles = _read_word(text, at, stop, classes, setting, cue, line, token)
+            roles &= ~METHOD if classes & LOWER else -1
+        if token.kind == VARIABLE and classes & LETTER and (setting & _KEY or following == _COLON):  # As s3.secret is.
+            roles |= meaning(pack(text, _last_part(text, at, stop), stop)).roles & SECRET_CUE
+        if classes & PATH and (cue & METHOD or (stop - at > 4 and pack(text, at, at + 4) == _HTTP)):
+            roles |= STATUS_CUE
 
         variable = token.kind == VARIABLE
         position += not (variable and after_variable)
         token.hash = 0 if variable else code | 1 << 62
         token.start, token.stop, token.position = at - line.start, stop - line.start, position
-        after_request = classes & PATH != 0 and stop - at > 4 and _pack(text, at, at + 4) == _HTTP
-        requested = 2 if roles & METHOD and not classes & LOWER else requested - 1 if classes & PATH else 0
-        cue, after_variable, at, count = 0 if assigned else roles, variable, stop, count + 1
-    line.last_token = count
+        cue, after_variable, at, count = roles, variable, stop, count + 1
+        gap = gap_classes = 0
+    line.last_token, line.read = count, at - line.start
     line.severity = max(line.severity, implied)
-    return wide(at)
 
 
-@kernel
-def split_messages(text: Bytes, lines: Records, tokens: Records) -> None:
-    """Fill `tokens`, which has room for `MAX_TOKENS` a line, and settle each line's severity."""
-    count = wide(0)
+@helper
+def _is_frame(text: Text, start: int, end: int) -> bool:
+    """Recognise the indented `at a.B.c(B.java:1)`, `at /a.js:1:2` and `File "a.py"` of a stack trace."""
+    at = start
+    while at < end and BYTE_CLASSES[text[at]] & BLANK:
+        at += 1
+    if at + 6 > end or at == start or (at == start + 1 and text[start] == _SPACE):
+        return False
+    located = find(text, _PARENTHESIS, at, end) < end or find(text, _COLON, at, end) < end
+    return pack(text, at, at + 6) == _FILE or (pack(text, at, at + 3) == _AT and located)
+
+
+@helper
+def _escaped_trace(text: Text, start: int, end: int) -> int:
+    """Return the first escaped line break of a line that holds a whole stack trace, as JSON spells it, or `end`."""
+    first, at = end, find(text, _BACKSLASH, start, end)
+    while at + 7 < end:
+        if text[at + 1] == ord("n"):
+            first = min(first, at)
+            if pack(text, at + 2, at + 7) in _ESCAPED_FRAMES:
+                return first
+        at = find(text, _BACKSLASH, at + 1, end)
+    return end
+
+
+@lean_kernel
+def split_messages(records: Bytes, lines: Records, tokens: Records) -> None:
+    """Fill `tokens`, which has room for `MAX_TOKENS` a line, from each record's first line, and settle its severity."""
+    text, count = pointer(records), wide(0)
     for row in range(len(lines)):
         line = lines[row]
-        at = _split(text, line, tokens, count)
-        count = wide(line.last_token)
-        while at < line.end and not BYTE_CLASSES[text[at]] & NEWLINE:
-            at += 1
-        if at + 1 < line.end:
+        start, stop = line.start, find(text, _NEWLINE, line.start, line.end)
+        end = _escaped_trace(text, start, stop)
+        if end < stop:
             line.severity = max(line.severity, TRACE)
+        _split(text, line, min(end, start + MAX_MESSAGE_BYTES), tokens, count)
+        count = wide(line.last_token)
+        while line.severity < TRACE:
+            if _is_frame(text, start, stop):
+                line.severity = TRACE
+            if stop == line.end:
+                break
+            start, stop = stop + 1, find(text, _NEWLINE, stop + 1, line.end)
         if line.severity == UNSTATED:
             line.severity = WARNING if line.alarming else INFO

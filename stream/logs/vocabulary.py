@@ -20,11 +20,13 @@ SEVERITY_NAMES = ("ordinary line", "4xx status", "warning", "error", "stack trac
 
 # The classes of a byte, as bits.
 BLANK, BREAK, DIGIT, LOWER, UPPER, NOT_HEX, DOT, PATH, COLON, EQUALS, BRACKET, NEWLINE = (1 << n for n in range(12))
+PIPE, QUOTE, QUERY = (1 << n for n in range(12, 15))
 LETTER = LOWER | UPPER
 
 # The roles of a word, as bits.
-LEVEL, ALARMING, CALENDAR, UNIT, BOOLEAN, STREAM, METHOD = (1 << n for n in range(7))
-NAME_CUE, ID_CUE, STATUS_CUE, LEVEL_CUE, MESSAGE_CUE = (1 << n for n in range(7, 12))
+LEVEL, ALARMING, CALENDAR, UNIT, BOOLEAN, STREAM, METHOD, AUTHENTICATION = (1 << n for n in range(8))
+# A cue tells what the next token is. After a bare cue, a secret follows with no = or : between.
+NAME_CUE, ID_CUE, STATUS_CUE, LEVEL_CUE, MESSAGE_CUE, TIME_CUE, SECRET_CUE, BARE_CUE = (1 << n for n in range(8, 16))
 
 MONTHS = "jan feb mar apr may jun jul aug sep oct nov dec"
 LEVELS = {
@@ -39,7 +41,10 @@ _ROLES = {
         denied died error errors exception exhausted fail failed failing fails failure failures fatal fault forbidden
         killed lost oom overflow panic refused rejected segfault severed terminated timed traceback unable
         unauthorized unavailable unexpected unhandled unhealthy unreachable""",
-    CALENDAR: f"{MONTHS} mon tue wed thu fri sat sun utc gmt cet cest est edt cst cdt pst pdt",
+    CALENDAR: f"""
+        {MONTHS} january february march april june july august september october november december
+        mon tue wed thu fri sat sun monday tuesday wednesday thursday friday saturday sunday
+        am pm utc gmt bst cet cest eet eest est edt cst cdt mst mdt pst pdt""",
     BOOLEAN: "true false yes no on off up down ok null none",
     STREAM: "stdout stderr",
     METHOD: "get head post put patch delete options",
@@ -47,10 +52,16 @@ _ROLES = {
     ID_CUE: """
         id pid ppid tid uid gid euid uuid guid port process thread worker job task request req session order
         user client customer account trace span hash sha commit token ip addr address host hostname rhost
-        line seq offset version""",
-    STATUS_CUE: "status code",
+        line seq offset version child parent conn connection fd inode txid xid build""",
+    STATUS_CUE: "status code rc errno",
     LEVEL_CUE: "level lvl severity",
     MESSAGE_CUE: "msg message event",
+    TIME_CUE: "time ts timestamp t",
+    SECRET_CUE: """
+        password passwd pass pwd pw passphrase secret token key apikey secretkey accesskey accesstoken authtoken
+        authorization credential credentials cookie signature pin otp bearer""",
+    BARE_CUE: "bearer",
+    AUTHENTICATION: "bearer basic digest token",
 }
 # Times are compared in milliseconds and sizes in bytes, so that 900ms and 1.2s are neighbours.
 _UNITS = {
@@ -99,6 +110,9 @@ def _byte_table() -> Records:
         EQUALS: b"=",
         BRACKET: b"[",
         NEWLINE: b"\n",
+        PIPE: b"|",
+        QUOTE: b"\"'",
+        QUERY: b"?",
     }
     for bit, members_of_class in members.items():
         table[list(members_of_class)] |= bit

@@ -51,6 +51,7 @@ LAYOUTS = {
     "logfmt": lambda e: f'ts={e.iso} level={e.level.lower()} msg="{e.message}" pid={e.pid}',
     "cri": lambda e: f"{e.iso} stdout F {e.level} {e.message}",
     "cri-java": lambda e: f"{e.iso} stderr F {java(e)}",
+    "cri-json": lambda e: f"{e.iso} stdout F " + json.dumps({"level": e.level, "ts": e.iso, "msg": e.message}),
     "glog": lambda e: f"{e.level[0]}{e.time:%m%d %H:%M:%S.%f} {e.pid:7} api.go:42] {e.message}",
     "pipes": lambda e: f"{e.time:%Y%m%d-%H:%M:%S}:{e.time.microsecond // 1000}|Api_Main|{e.pid}|{e.message}",
     "columns": lambda e: f"{e.time:%Y-%m-%d %H:%M:%S}, {e.level.title():20}  CBS    {e.message}",

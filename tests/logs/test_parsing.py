@@ -9,7 +9,7 @@ from logs.log_writer import as_table, reasons, score
 from oddflow.errors import UsageError
 from oddflow.logs.batch import Batch
 from oddflow.logs.fields import is_log
-from oddflow.logs.vocabulary import ERROR, FATAL, INFO, REFUSED, WARNING
+from oddflow.logs.vocabulary import ERROR, FATAL, INFO, REFUSED, TRACE, WARNING
 from oddflow.settings import Settings
 
 HEADERS = [
@@ -19,6 +19,7 @@ HEADERS = [
     ("Jul  1 09:00:55 laptop com.example.agent[1] (com.example.helper[77]): ", INFO),
     ("Jul 11 09:00:55 gateway kernel: [12345.678901] ", INFO),
     ("Jul 11 09:00:55 gateway sshd[9]: error: ", ERROR),
+    ("Mär 11 09:00:55 gateway sshd[9]: ", INFO),
     ("<34>Oct 11 22:14:15 gateway su: ", FATAL),
     ("<165>1 2003-10-11T22:14:15.003Z host.example.com app - ID47 - ", INFO),
     ("- 1131566461 2005.11.09 node228 Nov 9 12:01:01 node228/node228 crond(pam_unix)[2915]: ", INFO),
@@ -67,13 +68,26 @@ def test_the_message_keeps_its_words(header, message):
 
 
 @pytest.mark.parametrize(
-    "spelling", ["%Y-%m-%dT%H:%M:%S.%f%z x", "%Y/%m/%d %H:%M:%S,%f %z x", '1.2.3.4 - - [%d/%b/%Y:%H:%M:%S.%f %z] "x"']
+    "spelling",
+    [
+        "%Y-%m-%dT%H:%M:%S.%f%z x",
+        "%Y/%m/%d %H:%M:%S,%f %z x",
+        '1.2.3.4 - - [%d/%b/%Y:%H:%M:%S.%f %z] "x"',
+        "%d-%b-%Y %H:%M:%S.%f INFO x",
+        "1:M %d %b %Y %H:%M:%S.%f * x",
+        "[%a %b %d %H:%M:%S.%f %Y] [notice] x",
+        "%a %b %e %H:%M:%S.%f %Y x",
+        "%b %d, %Y %I:%M:%S.%f %p a.B x",
+        "%Y%m%d-%H:%M:%S.%f|x",
+        'msg="a b c" level=info time="%Y-%m-%d %H:%M:%S.%f"',
+        '{"msg": "a b", "@timestamp": "%Y-%m-%dT%H:%M:%S.%f%z"}',
+    ],
 )
 def test_times_agree_with_datetime(spelling):
     rng, epoch = random.Random(0), datetime(1970, 1, 1, tzinfo=UTC)
     moments = [
         (epoch + timedelta(microseconds=rng.randrange(10**12, 4 * 10**15))).astimezone(
-            timezone(timedelta(minutes=rng.randrange(-720, 720, 30)))
+            timezone(timedelta(minutes=rng.randrange(-720, 720, 30) * ("%z" in spelling)))
         )
         for _ in range(500)
     ]
@@ -92,6 +106,12 @@ def test_times_agree_with_datetime(spelling):
         ("INFO served 500 items errors=0", INFO),
         ('msg="no luck" user=bob level=error', ERROR),
         ("write failed", WARNING),
+        ('{"ts":"2024-03-05T10:00:00Z","level":"error","msg":"no luck"}', ERROR),
+        ("Mar  5 10:00:00 gateway api[1]: Critical section left", ERROR),
+        ("\tat a.b.Pool.take(Pool.java:12)", TRACE),
+        ('Mar  5 10:00:00 gateway api[1]:   File "a.py", line 3, in run', TRACE),
+        ("INFO ran\nSELECT 1\n  FROM t", INFO),
+        ("INFO  at noon", INFO),
     ],
 )
 def test_the_message_can_raise_the_severity(line, severity):
@@ -102,6 +122,9 @@ def test_the_message_can_raise_the_severity(line, severity):
     ("lines", "template"),
     [
         (["Invalid user oracle from 1.2.3.4", "Invalid user test from a.example.com"], "Invalid user <*> from <*>"),
+        (['{"msg":"login ok","user":"ann"}', '{"msg":"login ok","user":"bo b"}'], '{"msg":"login ok","user":"<*>"}'),
+        (["GET /a;b=(c),d 200", "GET /e 200"], "GET <*> <*>"),
+        (["saw https://a.example/b:c;d=e there", "saw /f?g;h there"], "saw <*> there"),
         (["stored 5.7 KB at /a/b", "stored 93 B at /c"], "stored <*> at <*>"),
         (["login ok user=ann role=admin", "login ok user=bob role=guest"], "login ok user=<*> role=<*>"),
         ([f"{name} has logged in" for name in ("ann", "bob", "cyd", "dee", "eve", "flo")], "<*> has logged in"),

@@ -18,8 +18,8 @@ def test_each_fault_is_flagged_with_its_reason_and_nothing_else(layout):
         "Failed password for root from 10.1.1.1 port 4022 ssh2": "Failed password (was Accepted ",
         "instance 00ab34cd00ab34cd VM Paused": "VM Paused (was Started ",
         "request 00ab34cd took 98000 ms": "took 98000 ms (usual 20 to 28)",
-        "backup finished status OK" + JAVA_TRACE: "java.lang.IllegalStateException: pool is closed",
-        "worker gave up" + PYTHON_TRACE: "KeyError: 7",
+        "backup finished status OK" + JAVA_TRACE: "java.lang.IllegalStateException",
+        "worker gave up" + PYTHON_TRACE: "KeyError",
     }
     for seed in SEEDS:
         service, expected = Service(seed).run(2500), {}
@@ -89,11 +89,38 @@ def test_size_and_latency_of_an_access_log_are_judged():
 
 
 def test_fields_of_a_json_log_are_judged():
-    records = [{"msg": "request served", "level": "info", "status": 200, "took": 20 + row % 9} for row in range(1000)]
-    records[700]["took"], records[900]["status"] = 98000, 503
+    records = [
+        {"msg": "request served", "level": "info", "http.status": 200, "db.took": 20 + row % 9} for row in range(1000)
+    ]
+    records[700]["db.took"], records[900]["http.status"] = 98000, 503
     found = reasons(score(records))
-    assert found.keys() == {700, 900}
-    assert found[700] == "took=98000 (usual 20 to 28)"
+    assert found == {700: "db.took=98000 (usual 20 to 28)", 900: "http.status=503 (was 200 in 900 of 900 lines)"}
+
+
+@pytest.mark.parametrize(
+    ("usual", "odd", "reason"),
+    [
+        (["job ended with exit code 0"], "job ended with exit code 1", "code 1 (was 0 in 600 of 600 lines)"),
+        (
+            ['::1 - - [17/May/2015:10:05:03 +0000] "GET / HTTP/1.1" 200 5'],
+            None,
+            "status=503 (was 200 in 600 of 600 lines)",
+        ),
+        (
+            ["sync of ann done", "sync of bob done"],
+            "sync of failed done",
+            "of failed (not seen there in 600 such lines)",
+        ),
+    ],
+)
+def test_a_reason_names_the_value_that_changed(usual, odd, reason):
+    [found] = reasons(score([*usual * (600 // len(usual)), odd or usual[0].replace(" 200 ", " 503 ")])).values()
+    assert found.endswith(reason)
+
+
+def test_a_month_in_words_is_not_news():
+    lines = ["report for Sunday, 31 December sent"] * 5000 + ["report for Monday, 1 January sent"]
+    assert reasons(score(lines)) == {}
 
 
 def test_numbers_are_compared_across_units():

@@ -71,9 +71,9 @@ def test_random_words_fill_the_table_and_no_more():
 
 
 def test_a_fault_is_seen_through_noise_that_fills_the_table():
-    service = Service().run(6000, [*ROUTINE, random_words])
+    service = Service().run(6000, [*ROUTINE[:4], random_words])
     rows = [service.log("disk on fire", "ERROR"), service.log("backup finished status FAILED")]
-    assert list(reasons(score(service.table(), SMALL)))[-2:] == rows
+    assert list(reasons(score(service.table(), SMALL))) == rows
 
 
 def test_a_scorer_that_stops_learning_flags_what_is_new_every_time():

@@ -1,0 +1,146 @@
+"""Logs, parsed, scored and written to Parquet, against Drain3 only parsing them.
+
+To add a real log, repeated to a million lines, set LOG to its path and LOG_FIELDS to the number of its header fields.
+"""
+
+import gzip
+import itertools
+import json
+import os
+import random
+import string
+from collections.abc import Callable, Iterator
+from datetime import UTC, datetime, timedelta
+from functools import partial
+from pathlib import Path
+
+from harness import ODDFLOW, Bench, Command, main, print_table, python
+
+Writer = Callable[[random.Random, datetime], str]
+
+_VOCABULARY = random.Random(0)
+WORDS = ["".join(_VOCABULARY.choices(string.ascii_lowercase, k=_VOCABULARY.randint(3, 9))) for _ in range(5000)]
+MESSAGES = [
+    " ".join(
+        _VOCABULARY.sample(WORDS, 3)
+        + _VOCABULARY.sample([*_VOCABULARY.sample(WORDS, 5), "{id}", "{ms} ms", "from {ip}", "size={size}"], 6)
+    )
+    for _ in range(200)
+]
+POPULARITY = list(itertools.accumulate(1 / rank for rank in range(1, len(MESSAGES) + 1)))
+
+
+def address(rng: random.Random) -> str:
+    return f"10.{rng.randrange(256)}.{rng.randrange(256)}.{rng.randrange(256)}"
+
+
+def message(rng: random.Random) -> str:
+    [pattern] = rng.choices(MESSAGES, cum_weights=POPULARITY)
+    return pattern.format(id=rng.randbytes(8).hex(), ms=rng.randint(20, 90), ip=address(rng), size=rng.randrange(9999))
+
+
+def application(rng: random.Random, now: datetime) -> str:
+    return f"{now:%F %T},{now.microsecond // 1000:03} INFO [pool-{rng.randrange(8)}] com.example.Api: {message(rng)}"
+
+
+def syslog(rng: random.Random, now: datetime) -> str:
+    return f"{now:%b %d %T} gateway api[{rng.randrange(300, 30000)}]: {message(rng)}"
+
+
+def access(rng: random.Random, now: datetime) -> str:
+    request = f"GET /{rng.choice(WORDS)}/{rng.randrange(9999)}?q={rng.choice(WORDS)} HTTP/1.1"
+    agent = "Mozilla/5.0 (X11; Linux x86_64) AppleWebKit/537.36 (KHTML, like Gecko) Chrome/120.0 Safari/537.36"
+    return f'{address(rng)} - - [{now:%d/%b/%Y:%T %z}] "{request}" 200 {rng.randrange(99999)} "-" "{agent}"'
+
+
+def json_log(rng: random.Random, now: datetime) -> str:
+    return json.dumps({"time": now.isoformat(), "level": "info", "msg": message(rng), "took": rng.randint(5, 50)})
+
+
+def short(rng: random.Random, _: datetime) -> str:
+    return f"{rng.choice(WORDS[:20])} done {rng.randrange(999)}"
+
+
+def long(rng: random.Random, now: datetime) -> str:
+    return f"{application(rng, now)} payload {' '.join(rng.randbytes(8).hex() for _ in range(120))}"
+
+
+def stormy(rng: random.Random, now: datetime) -> str:
+    """Fails for 10 seconds in every 50, each time in a new way, so about a fifth of the lines need a reason."""
+    storm, second = divmod(int(now.timestamp()), 50)
+    failure = " ".join(random.Random(storm).sample(WORDS, 5))
+    return f"{now:%F %T},000 ERROR [pool-1] com.example.Db: {failure}" if second >= 40 else application(rng, now)
+
+
+def traced(rng: random.Random, now: datetime) -> str:
+    frames = "\njava.io.IOException: closed" + "\n\tat com.example.Pool.take(Pool.java:41)" * 24
+    return application(rng, now) + frames * (rng.random() < 0.04)
+
+
+def random_words(rng: random.Random, _: datetime) -> str:
+    return " ".join(rng.choices(WORDS, k=rng.randint(4, 12)))
+
+
+# The writer, its header fields, and how many lines oddflow and Drain3 get. Drain3 slows down on random words.
+CASES: dict[str, tuple[Writer, int, int, int]] = {
+    "application log": (application, 4, 1_000_000, 1_000_000),
+    "syslog": (syslog, 5, 1_000_000, 1_000_000),
+    "access log": (access, 5, 1_000_000, 1_000_000),
+    "JSON log": (json_log, 5, 1_000_000, 1_000_000),
+    "short lines": (short, 0, 3_000_000, 3_000_000),
+    "long lines": (long, 4, 100_000, 100_000),
+    "storms of errors": (stormy, 4, 1_000_000, 1_000_000),
+    "stack traces": (traced, 4, 500_000, 500_000),
+    "random words": (random_words, 0, 1_000_000, 50_000),
+}
+
+
+def generated(writer: Writer) -> Iterator[str]:
+    rng, now = random.Random(1), datetime(2024, 3, 5, tzinfo=UTC)
+    while True:
+        now += timedelta(seconds=rng.expovariate(100))
+        yield writer(rng, now)
+
+
+def write(lines: Iterator[str], count: int, path: Path) -> None:
+    with path.open("w") as file:
+        file.writelines(f"{line}\n" for line in itertools.islice(lines, count))
+
+
+def log_file(bench: Bench, writer: Writer, count: int) -> Path:
+    return bench.input(f"{writer.__name__}-{count}.log", partial(write, generated(writer), count))
+
+
+def score(bench: Bench, log: Path) -> Command:
+    return [ODDFLOW, "score", log, "-o", bench.folder / "scored.parquet", "--quiet"]
+
+
+def compare(bench: Bench, case: str, fields: int, ours: tuple[Path, int], theirs: tuple[Path, int]) -> None:
+    contenders = {"oddflow": (score(bench, ours[0]), ours[1])}
+    for name, interface in (("Drain3", "miner"), ("Drain3, bare tree", "tree")):
+        contenders[name] = python("drain3_parse.py", theirs[0], str(fields), interface), theirs[1]
+    bench.compare(f"Logs: {case}", contenders)
+
+
+def run(bench: Bench) -> None:
+    bench.time(score(bench, log_file(bench, application, 1000)), repeats=1)  # Compiles the kernels.
+    for case, (writer, fields, *counts) in CASES.items():
+        if bench.wants(f"logs: {case}"):
+            compare(bench, case, fields, *((log_file(bench, writer, n), n) for n in map(bench.size, counts)))
+
+    if "LOG" in os.environ and bench.wants("logs: real"):
+        source, count = Path(os.environ["LOG"]), bench.size(1_000_000)
+        text = gzip.decompress(source.read_bytes()) if source.suffix == ".gz" else source.read_bytes()
+        lines = itertools.cycle(text.decode(errors="replace").splitlines())
+        real = bench.input(f"{source.stem}-{count}.log", partial(write, lines, count)), count
+        compare(bench, f"real lines of {source.name}", int(os.environ.get("LOG_FIELDS", "0")), real, real)
+
+    if bench.wants("logs: growth"):
+        counts = [bench.size(count) for count in (300_000, 1_000_000, 3_000_000)]
+        timings = [bench.time(score(bench, log_file(bench, random_words, count))) for count in counts]
+        rows = [(f"{n:,}", f"{t.seconds:.2f}", f"{t.peak_megabytes:.0f}") for n, t in zip(counts, timings, strict=True)]
+        print_table("Logs: growth on random words", ("Lines", "Seconds", "Peak MB"), rows)
+
+
+if __name__ == "__main__":
+    main(run)
