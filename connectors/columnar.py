@@ -15,11 +15,14 @@ _PROBE_ROWS = 16
 _FEWEST_WIDE_ROWS = 512
 
 
-def read_tables(path: Location, format: str, skip: int = 0) -> Iterator[tuple[pa.Table, float]]:
-    """Tables of a few MB, each with the share of the file that is done. At least one, unless rows are skipped."""
+def read_tables(path: Location, format: str, skip: int = 0, end: int | None = None) -> Iterator[tuple[pa.Table, float]]:
+    """Tables of a few MB, each with the share of the file that is done. At least one, unless rows are skipped.
+
+    Parquet can also `end` at a row that begins a group.
+    """
     with open_file(path) as file:
         yield from (
-            _parquet(file, skip, isinstance(path, Remote)) if format == "parquet" else _after(skip, read_ipc(file))
+            _parquet(file, skip, end, isinstance(path, Remote)) if format == "parquet" else _after(skip, read_ipc(file))
         )
 
 
@@ -30,7 +33,7 @@ def _after(skip: int, tables: Iterator[tuple[pa.Table, float]]) -> Iterator[tupl
         skip = max(skip - len(table), 0)
 
 
-def _parquet(file: pa.NativeFile, skip: int, is_remote: bool) -> Iterator[tuple[pa.Table, float]]:
+def _parquet(file: pa.NativeFile, skip: int, end: int | None, is_remote: bool) -> Iterator[tuple[pa.Table, float]]:
     import pyarrow.parquet as pq
 
     metadata = pq.read_metadata(file)
@@ -43,10 +46,11 @@ def _parquet(file: pa.NativeFile, skip: int, is_remote: bool) -> Iterator[tuple[
         return
     starts = np.cumsum([0, *(metadata.row_group(index).num_rows for index in range(metadata.num_row_groups))])
     first = int(starts.searchsorted(skip, "right")) - 1
+    groups = range(first, int(starts.searchsorted(end or starts[-1])))
 
     def tables(done: int) -> Iterator[tuple[pa.Table, float]]:
         # Sizes on disk say little about repeated text, so each batch's size follows from the one before.
-        for batch in reader.iter_batches(_first_rows(metadata), range(first, len(starts) - 1), use_threads=False):
+        for batch in reader.iter_batches(_first_rows(metadata), groups, use_threads=False):
             done += len(batch)
             reader.reader.set_batch_size(_fitting_rows(batch))
             yield pa.Table.from_batches([batch]), done / metadata.num_rows

@@ -17,7 +17,7 @@ from oddflow.errors import OddflowError
 
 
 class GrowingSink(Sink):
-    """Lines in one file. If it has been rotated away, the next checkpoint begins a new one."""
+    """Lines in one file. If it has been rotated away, the next record begins a new one."""
 
     def __init__(self, path: Path, resume: Position | None, sink_for: Callable[[GrowingFile], Sink]) -> None:
         self._sink_for = sink_for
@@ -31,18 +31,21 @@ class GrowingSink(Sink):
         self._sink.__exit__(failure, *details)
 
     def write(self, block: Block, added: pa.Table) -> None:
-        self._sink.write(block, added)
+        self._current().write(block, added)
 
     def checkpoint(self, *, final: bool = False) -> Position:
+        return self._current().checkpoint()
+
+    def sync(self) -> None:
+        self._sink.sync()
+
+    def _current(self) -> Sink:
         with explained(self._file.name):
             if self._file.is_rotated():
                 self.__exit__(None)
                 self._file = GrowingFile(self._file.path, None)
                 self._sink = self._sink_for(self._file)
-        return self._sink.checkpoint()
-
-    def sync(self) -> None:
-        self._sink.sync()
+        return self._sink
 
 
 class PartsSink(Sink):

@@ -29,7 +29,7 @@ _KINDS_SHOWN = 5
 class Inputs:
     def __init__(
         self,
-        paths: Sequence[str],
+        paths: Sequence[str | Location],
         *,
         format: str | None,
         chunk_rows: int | None,
@@ -41,7 +41,7 @@ class Inputs:
             raise UsageError(f"unknown input format {format!r}; choose from {', '.join(FORMATS)}")
         if chunk_rows is not None and chunk_rows < 1:
             raise UsageError("--chunk-rows must be at least 1")
-        self.files = [file for path in paths for file in expand(path)]
+        self.files: list[Any] = [file for path in paths for file in (expand(path) if isinstance(path, str) else [path])]
         if rejects.target and is_among(rejects.target, self.files):
             raise UsageError(f"the file for rejected records, {rejects.target}, is also an input")
         self._sizes = list(map(size_of, self.files))

@@ -58,6 +58,7 @@ class FileReader:
         rejects: Rejects,
         known: dict[bytes, Layout],
         start: Place | None = None,
+        end: Place | None = None,
     ) -> None:
         """`known` maps header lines to layouts. Files that share a header are read alike, and sniffed once."""
         self.path = path
@@ -68,7 +69,10 @@ class FileReader:
         self._rejects = rejects
         self._known = known
         self._start = start or Place()
+        self._end = end
         self._check = 0
+        self.can_seek = False
+        """Whether this is text that can be read from any of its places, or up to one, without reading the rest."""
         self._transcoder: codecs.IncrementalDecoder | None = None
         self._ends_lines_with_cr = False
 
@@ -86,7 +90,7 @@ class FileReader:
         head = stream.read() or b""
         self._check = zlib.crc32(head[:_CHECKED_BYTES])
         if self._start.check not in (None, self._check):
-            raise OddflowError(f"cannot resume: {self.source} has changed since the state was saved")
+            raise OddflowError(f"cannot resume: {self.source} has changed since it was last read")
         hint = sniff.format_of_name(self.path)
         format = sniff.columnar_format(head, self.source)
         if head and not format and (named := self._format or hint) in ("parquet", "arrow"):
@@ -112,7 +116,7 @@ class FileReader:
 
     def _read_tables(self, path: Location, format: str, size: int) -> Iterator[Step]:
         row = self._start.line
-        for table, share in columnar.read_tables(path, format, row - 1):
+        for table, share in columnar.read_tables(path, format, row - 1, self._end and self._end.line - 1):
             self.bytes_done = int(share * size)
             yield columnar.to_block(table, format, self.source, row), Place(0, row + len(table), self._check)
             row += len(table)
@@ -126,9 +130,12 @@ class FileReader:
         decoder = sniff.decoder_for(layout)(layout, self.source, self._rejects)
         decoder.offset, decoder.line, _ = self._start
         empty = not decoder.offset
+        self.can_seek = stream.is_plain_file and not (self._transcoder or layout.document or layout.format == "log")
         data = self._skip(stream, head, decoder.offset)
         while True:
             self.bytes_done = stream.position
+            if data and self._end:
+                data = data[: self._end.offset - decoder.offset - len(decoder.pending)]
             for step in self._decode(decoder, data):
                 empty = False
                 yield step

@@ -9,6 +9,7 @@ from oddflow.connectors.locations import locate, shown
 from oddflow.connectors.rejects import Rejects
 from oddflow.errors import UsageError
 from oddflow.fitting import fit_model
+from oddflow.model import Model
 from oddflow.model_file import save_model
 from oddflow.settings import Settings
 
@@ -26,8 +27,18 @@ class FitJob:
 
     def run(self) -> None:
         with self.rejects:
-            self.model = fit_model(self.inputs, self.settings, self.inputs.files)
+            on_cluster = self.settings.workers or self.settings.scheduler
+            self.model = self._on_cluster() if on_cluster else fit_model(self.inputs, self.settings, self.inputs.files)
             save_model(self.model, self._output)
+
+    def _on_cluster(self) -> Model:
+        from oddflow.distributed.cluster import connected
+        from oddflow.distributed.plan import Plan, require_files
+
+        require_files(self.inputs)
+        with connected(self.settings) as client:
+            model: Model = Plan(client, self.inputs, self.settings).fit(self.rejects).result().unpack()
+        return model
 
     def describe(self) -> list[str]:
         assert self.model.fitted_scores is not None

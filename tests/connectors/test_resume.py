@@ -195,7 +195,6 @@ def test_a_rotated_live_output_begins_again_with_a_header(files, rotate):
     with open_sink(str(target), to=None, inputs=[], mode="live") as sink:
         write(sink, blocks[:1])
         rotate(target)
-        sink.checkpoint()
         write(sink, blocks[1:2])
     assert [row["a"] for row in content(files, target)] == blocks[1].records["a"].to_pylist()
 
