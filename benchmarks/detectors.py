@@ -70,7 +70,7 @@ SCIKIT_LEARN: dict[str, Callable[[Any, np.ndarray], Score]] = {
     "kmeans": lambda ours, x: centre_distance(cluster.KMeans(len(ours.centres)).fit(x)),
     "minibatch-kmeans": lambda ours, x: centre_distance(cluster.MiniBatchKMeans(ours.clusters).fit(x)),
     "birch": lambda ours, _: nearest_of(ours.centres.astype(np.float32)),
-    "dbscan": lambda ours, _: nearest_of(ours.cores.T.copy()),
+    "dbscan": lambda ours, _: nearest_of(ours.cores),
     "gmm": lambda ours, x: gaussians(mixture.GaussianMixture, ours, x),
     "bayesian-gmm": lambda ours, x: gaussians(mixture.BayesianGaussianMixture, ours, x),
 }

@@ -1,5 +1,7 @@
 """`oddflow cluster`."""
 
+import contextlib
+from collections.abc import Iterator
 from typing import Annotated
 
 import typer
@@ -68,8 +70,14 @@ def cluster(
     settings = options.settings_from(context, "cluster")
     settings = changed(settings, scaling=settings.scaling and not no_scaling)
     prepare_libraries(quiet=settings.quiet)
+    from oddflow.cli.progress import Progress
     from oddflow.clustering.job import ClusterJob
 
+    @contextlib.contextmanager
+    def watched(job: ClusterJob) -> Iterator[contextlib.AbstractContextManager[object] | None]:
+        with Progress(job) as progress:
+            yield progress.out_of_the_way
+
     job = ClusterJob(inputs, settings)
-    job.run()
+    job.run(watched)
     tell(*job.rejects.describe() if settings.quiet else job.describe())

@@ -1,8 +1,9 @@
 """Cluster inputs of any size: one pass takes a uniform sample to fit, and another places every record."""
 
 import contextlib
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
+from typing import Self, TypeAlias
 
 import numpy as np
 import pyarrow as pa
@@ -25,11 +26,12 @@ from oddflow.detectors.partition import NOISE
 from oddflow.errors import OddflowError, UsageError
 from oddflow.features.roles import listed
 from oddflow.fitting import first_pass, take_census
-from oddflow.job import rejects_path
 from oddflow.loop import ScoredBlock
 from oddflow.replacing import with_numbers
 from oddflow.settings import Settings
 from oddflow.warm_up import WarmUp
+
+Watch: TypeAlias = contextlib.AbstractContextManager[contextlib.AbstractContextManager[object] | None]
 
 # A block is cut so that its distances to all centres stay within this many values.
 _DISTANCES_AT_ONCE = 1 << 21
@@ -39,15 +41,17 @@ class ClusterJob:
     def __init__(self, paths: Sequence[str], settings: Settings) -> None:
         self.settings, self._own = settings, settings.cluster
         self._method = Method(settings)
-        self._first_pass = first_pass(paths, settings)
-        self.rejects = Rejects(rejects_path(settings))
-        self.inputs = Inputs(paths, format=settings.format, chunk_rows=settings.chunk_rows, rejects=self.rejects)
+        self.inputs = first_pass(paths, settings)
+        """Those of the current pass."""
+        self.rejects = Rejects.beside(settings.output, settings.rejects)
+        self._second_pass = Inputs(paths, format=settings.format, chunk_rows=settings.chunk_rows, rejects=self.rejects)
         self._labels = [read_labels(path, settings.label) for path in self._own.labels]
         self._check_outputs()
         self._spreading: Spreading | None = None
         self.records = self._labelled = 0
 
-    def run(self) -> None:
+    def run(self, watched: Callable[[Self], Watch] = lambda _: contextlib.nullcontext()) -> None:
+        """Each pass runs inside `watched(job)`, whose value, if any, is entered around each write."""
         settings, own = self.settings, self._own
         with self.rejects, contextlib.ExitStack() as files:
             output = files.enter_context(self._open(settings.output, settings.to))
@@ -55,8 +59,13 @@ class ClusterJob:
                 files.enter_context(self._open(path)) if path else None
                 for path in (own.centres, own.representatives, own.label_next)
             )
-            self._fit()
-            _write(output, (part for part in run_ahead(self._placed_blocks()) if not own.compare))
+            with watched(self):
+                self._fit()
+            self.inputs, self.records = self._second_pass, 0
+            with watched(self) as writing:
+                for part in run_ahead(self._placed_blocks()):
+                    with writing or contextlib.nullcontext():
+                        _write(output, [] if own.compare else [part])
             if own.compare:
                 _write(output, [summary.comparison_table(self._clustering)])
             if centres:
@@ -69,6 +78,9 @@ class ClusterJob:
             summary.draw_report(
                 settings.report, self._method.name, self._clustering, self._sizes, self.records, self.inputs.files
             )
+
+    def progress(self) -> tuple[int, str]:
+        return self.records, f"pass {1 + (self.inputs is self._second_pass)} of 2"
 
     def describe(self) -> list[str]:
         sizes = [f"{size:,}" for size in self._sizes]
@@ -116,10 +128,11 @@ class ClusterJob:
 
         def noted(block: Block) -> Block:
             head.add(block.fields)
+            self.records += len(block)
             return block
 
         census = Census(settings.sample_rows, settings.seed)
-        sample = take_census(census, map(noted, run_ahead(self._first_pass)), self.inputs.files).sample()
+        sample = take_census(census, map(noted, run_ahead(self.inputs)), self.inputs.files).sample()
         if len(sample) < 2:
             raise OddflowError(f"it takes at least 2 records to make clusters, and there are {len(sample)}")
         self._clustering = Clustering(Space(head.table(), sample, settings), sample, self._method, settings.seed)

@@ -148,7 +148,14 @@ class AffinityPropagation(Affinity):
 
         # Equal rows would elect each other by turns without end.
         rows = np.unique(at_most(self.max_rows, rows, random), axis=1)
-        method = AffinityPropagation(damping=self.damping, preference=self.preference, random_state=seed_from(random))
+        # With heavy damping, 15 steps without a change often pass before a small group has elected its row.
+        method = AffinityPropagation(
+            damping=self.damping,
+            preference=self.preference,
+            convergence_iter=50,
+            max_iter=300,
+            random_state=seed_from(random),
+        )
         exemplars = fitted(method, rows).cluster_centers_
         if not len(exemplars):
             raise OddflowError("affinity-propagation elected no row; raise its damping or its preference")

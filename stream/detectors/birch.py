@@ -53,6 +53,7 @@ class Birch(CentreDetector):
             self.threshold = max(self.threshold * _THRESHOLD_GROWTH, _merging_threshold(table[:, 2:]))
             entries = np.vstack([table, entries[taken:]])
         self.weights, self.variances, self.centres = table[:used, 0], table[:used, 1], table[:used, 2:]
+        self.settle()
 
 
 def _merging_threshold(centres: Doubles) -> float:

@@ -15,13 +15,17 @@ _IGNORED_WEIGHT = 0.02
 class CentreDetector(Detector):
     """Scores a row by its distance to the nearest sizeable centre."""
 
-    saved: ClassVar[tuple[str, ...]] = ("centres", "weights")
+    saved: ClassVar[tuple[str, ...]] = ("centres", "weights", "sizeable_centres")
     centres: Doubles
     """(centres, columns)"""
     weights: Doubles
 
+    def settle(self) -> None:
+        """End a round of learning."""
+        self.sizeable_centres: Floats = self.centres[sizeable(self.weights)].astype(np.float32, order="C")
+
     def score(self, rows: Floats) -> Floats:
-        return nearest_distance(self.centres[sizeable(self.weights)].astype(np.float32), rows)
+        return nearest_distance(self.sizeable_centres, rows)
 
 
 def sizeable(weights: Doubles | Ints) -> Ints:

@@ -7,7 +7,8 @@ import numpy as np
 from oddflow.arrays import Floats
 from oddflow.detectors.base import Length
 from oddflow.detectors.clusterer import Clusterer
-from oddflow.detectors.neighbours import MaxRows, Neighbours, from_squares, nearest, usual_radius
+from oddflow.detectors.distances import nearest_distance
+from oddflow.detectors.neighbours import MaxRows, Neighbours, nearest, usual_radius
 from oddflow.detectors.partition import Partition
 from oddflow.detectors.scikit import at_most, fitted
 from oddflow.errors import OddflowError
@@ -46,11 +47,11 @@ class Dbscan(Clusterer):
 
     def learn(self, rows: Floats, random: np.random.Generator) -> None:
         partition = self.divide(rows, random)
-        self.cores: Floats = np.unique(partition.landmarks, axis=1).copy()
+        self.cores: Floats = np.unique(partition.landmarks.T, axis=0)
         self.reach = partition.reach
 
     def score(self, rows: Floats) -> Floats:
-        return from_squares(self.cores, rows, lambda squares: np.sqrt(squares.min(1)))
+        return nearest_distance(self.cores, rows)
 
     def describe(self) -> str:
-        return f"{self.cores.shape[1]:,} distinct core samples at radius {self.reach:.3g}"
+        return f"{len(self.cores):,} distinct core samples at radius {self.reach:.3g}"

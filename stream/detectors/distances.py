@@ -1,41 +1,47 @@
 """Linear algebra for scoring. BLAS rounds a row differently by its place in the block; these kernels do not."""
 
-import math
+from typing import Any
 
 import numpy as np
 
 from oddflow.arrays import Doubles, Floats, Ints
+from oddflow.detectors.lanes import LANES, add_product, aligned, below, choose, load, repeat, root, store, subtract
 from oddflow.jit import helper, lean_kernel
 from oddflow.tape import step
-
-# This many rows of every column stay in the processor's nearest cache.
-_TILE = 512
-_ZERO, _INFINITY = np.float32(0), np.float32(np.inf)
 
 
 def project(matrix: Floats, rows: Floats, out: Floats | None = None) -> Floats:
     """Return `matrix @ rows`."""
     out = np.empty((len(matrix), rows.shape[1]), np.float32) if out is None else out
-    step(_project, matrix, rows, out)
+    step(_project, matrix, _used_columns(matrix), *_with_tile(rows), out)
     return out
 
 
 def nearest_distance(centres: Floats, rows: Floats) -> Floats:
     """Return each row's Euclidean distance to the nearest of the (centres, columns) centres."""
     least = np.empty(rows.shape[1], np.float32)
-    step(_nearest_centre, centres, rows, least, np.empty(_TILE, np.float32))
+    step(_nearest_distance, centres, *_with_tile(rows), least)
     return least
+
+
+def nearest_centre(centres: Floats, rows: Floats) -> tuple[Floats, Ints]:
+    """Return that distance, and to which centre it is; of equally near ones, the first."""
+    least, nearest = np.empty((2, rows.shape[1]), np.float32)
+    _nearest_centre(np.ascontiguousarray(centres), *_with_tile(rows), least, nearest)
+    return least, nearest.astype(np.int64)
 
 
 def centre_distances(centres: Floats, rows: Floats) -> Floats:
     """Return the (centres, rows) Euclidean distances."""
-    return np.array([nearest_distance(centre[None], rows) for centre in centres])
+    distances = np.empty((len(centres), rows.shape[1]), np.float32)
+    _centre_distances(np.ascontiguousarray(centres), *_with_tile(rows), distances)
+    return distances
 
 
 def ellipsoid_distance(whiteners: Floats, shifts: Floats, penalties: Floats, rows: Floats) -> Floats:
     """Return the root of the least `|whitener @ row - shift|^2 + penalty` over the ellipsoids."""
-    least = np.empty(rows.shape[1], np.float32)
-    step(_nearest_ellipsoid, whiteners, shifts, penalties, rows, least, *np.empty((2, _TILE), np.float32))
+    least, matrix = np.empty(rows.shape[1], np.float32), whiteners.reshape(-1, len(rows))
+    step(_nearest_ellipsoid, matrix, _used_columns(matrix), shifts, penalties, *_with_tile(rows), least)
     return least
 
 
@@ -51,72 +57,107 @@ def assign(centres: Floats | Doubles, rows: Floats | Doubles) -> Ints:
     return nearest
 
 
-@helper
-def _fill(values: Floats, value: np.float32) -> None:
-    for row in range(len(values)):
-        values[row] = value
+def _with_tile(rows: Floats) -> tuple[Floats, Floats]:
+    """The kernels copy 64 rows at a time into a tile, which stays in the nearest cache whatever the rows' stride."""
+    allocate = aligned if rows.shape[1] > LANES else lambda size: np.empty(size, np.float32)
+    return np.ascontiguousarray(rows), allocate(len(rows) * LANES)
 
 
-@helper
-def _take_roots(values: Floats) -> None:
-    for row in range(len(values)):
-        values[row] = math.sqrt(values[row])
-
-
-@helper
-def _add_product(weights: Floats, rows: Floats, start: int, total: Floats) -> None:
-    for column in range(len(weights)):
-        weight = weights[column]
-        if weight != 0:  # Whiteners are triangular and foldings sparse.
-            values = rows[column][start:]
-            for row in range(len(total)):
-                total[row] += weight * values[row]
-
-
-@helper
-def _keep_least(candidates: Floats, least: Floats) -> None:
-    for row in range(len(least)):
-        least[row] = candidates[row] if candidates[row] < least[row] else least[row]
+def _used_columns(matrix: Floats) -> Ints:
+    """Return for each axis how many of its weights are not zero, and then which. Most matrices here are half zeros."""
+    used = np.empty((len(matrix), matrix.shape[1] + 1), np.int64)
+    _list_used(matrix, used)
+    return used
 
 
 @lean_kernel
-def _project(matrix: Floats, rows: Floats, projected: Floats) -> None:
-    for start in range(0, rows.shape[1], _TILE):
+def _list_used(matrix: Floats, used: Ints) -> None:
+    for axis in range(len(matrix)):
+        count = 0
+        for column in range(matrix.shape[1]):
+            used[axis, 1 + count] = column
+            count += matrix[axis, column] != 0
+        used[axis, 0] = count
+
+
+@helper
+def _fill(tile: Floats, rows: Floats, start: int) -> None:
+    for column in range(len(rows)):
+        store(tile, column * LANES, LANES, load(rows, column * rows.shape[1] + start, rows.shape[1] - start))
+
+
+@helper
+def _along(matrix: Floats, used: Ints, axis: int, tile: Floats, offset: np.float32) -> Any:
+    total = repeat(offset)
+    for place in range(used[axis, 0]):
+        column = used[axis, 1 + place]
+        total = add_product(total, repeat(matrix[axis, np.uint64(column)]), load(tile, column * LANES, LANES))
+    return total
+
+
+@helper
+def _square_to(centres: Floats, centre: int, tile: Floats) -> Any:
+    total = repeat(0)
+    for column in range(centres.shape[1]):
+        gap = subtract(load(tile, column * LANES, LANES), repeat(centres[centre, column]))
+        total = add_product(total, gap, gap)
+    return total
+
+
+@lean_kernel
+def _project(matrix: Floats, used: Ints, rows: Floats, tile: Floats, projected: Floats) -> None:
+    count = rows.shape[1]
+    for start in range(0, count, LANES):
+        _fill(tile, rows, start)
         for axis in range(len(matrix)):
-            tile = projected[axis][start : start + _TILE]
-            _fill(tile, _ZERO)
-            _add_product(matrix[axis], rows, start, tile)
+            store(projected, axis * count + start, count - start, _along(matrix, used, axis, tile, np.float32(0)))
 
 
 @lean_kernel
-def _nearest_centre(centres: Floats, rows: Floats, least: Floats, total: Floats) -> None:
-    for start in range(0, rows.shape[1], _TILE):
-        tile = least[start : start + _TILE]
-        _fill(tile, _INFINITY)
+def _nearest_distance(centres: Floats, rows: Floats, tile: Floats, distances: Floats) -> None:
+    for start in range(0, len(distances), LANES):
+        _fill(tile, rows, start)
+        least = repeat(np.inf)
         for centre in range(len(centres)):
-            _fill(total[: len(tile)], _ZERO)
-            for column in range(len(rows)):
-                values, middle = rows[column][start:], centres[centre, column]
-                for row in range(len(tile)):
-                    total[row] += (values[row] - middle) * (values[row] - middle)
-            _keep_least(total, tile)
-        _take_roots(tile)
+            square = _square_to(centres, centre, tile)
+            least = choose(below(square, least), square, least)
+        store(distances, start, len(distances) - start, root(least))
+
+
+@lean_kernel
+def _nearest_centre(centres: Floats, rows: Floats, tile: Floats, distances: Floats, indices: Floats) -> None:
+    for start in range(0, len(distances), LANES):
+        _fill(tile, rows, start)
+        least, nearest = repeat(np.inf), repeat(0)
+        for centre in range(len(centres)):
+            square = _square_to(centres, centre, tile)
+            nearer = below(square, least)
+            least, nearest = choose(nearer, square, least), choose(nearer, repeat(centre), nearest)
+        store(distances, start, len(distances) - start, root(least))
+        store(indices, start, len(distances) - start, nearest)
+
+
+@lean_kernel
+def _centre_distances(centres: Floats, rows: Floats, tile: Floats, distances: Floats) -> None:
+    count = rows.shape[1]
+    for start in range(0, count, LANES):
+        _fill(tile, rows, start)
+        for centre in range(len(centres)):
+            store(distances, centre * count + start, count - start, root(_square_to(centres, centre, tile)))
 
 
 @lean_kernel
 def _nearest_ellipsoid(
-    whiteners: Floats, shifts: Floats, penalties: Floats, rows: Floats, least: Floats, total: Floats, scratch: Floats
+    matrix: Floats, used: Ints, shifts: Floats, penalties: Floats, rows: Floats, tile: Floats, distances: Floats
 ) -> None:
-    for start in range(0, rows.shape[1], _TILE):
-        tile = least[start : start + _TILE]
-        _fill(tile, _INFINITY)
-        along = scratch[: len(tile)]
-        for part in range(len(whiteners)):
-            _fill(total[: len(tile)], penalties[part])
-            for axis in range(shifts.shape[1]):
-                _fill(along, -shifts[part, axis])
-                _add_product(whiteners[part, axis], rows, start, along)
-                for row in range(len(tile)):
-                    total[row] += along[row] * along[row]
-            _keep_least(total, tile)
-        _take_roots(tile)
+    axes = shifts.shape[1]
+    for start in range(0, len(distances), LANES):
+        _fill(tile, rows, start)
+        least = repeat(np.inf)
+        for part in range(len(shifts)):
+            square = repeat(penalties[part])
+            for axis in range(axes):
+                along = _along(matrix, used, part * axes + axis, tile, -shifts[part, axis])
+                square = add_product(square, along, along)
+            least = choose(below(square, least), square, least)
+        store(distances, start, len(distances) - start, root(least))

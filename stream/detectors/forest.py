@@ -9,6 +9,7 @@ from msgspec import Meta
 from numpy.typing import NDArray
 
 from oddflow.arrays import Bools, Doubles, Floats, Ints
+from oddflow.detectors.lanes import LANES, add, add_product, below, choose, first_lanes, load, repeat, store
 from oddflow.jit import lean_kernel
 from oddflow.state import Stateful
 from oddflow.tape import step
@@ -16,7 +17,7 @@ from oddflow.tape import step
 Depth: TypeAlias = Annotated[int, Meta(ge=1, le=15)]
 Indices: TypeAlias = NDArray[np.uint32]
 
-_TILE = 256
+_FEW_ROWS = 4
 
 
 class Forest(Stateful):
@@ -25,19 +26,40 @@ class Forest(Stateful):
     A node that is not split has an infinite threshold, so its rows slide down the left edge to the last level.
     """
 
-    saved = ("columns", "thresholds", "values")
+    saved = ("columns", "thresholds", "links", "numbers", "leftmost")
 
     def __init__(self, trees: int, depth: int) -> None:
         self.depth = depth
         self.columns = np.zeros((trees, 2 << depth), np.uint32)
         self.thresholds = np.full((trees, 2 << depth), np.inf, np.float32)
-        self.values = np.zeros((trees, 2 << depth), np.float32)
+
+    def set_values(self, values: Doubles) -> None:
+        """Give each leaf its value, once the splits are settled, and list the splits that lead to different values.
+
+        A row starts with the value of the leftmost leaf, and each turn to the right changes it by a known amount.
+        """
+        trees, width = self.columns.shape
+        lefts, matters = values / trees, np.zeros((trees, width), bool)
+        for level in reversed(range(self.depth)):
+            nodes = np.arange(1 << level, 2 << level)
+            lefts[:, nodes] = lefts[:, 2 * nodes]
+            differs = matters[:, 2 * nodes] | matters[:, 2 * nodes + 1] | (lefts[:, 2 * nodes + 1] != lefts[:, nodes])
+            matters[:, nodes] = differs & np.isfinite(self.thresholds[:, nodes]) | matters[:, 2 * nodes]
+        # Level by level, neighbouring splits do not wait for each other.
+        node, tree = np.nonzero(matters.T)
+        places = np.zeros((trees, width), np.int64)
+        places[tree, node] = np.arange(len(node))
+        sources = np.where(node == 1, 0, 2 * places[tree, node // 2] + 1 + node % 2)
+        changes = lefts[tree, 2 * node + 1] - lefts[tree, node]
+        self.links: Indices = np.column_stack([sources, self.columns[tree, node]]).astype(np.uint32)
+        self.numbers: Floats = np.column_stack([self.thresholds[tree, node], changes]).astype(np.float32)
+        self.leftmost = float(lefts[:, 1].sum())
 
     def mean_value(self, rows: Floats, factor: float = 1.0) -> Floats:
         """Return the mean over the trees of the value at each row's leaf, times a factor."""
-        total, nodes = np.empty(rows.shape[1], np.float32), np.empty(_TILE, np.uint32)
-        step(_walk, self.columns, self.thresholds, self.values, self.depth, factor, rows, total, nodes)
-        return total
+        scores, masks = np.empty(rows.shape[1], np.float32), np.empty(2 * len(self.links) + 1, np.int64)
+        step(_walk, self.links, self.numbers, self.leftmost, factor, np.ascontiguousarray(rows), masks, scores)
+        return scores
 
     def isolation(self, rows: Floats) -> Floats:
         """Return the score of both isolation forests, given values that are depths relative to the usual depth."""
@@ -50,7 +72,7 @@ class Forest(Stateful):
 
         Before each level, `visit(level, nodes, counts)` may change its splits. `nodes` index the flattened arrays.
         """
-        trees, width = self.values.shape
+        trees, width = self.columns.shape
         roots = np.arange(trees)[:, None] * width
         nodes = np.broadcast_to(roots + 1, picks.shape)
         counts = np.bincount(nodes.ravel(), minlength=trees * width)
@@ -95,30 +117,19 @@ class Forest(Stateful):
 
 @lean_kernel
 def _walk(
-    columns: Indices,
-    thresholds: Floats,
-    values: Floats,
-    depth: int,
-    factor: float,
-    rows: Floats,
-    total: Floats,
-    nodes: Indices,
+    links: Indices, numbers: Floats, leftmost: float, factor: float, rows: Floats, masks: Ints, scores: Floats
 ) -> None:
-    # Level by level over a tile, the rows' steps are independent and overlap in the processor.
-    for start in range(0, len(total), _TILE):
-        tile = total[start : start + _TILE]
-        for row in range(len(tile)):
-            tile[row] = 0
-        for tree in range(len(values)):
-            column, threshold, value = columns[tree], thresholds[tree], values[tree]
-            first, first_threshold = rows[column[1]][start:], threshold[1]
-            for row in range(len(tile)):
-                nodes[row] = 2 + (first[row] > first_threshold)
-            for _ in range(1, depth):
-                for row in range(len(tile)):
-                    node = nodes[row]
-                    nodes[row] = 2 * node + (rows[column[node], np.uint64(start + row)] > threshold[node])
-            for row in range(len(tile)):
-                tile[row] += value[nodes[row]]
-        for row in range(len(tile)):
-            tile[row] *= np.float32(factor / len(values))
+    """Send 64 rows down all trees at once. Split n reads one mask of rows, and writes masks 2n + 1 and 2n + 2."""
+    count = len(scores)
+    for start in range(0, count, LANES):
+        total, masks[0] = repeat(leftmost), first_lanes(count - start)
+        # Passing over a split pays only where few rows make that easy to predict.
+        is_sparse = count - start <= _FEW_ROWS
+        for split in range(len(links)):
+            mask, turning = masks[links[split, 0]], 0
+            if not is_sparse or mask:
+                values = load(rows, links[split, 1] * count + start, count - start)
+                turning = mask & below(repeat(numbers[split, 0]), values)
+                total = choose(turning, add(total, repeat(numbers[split, 1])), total)
+            masks[2 * split + 1], masks[2 * split + 2] = mask ^ turning, turning
+        store(scores, start, count - start, add_product(repeat(0), total, repeat(factor)))

@@ -37,11 +37,12 @@ class HalfSpaceTrees(Detector):
         count = self.window.shape[1]
         mass = self.forest.route(self.window, np.tile(np.arange(count), (self.trees, 1)))
         # A row stops at the first node with too little mass to say more, so such a node hands its value down.
-        values, stopped = self.forest.values, mass < 0.02 * count
+        values, stopped = np.zeros(mass.shape), mass < 0.02 * count
         for level in range(1, self.depth + 1):
             nodes, parents = slice(1 << level, 2 << level), np.arange(1 << level, 2 << level) // 2
             own = -np.log2((mass[:, nodes] + 0.5) / count) - level
             values[:, nodes] = np.where(stopped[:, parents], values[:, parents], own)
+        self.forest.set_values(values)
 
     def score(self, rows: Floats) -> Floats:
         return self.forest.mean_value(rows)

@@ -27,7 +27,7 @@ class IsolationForest(Detector):
         picks = np.array([random.choice(rows.shape[1], size, replace=False) for _ in range(self.trees)])
         self.forest = Forest(self.trees, self.depth)
         counts = self.forest.grow(rows, picks, [2] * self.depth, random)
-        self.forest.values[:] = (self.forest.splits_above() + _mean_path(counts)) / _mean_path(max(size, 2))
+        self.forest.set_values((self.forest.splits_above() + _mean_path(counts)) / _mean_path(max(size, 2)))
 
     def score(self, rows: Floats) -> Floats:
         return self.forest.isolation(rows)

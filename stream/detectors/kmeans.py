@@ -32,6 +32,7 @@ class KMeans(CountedClusterer, CentreDetector):
         partition = self.divide(rows, random)
         self.centres = partition.centres()
         self.weights = np.bincount(partition.assign(rows), minlength=len(self.centres)).astype(np.float64)
+        self.settle()
 
     def describe(self) -> str:
         return f"{len(self.centres)} clusters"

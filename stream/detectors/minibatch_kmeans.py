@@ -44,3 +44,4 @@ class MiniBatchKMeans(CentreDetector):
             self.weights = self.weights * 0.5 ** (batch.shape[1] / self.half_life_rows) + counts
             pull = members.astype(np.float32) @ batch.T - counts[:, None] * self.centres
             self.centres += pull / np.maximum(self.weights, 1)[:, None]
+        self.settle()

@@ -13,9 +13,9 @@ from numpy.typing import NDArray
 
 from oddflow.arrays import Doubles, Floats, Ints
 from oddflow.detectors.base import Detector
-from oddflow.detectors.lanes import LANES, add_square, aligned, load, repeat, store, subtract
+from oddflow.detectors.lanes import LANES, add_product, aligned, load, repeat, store, subtract
 from oddflow.detectors.scikit import at_most
-from oddflow.jit import helper, kernel
+from oddflow.jit import helper, lean_kernel
 
 Neighbours: TypeAlias = Annotated[int, Meta(ge=1, le=256)]
 MaxRows: TypeAlias = Annotated[int, Meta(ge=16, le=16384)]
@@ -115,16 +115,16 @@ def _packed(reference: Floats) -> Floats:
     return blocks
 
 
-@kernel
+@lean_kernel
 def _fill_squares(blocks: Floats, queries: Floats, squares: Floats) -> None:
     columns = queries.shape[1]
     for block in range(len(blocks)):
         for row in range(len(queries)):
             total = repeat(0)
             for column in range(columns):
-                values = load(blocks, (block * columns + column) * LANES)
-                total = add_square(total, subtract(values, repeat(queries[row, column])))
-            store(squares, row * squares.shape[1] + block * LANES, total)
+                gap = subtract(load(blocks, (block * columns + column) * LANES, LANES), repeat(queries[row, column]))
+                total = add_product(total, gap, gap)
+            store(squares, row * squares.shape[1] + block * LANES, LANES, total)
 
 
 @helper
@@ -147,7 +147,7 @@ def _bound(squares: Bits, wanted: int, minima: Bits) -> int:
     return high
 
 
-@kernel
+@lean_kernel
 def _select(tile: Bits, wanted: int, minima: Bits, found: Ints, squares: Bits, indices: Ints) -> None:
     for row in range(len(tile)):
         line = tile[row]

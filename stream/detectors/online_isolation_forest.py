@@ -36,7 +36,7 @@ class OnlineIsolationForest(Detector):
         least_rows = [self.leaf_rows << level for level in range(self.forest.depth)]
         heights = self.forest.grow(self.window, picks, least_rows, random)
         unbuilt_levels = np.log2(np.maximum(heights / self.leaf_rows, 1)) / 2
-        self.forest.values[:] = (self.forest.splits_above() + unbuilt_levels) / self.full_depth
+        self.forest.set_values((self.forest.splits_above() + unbuilt_levels) / self.full_depth)
 
     def score(self, rows: Floats) -> Floats:
         return self.forest.isolation(rows)

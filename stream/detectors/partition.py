@@ -8,7 +8,8 @@ import numpy as np
 
 from oddflow.arrays import Doubles, Floats, Ints
 from oddflow.clustering.settings import Criterion
-from oddflow.detectors.neighbours import nearest, square_tiles
+from oddflow.detectors.distances import nearest_centre
+from oddflow.detectors.neighbours import square_tiles
 
 NOISE = -1
 
@@ -28,8 +29,8 @@ class Partition:
         return cls(np.ascontiguousarray(centres.T, np.float32), np.arange(len(centres)))
 
     def assign(self, rows: Floats) -> Ints:
-        distances, indices = nearest(self.landmarks, rows, 1, others=False)
-        return np.where(distances[:, 0] <= self.reach, self.owners[indices[:, 0]], NOISE)
+        distances, nearest = nearest_centre(self.landmarks.T, rows)
+        return np.where(distances <= self.reach, self.owners[nearest], NOISE)
 
     def centres(self) -> Doubles:
         return means(self.landmarks, self.owners)
