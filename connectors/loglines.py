@@ -7,14 +7,16 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from oddflow.arrays import Ints
+from oddflow.arrays import Bools, Ints
 from oddflow.connectors.block import Block, same_source
-from oddflow.connectors.columns import spans
+from oddflow.connectors.columns import packed, read_only, spans
 from oddflow.connectors.decoder import Decoder, Decoding, line_bounds
 from oddflow.connectors.limits import MAX_RECORD_BYTES
 
 _MESSAGE_LINES = 3
 """How many further lines an exception's message may have."""
+
+_STREAM_TAGS = np.array([b" stdout F", b" stderr F", b" stdout P", b" stderr P"])
 
 # Java and .NET frames, then JavaScript's.
 _AT = r"[ \t]+at (?:[^\s(]+\(.*\)|.*[A-Za-z>]:\d+:\d+|.*\((?:<anonymous>|native)\))"
@@ -51,24 +53,57 @@ class LogDecoder(Decoder):
         starts, ends = line_bounds(text)
         self._check_sizes(ends - starts, self.line + np.arange(len(starts)))
         bounds = np.append(starts, len(text))
-        indented = np.flatnonzero(np.frombuffer(text, np.uint8)[starts] <= ord(" "))
-        candidates = spans(text, starts[indented], ends[indented])
-        frames = indented[pc.match_substring_regex(candidates, _FRAME).to_numpy(zero_copy_only=False)]
-        traces = list(_traces(text, bounds, frames))
-        done = len(starts) if settle else _first_unsettled(text, bounds, traces)
+        bare, bare_bounds, split = _unwrapped(text, bounds)
+        indented = np.flatnonzero(read_only(bare)[bare_bounds[:-1]] <= ord(" "))
+        candidates = spans(bare, bare_bounds[indented], bare_bounds[indented + 1] - 1)
+        frames = indented[_matching(candidates, _FRAME)]
+        traces = list(_traces(bare, bare_bounds, frames))
+
+        goes_on = np.zeros(len(bounds), bool)
+        goes_on[split + 1] = True
+        for first, end in traces:
+            goes_on[first + 1 : end] = True
+        done = len(starts) if settle else _first_unsettled(bare, bare_bounds, traces)
+        while not settle and done and goes_on[done]:
+            done -= 1
         if len(text) - bounds[done] > MAX_RECORD_BYTES // 2 and done < len(starts) - 1:
             done = len(starts)  # An endless trace is cut rather than refused.
 
-        begins = np.ones(len(starts), bool)
-        begins[indented] = pc.not_equal(pc.ascii_trim_whitespace(candidates), "").to_numpy(zero_copy_only=False)
-        for first, end in traces:
-            begins[first], begins[first + 1 : end], ends[first] = True, False, ends[end - 1]
-        kept = np.flatnonzero(begins[:done])
-        if len(kept):
-            records = spans(text, starts[kept], ends[kept])
-            table = pa.table({"log_line": pc.replace_substring(records, "\r\n", "\n") if traces else records})
-            yield Block(table, table, "log", same_source(self.source, len(kept)), self.line + kept)
+        first_lines = np.flatnonzero(~goes_on[:done])
+        last_lines = np.append(first_lines, done)[1:] - 1
+        records = spans(text, starts[first_lines], ends[last_lines])
+        if len(indented):
+            filled = pc.binary_length(records).to_numpy() > 0
+            filled &= ~pc.ascii_is_space(records).to_numpy(zero_copy_only=False)
+            records, first_lines = records.filter(filled), first_lines[filled]
+        if len(records):
+            joined = len(first_lines) < done and b"\r" in text
+            table = pa.table({"log_line": pc.replace_substring(records, "\r\n", "\n") if joined else records})
+            yield Block(table, table, "log", same_source(self.source, len(records)), self.line + first_lines)
         return int(bounds[done])
+
+
+def _matching(lines: pa.Array, pattern: str) -> Bools:
+    if not len(lines):  # Compiling the pattern would take longer than the rest of the block.
+        return np.zeros(0, bool)
+    return np.asarray(pc.match_substring_regex(lines, pattern).to_numpy(zero_copy_only=False))
+
+
+def _unwrapped(text: bytes, bounds: Ints) -> tuple[bytes, Ints, Ints]:
+    """The lines without the `TIME stdout F` that Kubernetes puts before them, and those that it split with a `P`."""
+    data, starts = read_only(text), bounds[:-1]
+    wrapped = np.flatnonzero(data.take(starts + len("2024-03-01"), mode="clip") == ord("T"))
+    if not len(wrapped) or b" std" not in text:
+        return text, bounds, wrapped[:0]
+    lines = spans(text, starts[wrapped], bounds[wrapped + 1])
+    tags = starts[wrapped] + pc.find_substring(lines, " ").to_numpy()
+    spelled = data.take(tags[:, None] + np.arange(len(_STREAM_TAGS[0])), mode="clip").view(_STREAM_TAGS.dtype).ravel()
+    found = np.isin(spelled, _STREAM_TAGS) & (tags > starts[wrapped])
+    wrapped, after = wrapped[found], tags[found] + _STREAM_TAGS.itemsize
+    starts = starts.copy()
+    starts[wrapped] = after + (data[after] == ord(" "))
+    bare = packed(spans(text, starts, bounds[1:])).to_pybytes()
+    return bare, np.append(0, np.cumsum(bounds[1:] - starts)), wrapped[data[after - 1] == ord("P")]
 
 
 def _traces(text: bytes, bounds: Ints, frames: Ints) -> Iterator[tuple[int, int]]:

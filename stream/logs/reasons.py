@@ -14,7 +14,7 @@ from oddflow.logs.tokens import VALUE
 from oddflow.logs.vocabulary import INFO, SEVERITY_NAMES, TRACE, Records
 
 _EXCEPTION = re.compile(
-    rb'(?:^|Caused by: |="|\\n)([\w.$]{0,200}(?:Error|Exception|Throwable|Exit|Interrupt))\b', re.MULTILINE
+    rb'(?:^|Caused by: |std... F |="|\\n)([\w.$]{0,200}(?:Error|Exception|Throwable|Exit|Interrupt))\b', re.MULTILINE
 )
 _SENTENCE = re.compile(rb"[A-Z][a-z]+ [a-z]\w*+(?!=)")
 _BURSTS = {WARNINGS: "warnings and failures", ERRORS: "errors", TEMPLATE_BURST: "this line"}

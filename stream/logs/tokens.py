@@ -36,6 +36,7 @@ from oddflow.logs.vocabulary import (
     REFUSED,
     SECRET_CUE,
     STATUS_CUE,
+    STREAM,
     TIME_CUE,
     TRACE,
     UNIT,
@@ -350,5 +351,8 @@ def split_messages(records: Bytes, lines: Records, tokens: Records) -> None:
             if stop == line.end:
                 break
             start, stop = stop + 1, find(text, _NEWLINE, stop + 1, line.end)
+            tag = find(text, _SPACE, start, stop) + 1
+            if tag + 9 < stop and meaning(pack(text, tag, tag + 6)).roles & STREAM:  # Kubernetes repeats its header.
+                start = tag + 8
         if line.severity == UNSTATED:
             line.severity = WARNING if line.alarming else INFO

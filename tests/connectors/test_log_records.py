@@ -1,4 +1,5 @@
 import random
+import re
 
 import pytest
 
@@ -45,6 +46,14 @@ def test_traces_are_one_record_and_other_lines_one_each(files, size, ending):
     reading = files.feed("\n".join(records).replace("\n", ending).encode(), size, "log")
     assert reading.lines == records
     assert reading.places[:3] == [1, 12, 25]
+
+
+@pytest.mark.parametrize("size", [11, 150, 100_000])
+def test_so_are_traces_and_split_lines_that_kubernetes_wrapped(files, size):
+    records = [re.sub("(?m)^", "2024-03-05T10:00:00.1Z stderr F ", record) for record in RECORDS]
+    records.append("2024-03-05T10:00:00Z stdout P a long\n2024-03-05T10:00:00Z stdout F  line")
+    records = random.Random(size).choices([*records, "2024-03-05T10:00:00Z not wrapped", "stdout"], k=60)
+    assert files.feed("\n".join(records).encode(), size, "log").lines == records
 
 
 @pytest.mark.parametrize("seed", range(10))

@@ -2,6 +2,7 @@
 
 import json
 import random
+import re
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 
@@ -50,7 +51,7 @@ LAYOUTS = {
     "apache-error": lambda e: f"[{e.time:%a %b %d %H:%M:%S.%f %Y}] [core:{e.level.lower()}] [pid {e.pid}] {e.message}",
     "logfmt": lambda e: f'ts={e.iso} level={e.level.lower()} msg="{e.message}" pid={e.pid}',
     "cri": lambda e: f"{e.iso} stdout F {e.level} {e.message}",
-    "cri-java": lambda e: f"{e.iso} stderr F {java(e)}",
+    "cri-java": lambda e: re.sub("(?m)^", f"{e.iso} stderr F ", java(e)),
     "cri-json": lambda e: f"{e.iso} stdout F " + json.dumps({"level": e.level, "ts": e.iso, "msg": e.message}),
     "glog": lambda e: f"{e.level[0]}{e.time:%m%d %H:%M:%S.%f} {e.pid:7} api.go:42] {e.message}",
     "pipes": lambda e: f"{e.time:%Y%m%d-%H:%M:%S}:{e.time.microsecond // 1000}|Api_Main|{e.pid}|{e.message}",
