@@ -54,7 +54,10 @@ def write(make: Callable[[int, int], pa.Table], rows: int, path: Path) -> None:
 
 def run(bench: Bench) -> None:
     rows, page, results = bench.size(ROWS), bench.folder / "report.html", []
-    cases = ((table, "parquet", "parquet"), (table, "csv", "csv"), (sensors, "csv", "jsonl"), (log, "log", "jsonl"))
+    cases = (
+        (table, "parquet", "parquet"), (table, "csv", "csv"), (table, "csv", "jsonl"),
+        (sensors, "csv", "jsonl"), (log, "log", "jsonl"), (log, "log", "parquet"),
+    )  # fmt: skip
     for make, source, target in cases:
         case = f"{make.__name__}, {source} to {target}"
         if not bench.wants(f"report {case}"):

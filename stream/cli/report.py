@@ -41,7 +41,7 @@ def report(
     from oddflow.report.scored import ScoredFiles
 
     # A config file's `format` and `output` are those of the scoring, not of this command.
-    files = ScoredFiles(inputs, format)
+    files = ScoredFiles(inputs, format, may_pack=True)
     settings = replace(settings, report=output or settings.report or "-", output=os.devnull)
     with Report(settings, files.inputs.files) as page:
         for block in files:

@@ -1,13 +1,13 @@
 """Take scored records as they pass, keep a bounded digest of them, and write the page at the end."""
 
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Self
 
 import numpy as np
 import pyarrow as pa
 
 from oddflow.connectors.block import Block
+from oddflow.connectors.locations import Location
 from oddflow.errors import UsageError
 from oddflow.report.digest import Digest
 from oddflow.report.page import check_target, named_inputs, write_page
@@ -22,7 +22,7 @@ from oddflow.settings import Settings
 class Report:
     """Writes the page to `settings.report` when its `with` block succeeds."""
 
-    def __init__(self, settings: Settings, inputs: Sequence[Path]) -> None:
+    def __init__(self, settings: Settings, inputs: Sequence[Location]) -> None:
         if settings.report == (settings.output or "-"):
             raise UsageError("the report and the scored records cannot go to the same place")
         check_target(settings.report, inputs)
@@ -68,5 +68,7 @@ class Report:
 
     def _take(self, scored: Scored) -> None:
         if self._digest is None:
-            self._digest = Digest(Subject(scored, self._settings), self._ranking, self._silences, self._settings)
+            self._digest = Digest(
+                Subject(scored.unpacked(), self._settings), self._ranking, self._silences, self._settings
+            )
         self._digest.add(scored)

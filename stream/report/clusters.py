@@ -2,12 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from oddflow.arrays import Doubles, Floats, Ints
+from oddflow.connectors.locations import Location
 from oddflow.report.outlier_map import principal_plane
 from oddflow.report.page import check_target, named_inputs, rounded, write_page
 
@@ -41,7 +41,7 @@ class ClusterCharts:
     """The (columns, rows) sample, scaled."""
 
 
-def write_cluster_report(path: str, charts: ClusterCharts, inputs: Sequence[Path]) -> None:
+def write_cluster_report(path: str, charts: ClusterCharts, inputs: Sequence[Location]) -> None:
     check_target(path, inputs)
     sizes = np.asarray(charts.sizes, np.int64)
     largest = np.sort(np.argsort(-sizes, kind="stable")[:_MOST_CLUSTERS]).tolist()

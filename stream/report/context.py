@@ -11,10 +11,10 @@ import pyarrow.compute as pc
 
 from oddflow.arrays import Doubles, Ints
 from oddflow.ensemble.reasons import format_range
-from oddflow.features.cells import column_or_nulls, to_matrix, to_numbers
+from oddflow.features.cells import to_matrix, to_numbers
 from oddflow.report.page import rounded, shortened
 from oddflow.report.ranking import Entries
-from oddflow.report.runs import Run, excerpt, joined
+from oddflow.report.runs import Run, excerpt, joined, taken
 from oddflow.report.scored import REASON, TEMPLATE, Scored, text_of
 from oddflow.report.subject import NamedColumns, Subject
 
@@ -66,8 +66,14 @@ class Neighbourhood:
         self._keys = np.concatenate([run.keys for run in runs]) if subject.keys else None
         self._everything = np.arange(len(self._scores))
 
-    def around(self, entry: Entries) -> Context:
-        """Cut out an incident or a record, with the records of the same key before and after it."""
+    def around(self, entries: Sequence[Entries]) -> list[Context]:
+        """Cut out incidents or records of one run, each with the records of the same key before and after it."""
+        home = next(run for run in reversed(self._runs) if run.first <= entries[0]["peak"])
+        peaks = taken(home.scored, np.array([entry["peak"] for entry in entries]) - home.first).unpacked()
+        reasons = text_of(peaks.words, REASON).fill_null("").to_pylist()
+        return [self._context(*pair, peaks.fields.column_names) for pair in zip(entries, reasons, strict=True)]
+
+    def _context(self, entry: Entries, reason: str, present: list[str]) -> Context:
         peak = int(entry["peak"]) - self._first
         same = self._everything if self._keys is None else np.flatnonzero(self._keys == self._keys[peak])
         if self._subject.is_log:
@@ -78,10 +84,8 @@ class Neighbourhood:
             shown, usual = self._shown(same, start, stop, peak), self._usual(same, start, stop)
         positions = np.union1d(shown, usual) + self._first
 
-        home = next(run for run in reversed(self._runs) if run.first <= entry["peak"])
-        reason = column_or_nulls(home.scored.words, REASON)[int(entry["peak"]) - home.first].as_py()
-        blamed, given = self._named(str(reason or "")), self._named.given(str(reason or ""))
-        names = self._columns(home.scored.fields.column_names, [*blamed, *filter(None, [given])])
+        blamed, given = self._named(reason), self._named.given(reason)
+        names = self._columns(present, [*blamed, *filter(None, [given])])
         parts, moments = [], []
         for run in self._runs:
             rows = positions[(positions >= run.first) & (positions < run.first + len(run.scored))] - run.first

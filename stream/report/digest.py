@@ -13,13 +13,15 @@ from oddflow.report.distribution import Distribution
 from oddflow.report.outlier_map import OutlierMap
 from oddflow.report.page import shortened
 from oddflow.report.ranking import Entries, Ranking
-from oddflow.report.runs import Run
+from oddflow.report.runs import Run, column_names, taken
 from oddflow.report.scored import NO_INCIDENT, Coverage, Scored
 from oddflow.report.silences import Silences
 from oddflow.report.subject import LONGEST_KEY, NamedColumns, Subject
 from oddflow.report.timeline import Timeline
 from oddflow.series.feed import key_hashes
 from oddflow.settings import Settings
+
+_LINES_PER_STRIDE, _LONGEST_STRIDE = 30_000, 64
 
 
 class Digest:
@@ -34,9 +36,9 @@ class Digest:
         self._span = (np.iinfo(np.int64).max, int(NO_TIME))
 
     def add(self, scored: Scored) -> None:
-        run = Run(scored, self._coverage.records, self._moments(scored), key_hashes(scored.fields, self._subject.keys))
+        run = self._placed(scored)
         self._runs.append(run)
-        self._named = NamedColumns([name for name in scored.fields.column_names if self._subject.shows(name)])
+        self._named = NamedColumns(list(filter(self._subject.shows, column_names(scored))))
         self._span = (min(self._span[0], int(run.moments.min())), max(self._span[1], int(run.moments.max())))
         self._coverage.add(scored.scores, scored.flagged)
         self._distribution.add(scored.scores, scored.flagged)
@@ -106,23 +108,34 @@ class Digest:
             for peak, context in sorted(self._contexts.items())
         }
 
-    def _moments(self, scored: Scored) -> Ints:
-        """A record without a time takes that of the one before, so that it still appears."""
-        if not self._subject.is_timed:
-            return self._coverage.records + 1 + np.arange(len(scored))
-        times = self._subject.times(scored.fields)
+    def _placed(self, scored: Scored) -> Run:
+        subject, first = self._subject, self._coverage.records
+        rows = self._lines_to_date(scored) if subject.is_log and not subject.keys else None
+        fields = (scored if rows is None else taken(scored, rows)).having(subject.placing_columns)
+        keys = key_hashes(fields if rows is None else scored.fields, subject.keys)
+        if not subject.is_timed:
+            return Run(scored, first, first + 1 + np.arange(len(scored)), keys)
+        times = np.full(len(scored), NO_TIME)
+        times[slice(None) if rows is None else rows] = subject.times(fields)
         missing = times == NO_TIME
-        if missing.any():
+        if missing.any():  # A record without a time takes that of the one before, so that it still appears.
             times = np.append(self._runs[-1].moments[-1] if self._runs else times[missing.argmin()], times)
             times = times[np.maximum.accumulate(np.where(missing, 0, np.arange(1, len(times))))]
-        return times
+        return Run(scored, first, times, keys)
+
+    def _lines_to_date(self, scored: Scored) -> Ints:
+        """Finding a line's time costs half as much as scoring it, and a long log's chart cannot part close lines."""
+        dated = scored.flagged.copy()
+        dated[:: min(1 + self._coverage.records // _LINES_PER_STRIDE, _LONGEST_STRIDE)] = True
+        dated[self._ranking.contenders(scored.scores)] = dated[-1] = True
+        return np.flatnonzero(dated)
 
     def _cut_contexts(self, before: int) -> None:
         entries = {int(entry["peak"]): entry for entry in (*self._ranking.records, *self._ranking.incidents)}
         self._contexts = {peak: context for peak, context in self._contexts.items() if peak in entries}
         if due := [peak for peak in entries if peak < before and peak not in self._contexts]:
             neighbourhood = Neighbourhood(self._runs, self._subject, self._named)
-            self._contexts |= {peak: neighbourhood.around(entries[peak]) for peak in due}
+            self._contexts.update(zip(due, neighbourhood.around([entries[peak] for peak in due]), strict=True))
 
     def _listed(self, entry: Entries) -> dict[str, Any]:
         context = self._contexts[int(entry["peak"])]

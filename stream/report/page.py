@@ -1,7 +1,6 @@
 """One HTML file that holds its data, its scripts and the charting library, and may fetch nothing."""
 
 import base64
-import contextlib
 import gzip
 import hashlib
 import html
@@ -9,23 +8,23 @@ import math
 import sys
 from collections.abc import Sequence
 from importlib import metadata, resources
-from pathlib import Path
 from string import Template
 
 import msgspec
 import numpy as np
 
 from oddflow.arrays import Doubles
-from oddflow.connectors.destination import Destination, explained
+from oddflow.connectors.destination import check_writable, target_of, write_whole
 from oddflow.connectors.inputs import is_among
+from oddflow.connectors.locations import Location
 from oddflow.errors import UsageError
 
 _LEVELS_BETWEEN_QUARTILES = 300
 
 
-def check_target(path: str | None, inputs: Sequence[Path]) -> None:
+def check_target(path: str | None, inputs: Sequence[Location]) -> None:
     """Refuse, before any work is done, a place where the page cannot or should not go. None and `-` are stdout."""
-    target = _target(path)
+    target = target_of(path)
     if target is None and sys.stdout.isatty():
         raise UsageError("the report is a web page; name a file, such as -o report.html")
     # A data file in this place is most likely a slip, as in `--report a.csv b.csv`.
@@ -33,8 +32,7 @@ def check_target(path: str | None, inputs: Sequence[Path]) -> None:
         raise UsageError(f"the report is a web page, so its name must end in .html: {target}")
     if target and is_among(target, inputs):
         raise UsageError(f"the report, {target}, is also an input")
-    with explained(str(target or "stdout")):
-        Destination(target).close()
+    check_writable(path or "-")
 
 
 def write_page(path: str | None, name: str, title: str, summary: str, data: object, details: object = None) -> None:
@@ -54,16 +52,10 @@ def write_page(path: str | None, name: str, title: str, summary: str, data: obje
         script=script,
         allowed_scripts=" ".join(f"'sha256-{_digest(code)}'" for code in (script.encode(), library)),
     )
-    target = _target(path)
-    with explained(str(target or "stdout")), contextlib.closing(Destination(target)) as destination:
-        draft = None if destination.stream else destination.new_draft()
-        with contextlib.closing(destination.open(draft)) as writer:
-            writer.write(page.encode(errors="replace"))
-        if draft:
-            destination.publish(draft)
+    write_whole(path or "-", page.encode(errors="replace"))
 
 
-def named_inputs(inputs: Sequence[Path]) -> str:
+def named_inputs(inputs: Sequence[Location]) -> str:
     """Name the data for a title, without the folders, which are nobody else's business."""
     first = "stdin" if not inputs or inputs[0].name == "-" else inputs[0].name
     return first if len(inputs) < 2 else f"{first} and {len(inputs) - 1:,} more"
@@ -80,10 +72,6 @@ def rounded(values: Doubles) -> list[float]:
     if not 1e-15 < spread < 1e15 or max(-known[0], known[-1]) > 1e200:
         return list(values.tolist())
     return list(values.round(math.ceil(math.log10(_LEVELS_BETWEEN_QUARTILES / spread))).tolist())
-
-
-def _target(path: str | None) -> Path | None:
-    return None if path in (None, "-") else Path(path or "").expanduser()
 
 
 def _resource(name: str) -> str:

@@ -5,7 +5,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from oddflow.arrays import Ints
+from oddflow.arrays import Doubles, Ints
 from oddflow.report.runs import Run
 from oddflow.report.scored import NO_INCIDENT
 
@@ -50,12 +50,15 @@ class Ranking:
         """From this record on, incident numbers are those of another scoring."""
         self._restarts.append(position)
 
-    def add(self, run: Run) -> None:
-        scores = run.scored.scores
+    def contenders(self, scores: Doubles) -> Ints:
+        """Return the rows of the next run that may be among the top records."""
         bar = self.records["score"][-1] if len(self.records) == MOST_RECORDS else -np.inf
         rows = np.flatnonzero(scores > bar)
-        rows = rows[np.argsort(-scores[rows], kind="stable")[:MOST_RECORDS]]
-        self.records = np.append(self.records, self._entries(run, rows))
+        return rows[np.argsort(-scores[rows], kind="stable")[:MOST_RECORDS]]
+
+    def add(self, run: Run) -> None:
+        scores = run.scored.scores
+        self.records = np.append(self.records, self._entries(run, self.contenders(scores)))
         self.records = self.records[_best(self.records, MOST_RECORDS)]
 
         rows = np.flatnonzero((run.scored.incidents != NO_INCIDENT) & ~np.isnan(scores))

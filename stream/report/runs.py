@@ -1,7 +1,7 @@
 """Cut the stream of scored records into long runs, so that neither the page nor its cost depends on block sizes."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pyarrow as pa
@@ -32,11 +32,11 @@ class Gatherer:
     def add(self, part: Scored) -> Iterator[Scored]:
         """Yield the runs that this part completes. Wide records make shorter runs."""
         while len(part):
-            taken = _select(part, slice(0, RUN_ROWS - self._rows))
-            part = _select(part, slice(len(taken), None))
-            self._parts.append(taken)
-            self._rows += len(taken)
-            self._bytes += taken.fields.nbytes
+            head = _sliced(part, slice(0, RUN_ROWS - self._rows))
+            part = _sliced(part, slice(len(head), None))
+            self._parts.append(head)
+            self._rows += len(head)
+            self._bytes += head.fields.nbytes
             if self._rows == RUN_ROWS or self._bytes >= _RUN_BYTES:
                 yield from self.rest()
             elif len(self._parts) == _MOST_PARTS:
@@ -60,14 +60,29 @@ def joined(parts: Sequence[Scored]) -> Scored:
 
 def excerpt(scored: Scored, rows: Ints, names: Sequence[str]) -> Scored:
     """Return a compact copy of some rows and columns."""
+    if scored.is_packed:
+        return _with_only(taken(scored, rows).unpacked(), names)
+    return taken(_with_only(scored, names), rows)
+
+
+def column_names(scored: Scored) -> list[str]:
+    """Of packed records, those of the flagged ones, which are all that a reason can name."""
+    source = taken(scored, np.flatnonzero(scored.flagged)).unpacked() if scored.is_packed else scored
+    return list(source.fields.column_names)
+
+
+def _with_only(scored: Scored, names: Sequence[str]) -> Scored:
     present = [name for name in names if scored.fields.schema.get_field_index(name) >= 0]
+    return replace(scored, fields=scored.fields.select(present))
+
+
+def taken(scored: Scored, rows: Ints) -> Scored:
     fields, words = (
-        table.take(rows) if table.num_columns else table.slice(0, len(rows))
-        for table in (scored.fields.select(present), scored.words)
+        table.take(rows) if table.num_columns else table.slice(0, len(rows)) for table in (scored.fields, scored.words)
     )
     return Scored(fields, words, scored.scores[rows], scored.flagged[rows], scored.incidents[rows])
 
 
-def _select(scored: Scored, rows: slice) -> Scored:
+def _sliced(scored: Scored, rows: slice) -> Scored:
     tables: list[pa.Table] = [table[rows] for table in (scored.fields, scored.words)]
     return Scored(tables[0], tables[1], scored.scores[rows], scored.flagged[rows], scored.incidents[rows])

@@ -18,6 +18,7 @@ from oddflow.connectors.rejects import Rejects
 from oddflow.connectors.values import as_text
 from oddflow.errors import OddflowError
 from oddflow.features.cells import Column, column_or_nulls, to_labels, to_numbers
+from oddflow.report.packed import PACKED, all_fields, is_big_json, read_packed, some_fields
 
 SCORE, VERDICT, REASON, INCIDENT = "anomaly_score", "is_anomaly", "anomaly_reason", "anomaly_incident"
 TEMPLATE = "log_template"
@@ -30,7 +31,7 @@ _TEXT_OUTPUT = re.compile(r"[! ] +(\d+\.\d\d|-)  \S.*:\d+")
 @dataclass(frozen=True)
 class Scored:
     fields: pa.Table
-    """The columns of the input."""
+    """The columns of the input, or else `PACKED`, and then there are no `words` either."""
     words: pa.Table
     """The reason and the log template of each record."""
     scores: Doubles
@@ -55,6 +56,22 @@ class Scored:
 
     def __len__(self) -> int:
         return len(self.scores)
+
+    @property
+    def is_packed(self) -> bool:
+        return bool(self.fields.schema.get_field_index(PACKED) >= 0)
+
+    def unpacked(self) -> "Scored":
+        if not self.is_packed or not len(self):
+            return self
+        table = stacked(all_fields(self.fields[PACKED]))
+        return Scored.of(table, table)
+
+    def having(self, names: Sequence[str]) -> pa.Table:
+        """Return fields among which are the named ones, as far as the records have them."""
+        if not self.is_packed or not names:
+            return self.fields
+        return some_fields(self.fields[PACKED], names) or self.unpacked().fields
 
 
 class Coverage:
@@ -88,17 +105,23 @@ class Coverage:
 class ScoredFiles:
     """Yields the blocks that have records, having made sure that each holds scores."""
 
-    def __init__(self, paths: Sequence[str], format: str | None) -> None:
+    def __init__(self, paths: Sequence[str], format: str | None, *, may_pack: bool = False) -> None:
         self.rejects = Rejects(None)
         self.inputs = Inputs(paths, format=format, chunk_rows=None, rejects=self.rejects)
+        self._may_pack = may_pack and format in (None, "jsonl")
 
     def __iter__(self) -> Iterator[Block]:
         with self.rejects:
-            for block in run_ahead(self.inputs):
+            for block in run_ahead(self._blocks()):
                 if block.fields.num_columns and not {SCORE, VERDICT} <= set(block.fields.column_names):
                     raise OddflowError(f"{block.sources[0] if len(block) else 'the input'} {_what_else(block)}")
                 if len(block):
                     yield block
+
+    def _blocks(self) -> Iterable[Block]:
+        if self._may_pack and all(map(is_big_json, self.inputs.files)):
+            return (block for path in self.inputs.files for block in read_packed(path, self.rejects))
+        return self.inputs
 
 
 def stacked(tables: Sequence[pa.Table]) -> pa.Table:

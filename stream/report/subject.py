@@ -26,7 +26,7 @@ LONGEST_KEY = 100
 _HEAD_ROWS = 8192
 _LINES_AT_ONCE = 8192
 _LEAST_DATED_SHARE = 0.5
-_LEAST_TELLING_PAIRS = 10
+_BEYOND_CHANCE = 1e-4
 
 
 class Subject:
@@ -36,12 +36,17 @@ class Subject:
         self.is_log = TEMPLATE in first.words.column_names
         roles = infer_roles(head, settings)
         feed = None if self.is_log else _feed(head, roles, settings)
-        self.keys = (feed.keys or _key_of_incidents(first, roles)) if feed else settings.key
+        self.keys = (feed and feed.keys) or settings.key or ([] if self.is_log else _key_of_incidents(first, roles))
         require_known("column", [*self.keys, *filter(None, [settings.time])], head.column_names)
         self.numbers = [] if self.is_log else [name for name in roles.named(Role.NUMBER) if name not in self.keys]
         self.categories = roles.named(Role.CATEGORY, Role.BOOLEAN)
         self._time = _time_column(head, [feed.time] if feed and feed.time else roles.named(Role.TIMESTAMP), settings)
         self.is_timed = bool(len(head) and np.mean(self.times(head) != NO_TIME) >= _LEAST_DATED_SHARE)
+
+    @property
+    def placing_columns(self) -> list[str]:
+        """Those that give a record's time and key."""
+        return [self._time[0] if self._time else LOG_LINE] * self.is_timed + self.keys
 
     def shows(self, name: str) -> bool:
         """A page is passed around, so it leaves out what --ignore names."""
@@ -98,9 +103,10 @@ def _key_of_incidents(first: Scored, roles: Roles) -> list[str]:
     rows = np.flatnonzero(first.incidents != NO_INCIDENT)
     rows = rows[np.argsort(first.incidents[rows], kind="stable")]
     together = np.diff(first.incidents[rows]) == 0
-    for name in roles.named(Role.CATEGORY, Role.ID) if together.sum() >= _LEAST_TELLING_PAIRS else []:
+    for name in roles.named(Role.CATEGORY, Role.ID) if together.any() else []:
         hashes = key_hashes(first.fields, [name])
-        if np.mean(np.diff(hashes) != 0) > 0.3 and not np.diff(hashes[rows])[together].any():
+        stays = float(np.mean(np.diff(hashes) == 0))
+        if stays < 0.7 and stays ** int(together.sum()) < _BEYOND_CHANCE and not np.diff(hashes[rows])[together].any():
             return [name]
     return []
 
