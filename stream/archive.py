@@ -40,6 +40,8 @@ def read_archive(file: IO[bytes], kind: str, name: str) -> State:
     """Return the state in a seekable file, which must be of this `kind`. Errors call the file `name`."""
     try:
         with np.lib.npyio.NpzFile(file, allow_pickle=False) as arrays:
+            if arrays.zip is None or arrays.zip.testzip():  # numpy parses a header before the checksum is reached.
+                raise zipfile.BadZipFile
             manifest = json.loads(
                 arrays[_MANIFEST].tobytes(),
                 object_hook=lambda value: arrays[value[_ARRAY]] if value.keys() == {_ARRAY} else value,
