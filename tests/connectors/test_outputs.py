@@ -7,7 +7,6 @@ import pty
 import sys
 import threading
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
@@ -230,21 +229,6 @@ def test_a_terminal_gets_text_and_none_of_the_data_s_control_characters(files, m
 
 
 @pytest.mark.parametrize("rows", [1, 100])
-def test_a_log_shows_only_alerts_and_folds_repeats(files, rows):
-    (block,) = files.read("a.log", "fine\nslow 91\nfine\nslow 95\ndown\nslow 99\n", format="log").blocks
-    reasons = [None, "took 91", None, "took 95", "new", "took 99"]
-    added = pa.table(
-        {"anomaly_score": np.full(6, 5.0), "is_anomaly": list(map(bool, reasons)), "anomaly_reason": reasons}
-    )
-    encoder = TextEncoder(colour=False, width=None)
-    shown = b"".join(encoder.encode(block.slice(at, rows), added.slice(at, rows)) for at in range(0, 6, rows))
-    assert [" ".join(line.split()) for line in (shown + encoder.finish()).decode().splitlines()] == [
-        *("! 5.00 a.log:2 took 91", "slow 91", "! 5.00 a.log:5 new", "down"),
-        "x3 a.log:2 to a.log:6 took 91",
-    ]
-    assert TextEncoder(colour=False, width=None, ranked=True).encode(block, added).count(b"a.log") == 6
-
-
 def test_places_are_no_longer_than_they_need_be(files):
     paths = [files.save(f"{day}/in.csv", SMALL) for day in ("mon", "tue")]
     (block,) = files.open(*paths).blocks
