@@ -31,7 +31,9 @@ def run(bench: Bench) -> None:
     if bench.wants(case := "API, a frame in memory"):
         frame = pd.read_parquet(path := numbers(bench, rows := bench.size(3_000_000)))
         kinds = {"pandas": frame, "polars": pl.from_pandas(frame), "numpy": frame.to_numpy().copy()}
-        rates = {f"oddflow.score, {name}": rate(rows, lambda data=data: oddflow.score(data)) for name, data in kinds.items()}
+        rates = {
+            f"oddflow.score, {name}": rate(rows, lambda data=data: oddflow.score(data)) for name, data in kinds.items()
+        }
         command = bench.time([ODDFLOW, "score", path, "-o", bench.folder / "out.parquet"])
         show(case, rates | {"The command, Parquet to Parquet": rows / command.seconds})
 

@@ -37,7 +37,9 @@ class TableScorer(Scorer):
         telling = {name: values if len(values) > 2 else values[1:] for name, values in self._common.items()}
         self._indicators = [(name, value) for name in hashes for value in telling[name]][:_MOST_INDICATORS]
         self._columns = self._numbers + [name for name, _ in self._indicators]
-        self.ensemble = Ensemble(settings, self._values(warm_up, hashes)) if self._columns else None
+        values = self._values(warm_up, hashes)
+        self.ensemble = Ensemble(settings, values) if self._columns else None
+        self._sorted = [name for name, row in zip(self._numbers, values, strict=False) if _is_sorted(row)]
 
     @property
     def categories(self) -> list[str]:
@@ -75,6 +77,8 @@ class TableScorer(Scorer):
 
     def describe(self) -> list[str]:
         lines = self.ensemble.committee.describe() if self.ensemble else []
+        if self._sorted and self._learning:
+            lines.append(f"the first records are sorted by {listed(self._sorted)}; --two-pass suits a sorted file")
         if self.bad_cells:
             lines.append(f"cells without a finite number, left out of their records' scores: {self.bad_cells:,}")
         if capped := [name for name, counts in self.counts.items() if counts.uncounted]:
@@ -139,6 +143,11 @@ def detector_columns(settings: Settings, ensemble: Ensemble, scored: Scored) -> 
         if name in labelling:
             columns[f"anomaly_label_{suffix}" if len(labelling) > 1 else "anomaly_label"] = scored.labels(name)
     return columns
+
+
+def _is_sorted(values: Doubles) -> bool:
+    rises, falls = np.count_nonzero(values[1:] > values[:-1]), np.count_nonzero(values[1:] < values[:-1])
+    return bool(rises + falls > 10 and not (rises and falls))
 
 
 def _common(hashes: Hashes) -> Hashes:

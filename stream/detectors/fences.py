@@ -15,7 +15,7 @@ from oddflow.state import Stateful
 from oddflow.tape import step
 
 # More than this share beyond one gap, give or take chance, is a way of being normal.
-_MOST_FAULTS = 0.035
+MOST_FAULTS = 0.035
 IQR_PER_SIGMA = 1.349
 
 # What is kept of each tail. Past START the rarity is BASE + GAIN * log1p(BEND * excess); past GAP lie the faults.
@@ -31,7 +31,7 @@ _SHAPE_DOUBT = 0.5
 class Fences(Stateful):
     saved = ("quartiles", "tails")
 
-    def fit(self, rows: Floats, *, least_spread: float = 0, set_faults_aside: bool = True) -> None:
+    def fit(self, rows: Floats, *, least_spread: float = 0, fault_share: float = MOST_FAULTS) -> None:
         """Learn from (columns, rows), where NaN is a missing value."""
         ordered = np.sort(rows, axis=1)
         counts = (ordered == ordered).sum(1)
@@ -43,7 +43,7 @@ class Fences(Stateful):
         for column in np.flatnonzero(counts >= _LEAST_VALUES):
             count, spread = int(counts[column]), float(spreads[column]) or 1.0
             deviations = ordered[column, :count].astype(np.float64) - self.quartiles[column, 1]
-            most_faults = int(_MOST_FAULTS * count + 2 * math.sqrt(_MOST_FAULTS * count)) if set_faults_aside else 0
+            most_faults = int(fault_share * count + 2 * math.sqrt(fault_share * count))
             for side, far in enumerate((-deviations[deviations < 0], deviations[deviations > 0][::-1].copy())):
                 _fit_side(far, count, most_faults, strictness, spread, least_spread / 3, self.tails[column, side])
 

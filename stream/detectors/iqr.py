@@ -6,7 +6,7 @@ import numpy as np
 
 from oddflow.arrays import Floats
 from oddflow.detectors.base import Detector
-from oddflow.detectors.fences import Fences
+from oddflow.detectors.fences import MOST_FAULTS, Fences
 
 
 @dataclass
@@ -21,8 +21,8 @@ class Iqr(Detector):
     def __post_init__(self) -> None:
         self.fences = Fences()
 
-    def learn(self, rows: Floats, random: np.random.Generator) -> None:
-        self.fences.fit(rows)
+    def learn(self, rows: Floats, random: np.random.Generator, fault_share: float = MOST_FAULTS) -> None:
+        self.fences.fit(rows, fault_share=fault_share)
 
     def score(self, rows: Floats) -> Floats:
         return self.fences.rarest(rows)

@@ -8,7 +8,7 @@ from oddflow.arrays import Doubles, Floats, Ints
 from oddflow.detectors.base import Detector
 from oddflow.detectors.distances import project
 from oddflow.detectors.ellipsoids import Ellipsoids, concentrate
-from oddflow.detectors.fences import Fences
+from oddflow.detectors.fences import MOST_FAULTS, Fences
 from oddflow.jit import lean_kernel
 from oddflow.tape import step
 
@@ -35,7 +35,7 @@ class Regression(Detector):
         self.shape = Ellipsoids()
         self.fences = Fences()
 
-    def learn(self, rows: Floats, random: np.random.Generator) -> None:
+    def learn(self, rows: Floats, random: np.random.Generator, fault_share: float = MOST_FAULTS) -> None:
         """Takes NaN too."""
         rows = rows[:MAX_COLUMNS]
         # Misses are smaller on the rows that were fitted, so their tails come from the others.
@@ -54,7 +54,7 @@ class Regression(Detector):
         gain = self.precision.diagonal() * np.linalg.inv(self.precision).diagonal()
         self.targets = np.flatnonzero((gain > _LEAST_GAIN) & ~tied)
         self.predictors = (self.precision / self.precision.diagonal()[:, None])[self.targets].astype(np.float32)
-        self.fences.fit(self.misses(self.fill(held_out)), least_spread=_LEAST_MISS)
+        self.fences.fit(self.misses(self.fill(held_out)), least_spread=_LEAST_MISS, fault_share=fault_share)
         self.fences.allow_low_values(-1)  # Filled-in rows lie nearer the centre than real ones.
 
     def score(self, rows: Floats) -> Floats:

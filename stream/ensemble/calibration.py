@@ -24,7 +24,7 @@ class Calibration(Stateful):
 
     def fit(self, scores: Floats) -> None:
         """Learn from the scores of normal rows that the detector has not learned from."""
-        self.tail.fit(scores[None], set_faults_aside=False)
+        self.tail.fit(scores[None], fault_share=0)
         ordered = np.sort(scores)
         shares = _KNOT_SHARES[min(0.5, _LEAST_ROWS_ABOVE_A_KNOT / len(scores)) <= _KNOT_SHARES]
         self.knots = np.unique(ordered[((1 - shares) * len(scores)).astype(np.int64)])

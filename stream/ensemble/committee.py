@@ -9,10 +9,12 @@ from oddflow.arrays import Bools, Floats, Ints
 from oddflow.detectors.base import Detector
 from oddflow.detectors.distances import project
 from oddflow.detectors.ellipsoids import concentrate
+from oddflow.detectors.fences import MOST_FAULTS
 from oddflow.detectors.iqr import Iqr
 from oddflow.detectors.registry import DEFAULT_ENSEMBLE, chosen_detectors
 from oddflow.detectors.regression import MAX_COLUMNS, Regression
 from oddflow.ensemble.calibration import Calibration
+from oddflow.ensemble.modes import SMALLEST_MODE, are_modes
 from oddflow.features.scaling import Scaler, soften
 from oddflow.jit import lean_kernel
 from oddflow.settings import Settings
@@ -138,13 +140,18 @@ class Committee(Stateful):
 
     def _screen(self, scaled: Floats, positions: Ints, random: np.random.Generator) -> tuple[Floats, Ints]:
         """Fit the guards. Return the rows in which they find no fault, with missing values filled in."""
-        self.iqr.learn(scaled, random)
-        kept = _unless_most(self.iqr.fences.faults(scaled))
-        scaled, positions = scaled.compress(kept, axis=1), positions[kept]
-        self.regression.learn(scaled, random)
-        filled = self.regression.fill(scaled)
-        kept = _unless_most(self.regression.fences.faults(self.regression.misses(filled)))
+        kept = self._fit_guards(scaled, random, MOST_FAULTS)
+        if are_modes(filled := self.regression.fill(scaled), ~kept):
+            kept = self._fit_guards(scaled, random, SMALLEST_MODE / 2)
+            filled = self.regression.fill(scaled)
         return filled.compress(kept, axis=1), positions[kept]
+
+    def _fit_guards(self, scaled: Floats, random: np.random.Generator, fault_share: float) -> Bools:
+        self.iqr.learn(scaled, random, fault_share)
+        kept = _unless_most(self.iqr.fences.faults(scaled))
+        self.regression.learn(rest := scaled.compress(kept, axis=1), random, fault_share)
+        kept[kept] = _unless_most(self.regression.fences.faults(self.regression.misses(self.regression.fill(rest))))
+        return kept
 
     def _calibrate(self, held_out: Floats) -> None:
         raw = self._raw_scores(held_out, held_out)

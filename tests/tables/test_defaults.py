@@ -145,3 +145,23 @@ def test_a_column_that_begins_late_is_modelled():
     late[3500] = 90
     verdicts = score_table({"early": random.normal(size=4000), "late": pa.array(late, mask=np.arange(4000) < 1000)})
     assert verdicts["anomaly_reason"][3500].as_py().startswith("late=90 ")
+
+
+def groups(shares, columns, count=20_000):
+    random = np.random.default_rng(7)
+    centres = random.normal(0, 20, (len(shares), columns))
+    return (centres[random.choice(len(shares), count, p=shares)] + random.normal(size=(count, columns))).T
+
+
+@pytest.mark.parametrize("columns", [3, 8])
+def test_a_small_group_among_groups_is_normal(columns):
+    verdicts = score_table({f"x{index}": row for index, row in enumerate(groups([0.5, 0.3, 0.17, 0.03], columns))})
+    assert verdicts["is_anomaly"].to_numpy().mean() <= 0.001
+
+
+@pytest.mark.parametrize("faulty_columns", [1, 4])
+def test_a_recurring_fault_among_groups_is_still_a_fault(faulty_columns):
+    values = groups([0.4, 0.3, 0.3], 4)
+    values[:faulty_columns, ::34] += 12 * values[:faulty_columns].std(1, keepdims=True)
+    verdicts = score_table({f"x{index}": row for index, row in enumerate(values)})
+    assert verdicts["is_anomaly"].to_numpy()[::34].mean() > 0.95
