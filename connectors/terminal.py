@@ -1,7 +1,10 @@
 """Scored records as lines for a person to read."""
 
+import math
 import os
 import re
+import time
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -17,7 +20,7 @@ from oddflow.connectors.values import as_text
 
 _COLOUR_CODE = re.compile(r"\x1b\[[0-9;]*m")
 _CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069]")
-_NUMBER = re.compile(r"\d[\d.,]*")
+_WHAT_A_REPEAT_CHANGES = re.compile(r"^(?:new|rare) | \([^(]*\)$|\d[\d.,]*")
 _ALERT, _BOLD, _DIM = "1;31", "1", "2"
 _OWN_COLUMNS = ("anomaly_score", "is_anomaly", "anomaly_reason", "anomaly_incident", "log_template")
 _LONGEST_PLACE = 40
@@ -25,8 +28,8 @@ _INDENT = " " * 9
 _MOST_CHARACTERS = 2000
 _MOST_LINES = 12
 _MOST_FOLDS = 1000
-_FOLD_RECORDS = 10_000
-"""An alert that has not recurred for this many records is shown afresh."""
+_FOLD_SECONDS = 60
+"""Repeats of an alert are counted for only this long, so that a log that is being followed shows it again."""
 
 
 def printable(text: str) -> str:
@@ -38,9 +41,11 @@ def printable(text: str) -> str:
 class _Fold:
     place: str
     reason: str
-    last_record: int
+    opened: float
     last_place: str = ""
-    repeats: int = 0
+    count: int = 0
+    shown: int = 0
+    """The count that stands beside the alert."""
 
 
 class TextEncoder:
@@ -53,36 +58,55 @@ class TextEncoder:
         self._ranked = ranked
         self._colour = colour
         self._width = width
-        self._records = 0
         self._folds: dict[tuple[object, str], _Fold] = {}
 
     def encode(self, block: Block, added: pa.Table) -> bytes:
         if len(block) and (block.format, block.sources[0]) == ("arrow", "incidents") and not added.num_columns:
             return _encoded([self._event(event) for event in block.records.to_pylist()])
-        folding = is_log(block, added) and not self._ranked
-        positions, self._records = self._records + np.arange(len(block)), self._records + len(block)
-        if folding and "is_anomaly" in added.column_names:
-            rows = np.flatnonzero(added["is_anomaly"].fill_null(False).to_numpy())
-            block, added, positions = block.take(rows), added.take(rows), positions[rows]
+        if is_log(block, added) and "is_anomaly" in added.column_names and not self._ranked:
+            overdue = self._close_folds(time.monotonic() - _FOLD_SECONDS)
+            return _encoded(overdue + self._folded_alerts(block, added))
+        return _encoded(self._records(block, added, [""] * len(block)))
+
+    def finish(self) -> bytes:
+        return _encoded(self._close_folds(math.inf))
+
+    def _records(self, block: Block, added: pa.Table, notes: list[str]) -> list[str]:
         lines, verdicts = [], added.to_pylist() if added.num_columns else [{}] * len(block)
         for index, (record, verdict) in enumerate(zip(_summaries(block, added), verdicts, strict=True)):
             place, reason = self._place(block, index), printable(verdict.get("anomaly_reason") or "")
             score = "-" if verdict.get("anomaly_score") is None else f"{verdict['anomaly_score']:.2f}"
-            if not verdict.get("is_anomaly"):
+            if verdict.get("is_anomaly"):
+                alert = f"{self._paint(f'! {score:>5}', _ALERT)}  {place}  {self._paint(reason, _BOLD)}"
+                lines.append(alert + notes[index])
+                lines += _excerpt(record if block.format == "log" else printable(record[: 2 * _MOST_CHARACTERS]))
+            else:
                 line = f"  {score:>5}  {place}  {printable(record[:_MOST_CHARACTERS])}"
                 lines.append(self._paint(_shortened(line, self._width or _MOST_CHARACTERS), _DIM))
-                continue
-            if folding:
-                lines += self._close_folds(positions[index] - _FOLD_RECORDS)
-                kind = verdict.get("log_template_id", _NUMBER.sub("", record[:_MOST_CHARACTERS]))
-                if self._is_repeat((kind, _NUMBER.sub("", reason)), _Fold(place, reason, positions[index])):
-                    continue
-            lines.append(f"{self._paint(f'! {score:>5}', _ALERT)}  {place}  {self._paint(reason, _BOLD)}")
-            lines += _excerpt(record if block.format == "log" else printable(record[: 2 * _MOST_CHARACTERS]))
-        return _encoded(lines + self._close_folds(self._records - _FOLD_RECORDS))
+        return lines
 
-    def finish(self) -> bytes:
-        return _encoded(self._close_folds(self._records))
+    def _folded_alerts(self, block: Block, added: pa.Table) -> list[str]:
+        """The first of each kind of alert, with the number of its repeats that are at hand."""
+        flagged = np.flatnonzero(added["is_anomaly"].fill_null(False).to_numpy())
+        reasons = added["anomaly_reason"].take(flagged).to_pylist()
+        gists = {reason: _WHAT_A_REPEAT_CHANGES.sub("", reason or "") for reason in set(reasons)}
+        has_templates = "log_template_id" in added.column_names
+        templates = added["log_template_id"].take(flagged).to_pylist() if has_templates else [None] * len(flagged)
+        repeats = defaultdict(list)
+        for index, (template, reason) in enumerate(zip(templates, reasons, strict=True)):
+            repeats[template, gists[reason]].append(index)
+
+        rows, notes = [], []
+        for key, indices in repeats.items():
+            first, last_place = flagged[indices[0]], self._place(block, flagged[indices[-1]])
+            if key not in self._folds:
+                place, reason = self._place(block, first), printable(reasons[indices[0]] or "")
+                self._folds[key] = _Fold(place, reason, time.monotonic(), shown=len(indices))
+                rows.append(first)
+                notes.append(f"  {self._paint(f'x{len(indices):,}', _ALERT)} to {last_place}" * (len(indices) > 1))
+            self._folds[key].count += len(indices)
+            self._folds[key].last_place = last_place
+        return self._records(block.take(np.array(rows)), added.take(rows), notes) if rows else []
 
     def _place(self, block: Block, index: int) -> str:
         """As short as it can be and still tell the record from all others."""
@@ -102,21 +126,15 @@ class TextEncoder:
         closing = f"  {event['peak_score']:5.2f}  incident {event['incident']} closed"
         return self._paint(f"{closing}  {span}{key}  {event['count']:,} flagged", _DIM)
 
-    def _is_repeat(self, key: tuple[object, str], alert: _Fold) -> bool:
-        fold = self._folds[key] = self._folds.pop(key, alert)  # Keeps the folds in order of their last alert.
-        if fold is not alert:
-            fold.repeats, fold.last_record, fold.last_place = fold.repeats + 1, alert.last_record, alert.place
-        return fold is not alert
-
-    def _close_folds(self, before: int) -> list[str]:
+    def _close_folds(self, opened_before: float) -> list[str]:
+        """The full count of each alert that was repeated after it was shown."""
         lines = []
-        while self._folds:
-            key, fold = next(iter(self._folds.items()))
-            if fold.last_record >= before and len(self._folds) <= _MOST_FOLDS:
+        for key, fold in list(self._folds.items()):
+            if fold.opened >= opened_before and len(self._folds) <= _MOST_FOLDS:
                 break
             del self._folds[key]
-            if fold.repeats:
-                count = self._paint(f"{f'x{fold.repeats + 1:,}':>7}", _ALERT)
+            if fold.count > fold.shown:
+                count = self._paint(f"{f'x{fold.count:,}':>7}", _ALERT)
                 lines.append(f"{count}  {fold.place} to {fold.last_place}  {fold.reason}")
         return lines
 

@@ -13,7 +13,7 @@ _TWO, _FOUR = wide(2), wide(4)
 
 @helper
 def _month(text: Text, at: int) -> int:
-    entry = meaning(pack(text, at, at + 3))
+    entry = meaning(text, at, at + 3)
     return int(entry.amount) if entry.roles & CALENDAR else 0
 
 

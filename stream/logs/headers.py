@@ -9,7 +9,7 @@ from oddflow.arrays import Bytes, Ints
 from oddflow.evidence import NO_TIME
 from oddflow.jit import helper, lean_kernel
 from oddflow.logs.clocks import read_clock, read_epoch
-from oddflow.logs.text import Text, digits, meaning, pack, pointer
+from oddflow.logs.text import Text, digits, meaning, pointer
 from oddflow.logs.vocabulary import (
     BLANK,
     BRACKET,
@@ -97,7 +97,7 @@ def _level(text: Text, start: int, stop: int, classes: int) -> tuple[int, int]:
         if last < stop and text[last] != _COLON and text[last] != _GREATER:
             return UNSTATED, stop
         stop = min(last + 1, stop)
-    entry = meaning(pack(text, first, last))
+    entry = meaning(text, first, last)
     return (wide(entry.amount) if entry.roles & LEVEL else wide(UNSTATED)), stop
 
 
@@ -180,7 +180,7 @@ def _read_header(text: Text, begin: int, end: int, line: Records) -> None:
             header = closing == _COLON or not BYTE_CLASSES[following] & LOWER
             words += not header and (levelled or tagged)
         else:
-            roles = meaning(pack(text, at, stop)).roles
+            roles = meaning(text, at, stop).roles
             if roles & STREAM and stop + 2 < end and text[stop + 2] == _SPACE:  # Kubernetes adds "stdout F".
                 header, syslog, stop = True, False, stop + 2
             elif (roles & CALENDAR and classes & UPPER) or (number == 0 and _precedes_day_and_clock(text, stop, end)):

@@ -6,7 +6,9 @@ stand where names and values do, or several templates already differ in just tho
 
 import numpy as np
 
+from oddflow.arrays import Bytes
 from oddflow.jit import helper, lean_kernel
+from oddflow.logs.text import bit_count, find, pointer
 from oddflow.logs.tokens import ALARM, MAX_TOKENS, NAME, STATE, VALUE, VARIABLE, WORD
 from oddflow.logs.vocabulary import ERROR, Records, wide
 
@@ -55,6 +57,7 @@ OVERFLOW = 0
 
 _FAR = -1
 _MAX_CONFLICTS = 3
+_LENGTH_BITS = 6
 _SIBLINGS_OF_A_WORD, _SIBLINGS_OF_A_STATE = 4, 8
 _LINES_PER_EVICTION = 64
 _ID_MASK = (1 << 40) - 1
@@ -73,13 +76,14 @@ def _short(code: int) -> int:
 
 @helper
 def _signature(tokens: Records, line: Records, wild: int) -> int:
-    """Return a bit for each fixed word, which rules out most templates without comparing them."""
-    bits = 0
+    """Return the length and a bit for each fixed word, which rule out most templates without comparing them."""
+    bits = length = 0
     for index in range(line.first_token, line.last_token):
         token = tokens[index]
+        length = token.position
         if token.kind >= WORD and not wild >> token.position & 1:
-            bits |= 1 << (_mix(token.hash + token.position) & 63)
-    return bits
+            bits |= 1 << (_LENGTH_BITS + (_mix(token.hash + token.position) & 0xFFFF) % (64 - _LENGTH_BITS))
+    return wide(bits | length)
 
 
 @helper
@@ -107,36 +111,34 @@ def _compare(template: Records, tokens: Records, line: Records) -> tuple[int, in
 
 
 @helper
-def _bit_count(bits: int) -> int:
-    count = 0
-    while bits:
-        bits &= bits - 1
-        count += 1
-    return count
+def _mark_candidates(signatures: Records, signature: int, marks: Bytes) -> None:
+    """Has no branch, so that it runs on vectors."""
+    for slot in range(len(signatures)):
+        words = signatures[slot] >> _LENGTH_BITS << _LENGTH_BITS
+        missing, shared = bit_count(words & ~signature), bit_count(words & signature)
+        as_long = (signatures[slot] ^ signature) & ((1 << _LENGTH_BITS) - 1) == 0
+        marks[slot] = as_long & (missing <= _MAX_CONFLICTS) & (missing <= shared + 1)
 
 
 @helper
 def _nearest(
-    templates: Records, signatures: Records, used: int, tokens: Records, line: Records, length: int, near: Records
+    templates: Records, signatures: Records, tokens: Records, line: Records, marks: Bytes, near: Records
 ) -> tuple[int, int]:
-    """Return the slot of the nearest template, or -1, and how many (slot, conflicts) were put in `near`."""
-    absent = ~_signature(tokens, line, wide(0))
-    best, best_cost, found = -1, 1 << 30, 0
-    for slot in range(OVERFLOW + 1, used):
-        missing = signatures[slot] & absent
-        missing &= missing - 1
-        missing &= missing - 1
-        if missing & (missing - 1) or templates[slot].length != length:
-            continue
+    """Return the index in `near` of the nearest template, or -1, and how many (slot, conflicts) were put there."""
+    _mark_candidates(signatures, _signature(tokens, line, wide(0)), marks)
+    best, best_cost, found, slot = -1, 1 << 30, 0, wide(OVERFLOW)
+    while True:
+        slot = find(pointer(marks), 1, slot + 1, len(signatures))
+        if slot == len(signatures):
+            return best, found
         conflicts, differing = _compare(templates[slot], tokens, line)
         if conflicts != _FAR:
             near[found, 0], near[found, 1] = slot, conflicts
             found += 1
-            cost = _bit_count(conflicts) * 4096 + _bit_count(differing & ~templates[slot].wild) * 64
-            cost += _bit_count(templates[slot].wild)
+            cost = bit_count(conflicts) * 4096 + bit_count(differing & ~templates[slot].wild) * 64
+            cost += bit_count(templates[slot].wild)
             if cost < best_cost:
                 best, best_cost = found - 1, cost
-    return best, found
 
 
 @helper
@@ -172,7 +174,7 @@ def _siblings_to_merge(template: Records, tokens: Records, line: Records, confli
             fixed += 1
     if surest == ALARM or fixed == 0:
         return 1 << 30
-    if fixed < max(2, _bit_count(conflicts)):
+    if fixed < max(2, bit_count(conflicts)):
         return 4 * _SIBLINGS_OF_A_STATE if surest == STATE or conflicts & (conflicts - 1) else _SIBLINGS_OF_A_STATE
     return _SIBLINGS_OF_A_STATE if surest == STATE else _SIBLINGS_OF_A_WORD
 
@@ -190,6 +192,8 @@ def _free_slot(miner: Records, templates: Records, notable: bool) -> int:
     victim, least = 1, 1 << 62
     for slot in range(OVERFLOW + 1, len(templates)):
         worth = templates[slot].last_seen + min(templates[slot].count, 100) * 100_000
+        if miner.lines - templates[slot].last_seen < 4 * len(templates):  # A newcomer needs time to recur.
+            worth += 1 << 40
         if worth < least:
             victim, least = slot, worth
     return victim
@@ -226,13 +230,14 @@ def match_lines(
     templates: Records,
     signatures: Records,
     hints: Records,
+    marks: Bytes,
     near: Records,
     lines: Records,
     tokens: Records,
     learning: bool,
     matches: Records,
 ) -> None:
-    """Fill the zeroed `matches`. `hints` remembers a slot for each shape of line; `near` is scratch space."""
+    """Fill the zeroed `matches`. `hints` remembers a slot for each shape of line; `marks` and `near` are scratch."""
     miner = miners[0]
     for row in range(len(lines)):
         line, match, family = lines[row], matches[row], matches[row].family
@@ -247,7 +252,7 @@ def match_lines(
         if slot != OVERFLOW and templates[slot].length == length:
             conflicts, differing = _compare(templates[slot], tokens, line)
         if conflicts:
-            best, found = _nearest(templates, signatures, miner.used, tokens, line, length, near)
+            best, found = _nearest(templates, signatures[: miner.used], tokens, line, marks, near)
             if best >= 0:
                 slot, conflicts = near[best, 0], near[best, 1]
                 if conflicts:

@@ -41,7 +41,14 @@ HISTORY = np.dtype(
     ],
     align=True,
 )
-ARRIVALS = np.dtype([("lines", "f8"), ("novelties", "f8", SEVERITIES)])
+ARRIVALS = np.dtype(
+    [
+        ("lines", "f8"),
+        ("novelties", "f8", SEVERITIES),
+        ("alerts", "f8", (2, SEVERITIES)),  # Of late, for rare templates and for rare words.
+        ("last_alert", "f8", (2, SEVERITIES)),
+    ]
+)
 
 SEVERE, NEW_TEMPLATE, NEW_SEVERITY, RARE_TEMPLATE, NEW_SIBLING, RARE_WORD, ODD_NUMBER = map(wide, range(7))
 KINDS = {
@@ -69,6 +76,7 @@ ALARM_WEIGHT = 0.7
 _STEADY_WORD_BONUS = 1.7  # A word that held for 200 lines is expected to hold for 10,000.
 _MIN_FAMILY = _MIN_NUMBERS = 30
 _RANGE_MEMORY = 20_000
+_ALERT_MEMORY, _TOLERATED_ALERTS = 20_000, 5
 
 
 @helper
@@ -102,6 +110,17 @@ def _judge_novelty(arrivals: Records, severity: int, weight: float, learning: bo
         return max(rarity, DEFAULT_THRESHOLD + weight)
     arrivals.novelties[severity] += squared * (0.25 if rarity >= DEFAULT_THRESHOLD else 1.0)
     return rarity
+
+
+@helper
+def _discount_routine(arrivals: Records, severity: int, learning: bool, finding: Records) -> None:
+    """Where rare lines or words of some severity keep turning up, another one is not as rare as it looks."""
+    kind = wide(finding.signal != RARE_TEMPLATE)
+    fading = math.exp((arrivals.last_alert[kind, severity] - arrivals.lines) / _ALERT_MEMORY)
+    recent = arrivals.alerts[kind, severity] * fading
+    finding.rarity -= math.log10(max(recent / _TOLERATED_ALERTS, 1.0))
+    if learning:
+        arrivals.alerts[kind, severity], arrivals.last_alert[kind, severity] = recent + 1, arrivals.lines
 
 
 @helper
@@ -156,7 +175,7 @@ def _judge_number(slot: Records, token: Records, index: int, learning: bool, fin
     # A large number without a unit that never changed names something, as a process id does.
     naming = slot.least == slot.most and slot.most >= 100 and not token.scale
     if excess > 0 and slot.count >= _MIN_NUMBERS and not naming:
-        margins = excess / (1.4 + 2.5 * math.sqrt(slot.variance) + 30 / slot.count)
+        margins = excess / (1.4 + 1.5 * math.sqrt(slot.variance) + 30 / slot.count)
         rarity = DEFAULT_THRESHOLD * margins if margins < 1 else DEFAULT_THRESHOLD + 2 * math.log(margins)
         _report(finding, rarity, ODD_NUMBER, index, wide(0), float(slot.least), float(slot.most))
     if not learning:
@@ -212,6 +231,7 @@ def judge_lines(
         else:
             signal, rarity = RARE_TEMPLATE, _repeat_rarity(seen, arrivals.lines) + weight
         _report(finding, rarity, signal, nothing, nothing, seen, arrivals.lines)
+        novelty = weight if signal == RARE_TEMPLATE else rarity
 
         family, run, previous = match.family, 0, -1
         for index in range(line.first_token, line.last_token if match.slot != OVERFLOW else 0):
@@ -231,5 +251,8 @@ def judge_lines(
                     if slot.place == token.position * 64 + run:
                         _judge_number(slot, token, index, learning, finding)
                         break
+        if finding.rarity >= DEFAULT_THRESHOLD and RARE_TEMPLATE <= finding.signal <= RARE_WORD:
+            _discount_routine(arrivals, severity, learning, finding)
+            finding.rarity = max(finding.rarity, novelty)
         history.count += learning
         history.by_severity[severity] += learning

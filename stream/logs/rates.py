@@ -75,7 +75,6 @@ PACE = np.dtype(
 
 _MEMORY = 512
 _KNOWN_AFTER = 20
-_LEAST_RATIO = 4
 _ERROR_PATIENCE = 5
 _REGULAR_AFTER = 30
 _LATE_NANOSECONDS = 600 * 10**9
@@ -117,6 +116,14 @@ def _lull(meter: Records) -> float:
 
 
 @helper
+def _outpaces(meter: Records, clock: Records) -> bool:
+    """Tell whether a run is well above the usual rate as a whole: a slight excess also fills a bucket in time."""
+    if meter.seconds_spanned:
+        return bool(meter.run * meter.seconds_spanned >= 4 * meter.weight * (clock.seconds - meter.run_seconds))
+    return bool(meter.run * meter.lines_spanned >= 1.6 * meter.weight * (clock.line - meter.run_line))
+
+
+@helper
 def _observe(
     meter: Records, clock: Records, signal: int, weight: float, severe: bool, patience: int, pace: Records
 ) -> None:
@@ -140,10 +147,7 @@ def _observe(
         # All the lines of one tick of the clock seem to come at once.
         at_once = factor * clock.tick * meter.weight / meter.seconds_spanned if meter.seconds_spanned else 0.0
         excess = meter.level / (margin + at_once + 2 * meter.habit)
-        expected = meter.weight * (clock.seconds - meter.run_seconds) / max(meter.seconds_spanned, 1e-9)
-        bursting = (
-            excess >= 1 and meter.drain < 1 and (meter.run >= _LEAST_RATIO * expected or not meter.seconds_spanned)
-        )
+        bursting = excess >= 1 and meter.drain < 1 and _outpaces(meter, clock)
         rarity = DEFAULT_THRESHOLD + weight + math.log10(excess) if bursting else min(excess, 1.0) + weight
         if signal != TEMPLATE_BURST:  # One template's burst says more than that of all errors.
             rarity = min(rarity, DEFAULT_THRESHOLD + weight)

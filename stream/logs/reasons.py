@@ -17,6 +17,7 @@ _EXCEPTION = re.compile(
     rb'(?:^|Caused by: |std... F |="|\\n)([\w.$]{0,200}(?:Error|Exception|Throwable|Exit|Interrupt))\b', re.MULTILINE
 )
 _SENTENCE = re.compile(rb"[A-Z][a-z]+ [a-z]\w*+(?!=)")
+_UNIT = re.compile(r'([^\W\d]+)"?$')
 _BURSTS = {WARNINGS: "warnings and failures", ERRORS: "errors", TEMPLATE_BURST: "this line"}
 _QUOTED_BYTES = 120
 
@@ -33,7 +34,7 @@ def explain_bursts(paces: Records, rows: Ints) -> list[str]:
     ratios = np.maximum(paces["count"] * np.where(timed, by_time, paces["usual_lines"] / paces["lines"]), 2)
     magnitudes = 10 ** np.floor(np.log10(ratios))
     rounded = np.where(paces["usual_lines"] > 0, np.round(ratios / magnitudes) * magnitudes, 0)
-    return list(map(_burst, paces["signal"].tolist(), rounded.tolist()))
+    return list(map(_burst, paces["signal"].tolist(), rounded.tolist(), timed.tolist()))
 
 
 def explain_silences(matched: Matched, paces: Records, rows: Ints) -> list[str]:
@@ -48,8 +49,10 @@ def explain_silences(matched: Matched, paces: Records, rows: Ints) -> list[str]:
 
 
 @functools.lru_cache(256)
-def _burst(signal: int, ratio: float) -> str:
-    return f"burst of {_BURSTS[signal]}: about {ratio:,.0f} times the usual rate"
+def _burst(signal: int, ratio: float, timed: bool) -> str:
+    if not ratio:
+        return f"burst of {_BURSTS[signal]}: there were none before"
+    return f"burst of {_BURSTS[signal]}: about {ratio:,.0f} times the usual {'rate' if timed else 'share of the lines'}"
 
 
 def _span(seconds: float) -> str:
@@ -77,7 +80,9 @@ def _content(
         scale = float(batch.tokens["scale"][token]) or 1.0
         least, most = _figure(count / scale), _figure(total / scale)
         usual = f"was always {least}" if least == most else f"usual {least} to {most}"
-        return f"{_in_context(batch, row, token)} ({usual})"
+        found = _in_context(batch, row, token)
+        unit = _UNIT.search(found) if batch.tokens["scale"][token] and 0 < count < scale else None
+        return f"{found} ({usual}{f' {unit[1]}' if unit else ''})"
 
     severity = int(batch.lines["severity"][row])
     what = "kind of line" if severity == INFO else SEVERITY_NAMES[severity]

@@ -48,7 +48,7 @@ class Templates(SlotTables):
         self.hints = np.zeros(_HINTS, np.int32)
         self.texts = [WILDCARD]
         self.first_words = [""]
-        self._near = np.empty((capacity + 1, 2), np.int64)
+        self._scratch = np.empty(capacity + 1, np.uint8), np.empty((capacity + 1, 2), np.int64)
         self._text_array = pa.array(self.texts)
 
     @property
@@ -62,7 +62,7 @@ class Templates(SlotTables):
     def match(self, batch: Batch, learning: bool) -> Matched:
         matches = np.zeros(len(batch.lines), MATCH)
         before = self.wordings()
-        tables = self.miner, self.table, self.signatures, self.hints, self._near
+        tables = self.miner, self.table, self.signatures, self.hints, *self._scratch
         match_lines(*tables, batch.lines, batch.tokens, learning, matches)
         if self.miner["wordings"][0] > len(self.texts):
             self._reword(batch, matches, before)

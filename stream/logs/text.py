@@ -35,6 +35,11 @@ def _find(_: object, text: Any, byte: Any, start: Any, end: Any) -> Any:
     return types.int64(text, types.int32, types.int64, types.int64), emit
 
 
+def _bit_count(_: object, bits: Any) -> Any:
+    return types.int64(types.int64), lambda context, builder, signature, arguments: builder.ctpop(arguments[0])
+
+
+bit_count = cast(Callable[[int], int], intrinsic(_bit_count))
 pointer = cast(Callable[[Bytes], Text], intrinsic(_pointer))
 find = cast(Callable[[Text, int, int, int], int], intrinsic(_find))
 """Return the first place of a byte from `start` on, or `end`, which must not be less than `start`."""
@@ -63,6 +68,8 @@ def pack(text: Text, start: int, stop: int) -> int:
 
 
 @helper
-def meaning(key: int) -> Records:
+def meaning(text: Text, start: int, stop: int) -> Records:
+    """Look a word up by its end. PGPASSWORD is a password, but healthy is too short to be unhealthy."""
+    key = pack(text, start, stop)
     entry = WORDS[key % len(WORDS)]
-    return entry if entry.key == key else WORDS[0]
+    return entry if entry.key == key and stop - start >= entry.length else WORDS[0]

@@ -76,19 +76,22 @@ MAX_MESSAGE_BYTES = 4096
 _QUOTED, _BRACKETED, _ASSIGNED, _SENTENCE, _SECRET, _UNREAD, _KEY = (1 << n for n in range(7))
 
 _NEWLINE, _SPACE, _QUOTE, _APOSTROPHE, _COMMA, _DASH, _DOT, _ZERO = b"\n \"',-.0"
-_COLON, _EQUALS, _OPEN, _BACKSLASH, _PARENTHESIS = b":=[\\)"
+_COLON, _EQUALS, _OPEN, _BACKSLASH, _PARENTHESIS, _H, _M, _S = b":=[\\)hms"
 _ED, _ING, _HTTP, _AT, _FILE = (int.from_bytes(word) for word in (b"ed", b"ing", b"http", b"at ", b'file "'))
 _ESCAPED_FRAMES = tuple(map(word_key, ("\\tat ", "  Fil", "    a")))
+_IS_STATUS = np.isin(range(600), (200, 201, 202, 204, 206, 301, 302, 304, 400, 401, 403, 404, 429, 500, 502, 503, 504))
 _ASSIGNMENTS = tuple(map(int.from_bytes, (b"=", b" = ", b'":', b'": ', b"': ")))
 _NEXT_FIELD, _NEXT_MEMBER, _EMPTY_VALUE = map(int.from_bytes, (b' "', b',"', b"= "))
 
 
 @helper
 def _last_part(text: Text, start: int, stop: int) -> int:
-    """Return where the last part of request_id, userId or backup.failed starts."""
+    """Return where the last part of request_id, userID, IOError or backup.failed starts."""
     at = stop
     while at > start and BYTE_CLASSES[text[at - 1]] & LETTER:
         at -= 1
+        if at + 1 < stop and BYTE_CLASSES[text[at]] & UPPER and BYTE_CLASSES[text[at + 1]] & LOWER:
+            break
         if at > start and BYTE_CLASSES[text[at]] & UPPER and BYTE_CLASSES[text[at - 1]] & LOWER:
             break
     return at
@@ -156,14 +159,16 @@ def _phrase(text: Text, start: int, stop: int) -> tuple[int, int]:
 
 @helper
 def _read_number(text: Text, start: int, stop: int, end: int, token: Records) -> int:
-    """Keep the number and the unit of 12, -0.5, 80%, 25ms or 5.7 KB, and return where they stop."""
+    """Keep the number and the unit of 12, -0.5, 80%, 25ms, 1m30s or 5.7 KB, and return where they stop."""
     negative = text[start] == _DASH
-    at, number, divisor = start + negative, 0.0, 0.0
+    at, number, divisor, minutes = start + negative, 0.0, 0.0, 0.0
     while at < stop:
         if BYTE_CLASSES[text[at]] & DIGIT:
             number, divisor = number * 10 + (text[at] - _ZERO), divisor * 10
         elif text[at] == _DOT and not divisor:
             divisor = 1.0
+        elif text[at] in (_H, _M) and at > start and text[stop - 1] == _S and BYTE_CLASSES[text[at + 1]] & DIGIT:
+            number, minutes = 0.0, minutes + number * (60 if text[at] == _H else 1)
         elif text[at] != _COMMA or at + 4 > stop:
             break
         at += 1
@@ -178,12 +183,12 @@ def _read_number(text: Text, start: int, stop: int, end: int, token: Records) ->
             unit_stop < end and text[unit_stop] == _EQUALS
         ):  # fmt: skip
             unit_stop = unit_start
-    unit = meaning(pack(text, unit_start, unit_stop))
+    unit = meaning(text, unit_start, unit_stop)
     if unit.roles & UNIT:
         token.scale, stop = unit.amount, unit_stop
     elif stop - at > (at < stop and text[at] == ord("%")):
         return stop
-    token.number = (-number if negative else number) / max(divisor, 1.0)
+    token.number = (-number if negative else number) / max(divisor, 1.0) + 60 * minutes
     return stop
 
 
@@ -198,10 +203,11 @@ def _is_variable(text: Text, start: int, stop: int, classes: int, dots: int, lea
 
 
 @helper
-def _word_kind(key: int, size: int, classes: int, roles: int, named: bool) -> int:
+def _word_kind(text: Text, start: int, stop: int, classes: int, roles: int, named: bool) -> int:
     if roles & ALARMING:
         return ALARM
-    if roles & BOOLEAN or not classes & LOWER or (size >= 6 and (key & 0xFFFF == _ED or key & 0xFFFFFF == _ING)):
+    participle = stop - start >= 6 and (pack(text, stop - 2, stop) == _ED or pack(text, stop - 3, stop) == _ING)
+    if roles & BOOLEAN or not classes & LOWER or participle:
         return STATE
     return NAME if named else WORD
 
@@ -209,6 +215,16 @@ def _word_kind(key: int, size: int, classes: int, roles: int, named: bool) -> in
 @helper
 def _status_severity(number: float) -> int:
     return ERROR if 500 <= number < 600 else REFUSED if 400 <= number < 500 else UNSTATED
+
+
+@helper
+def _unnamed_status(tokens: Records, line: Records) -> int:
+    """Return the severity of the first number in a line about a request that is a common HTTP status."""
+    for index in range(line.first_token, line.last_token):
+        token = tokens[index]
+        if 200 <= token.number < 600 and token.stop - token.start == 3 and _IS_STATUS[int(token.number)]:
+            return _status_severity(token.number)
+    return UNSTATED
 
 
 @helper
@@ -230,15 +246,14 @@ def _read_word(
 ) -> int:
     """Give a word its kind, unless it is a level, a month or an id, and return its roles."""
     part = _last_part(text, start, stop)
-    key = pack(text, part, stop)
-    entry = meaning(key)
+    entry = meaning(text, part, stop)
     roles, assigned = wide(entry.roles), setting & _ASSIGNED
     if assigned and cue & LEVEL_CUE and roles & LEVEL:
         line.severity = max(line.severity, wide(entry.amount))
     elif not (roles & CALENDAR and classes & UPPER and part == start) and not (assigned and cue & ID_CUE):
         is_key = setting & _KEY != 0
         named = cue & NAME_CUE != 0 or (token.position > 1 and setting & (_QUOTED | _SENTENCE) == _QUOTED)
-        token.kind = VALUE if assigned else WORD if is_key else _word_kind(key, stop - start, classes, roles, named)
+        token.kind = VALUE if assigned else WORD if is_key else _word_kind(text, start, stop, classes, roles, named)
         token.alarming = roles & ALARMING != 0 and not is_key  # A key such as errors=0 reports nothing.
         line.alarming |= token.alarming
     if roles & SECRET_CUE and text[start] == _DASH:  # --password needs no = before its secret.
@@ -252,7 +267,7 @@ def _split(text: Text, line: Records, end: int, tokens: Records, count: int) -> 
     at = line.start
     line.first_token = count
     cue = position = gap = gap_classes = wide(0)
-    after_variable, implied = True, UNSTATED
+    after_variable, requested, has_status = True, False, False
     while at < end and count < line.first_token + MAX_TOKENS - 1:
         if BYTE_CLASSES[text[at]] & (BREAK | DOT):
             gap, gap_classes, at = (gap & 0xFFFFFFFF) << 8 | text[at], gap_classes | BYTE_CLASSES[text[at]], at + 1
@@ -280,23 +295,24 @@ def _split(text: Text, line: Records, end: int, tokens: Records, count: int) -> 
         token.number, token.scale, token.alarming, token.kind, token.position = np.nan, 0, False, VARIABLE, position
         roles = wide(0)
         if setting & (_SECRET | _UNREAD):  # The word after "Authorization: Basic" is a secret too.
-            roles = SECRET_CUE | BARE_CUE if meaning(pack(text, at, stop)).roles & AUTHENTICATION else 0
+            roles = SECRET_CUE | BARE_CUE if meaning(text, at, stop).roles & AUTHENTICATION else 0
         elif classes & DIGIT:
             if cue & TIME_CUE and setting & _ASSIGNED and not read_clock(text, at, at, stop, end, line):
                 read_epoch(text, at, stop, line)
             stop = _read_number(text, at, stop, end, token)
             padded = text[at] == _ZERO and stop - at > 1 and BYTE_CLASSES[text[at + 1]] & DIGIT
             if stop - at <= 3 and cue & STATUS_CUE and not classes & (LETTER | DOT):
-                implied, token.number, token.kind = max(implied, _status_severity(token.number)), np.nan, VALUE
+                line.severity = max(line.severity, _status_severity(token.number))
+                token.number, token.kind, has_status = np.nan, VALUE, True
             elif padded or (not token.scale and (cue & (ID_CUE | LEVEL_CUE) or setting & _BRACKETED)):
                 token.number = np.nan
         elif setting & _KEY or not _is_variable(text, at, stop, classes, dots, position == 0 or cue & MESSAGE_CUE != 0):
             roles = _read_word(text, at, stop, classes, setting, cue, line, token)
             roles &= ~METHOD if classes & LOWER else -1
         if token.kind == VARIABLE and classes & LETTER and (setting & _KEY or following == _COLON):  # As s3.secret is.
-            roles |= meaning(pack(text, _last_part(text, at, stop), stop)).roles & SECRET_CUE
+            roles |= meaning(text, _last_part(text, at, stop), stop).roles & SECRET_CUE
         if classes & PATH and (cue & METHOD or (stop - at > 4 and pack(text, at, at + 4) == _HTTP)):
-            roles |= STATUS_CUE
+            roles, requested = roles | STATUS_CUE, True
 
         variable = token.kind == VARIABLE
         position += not (variable and after_variable)
@@ -305,7 +321,8 @@ def _split(text: Text, line: Records, end: int, tokens: Records, count: int) -> 
         cue, after_variable, at, count = roles, variable, stop, count + 1
         gap = gap_classes = 0
     line.last_token, line.read = count, at - line.start
-    line.severity = max(line.severity, implied)
+    if requested and not has_status:
+        line.severity = max(line.severity, _unnamed_status(tokens, line))
 
 
 @helper
@@ -352,7 +369,7 @@ def split_messages(records: Bytes, lines: Records, tokens: Records) -> None:
                 break
             start, stop = stop + 1, find(text, _NEWLINE, stop + 1, line.end)
             tag = find(text, _SPACE, start, stop) + 1
-            if tag + 9 < stop and meaning(pack(text, tag, tag + 6)).roles & STREAM:  # Kubernetes repeats its header.
+            if tag + 9 < stop and meaning(text, tag, tag + 6).roles & STREAM:  # Kubernetes repeats its header.
                 start = tag + 8
         if line.severity == UNSTATED:
             line.severity = WARNING if line.alarming else INFO

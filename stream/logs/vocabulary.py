@@ -53,7 +53,7 @@ _ROLES = {
         id pid ppid tid uid gid euid uuid guid port process thread worker job task request req session order
         user client customer account trace span hash sha commit token ip addr address host hostname rhost
         line seq offset version child parent conn connection fd inode txid xid build""",
-    STATUS_CUE: "status code rc errno",
+    STATUS_CUE: "status code statuscode resp rc errno",
     LEVEL_CUE: "level lvl severity",
     MESSAGE_CUE: "msg message event",
     TIME_CUE: "time ts timestamp t",
@@ -86,10 +86,11 @@ def _word_table() -> Records:
     meanings += [(UNIT, scale, words) for scale, words in _UNITS.items()]
     keys = {word_key(word) for text in [*_ROLES.values(), *(words for *_, words in meanings)] for word in text.split()}
     size = next(size for size in count(8191) if len({key % size for key in keys}) == len(keys))
-    table = np.zeros(size, [("key", "i8"), ("roles", "i4"), ("amount", "f4")])
+    table = np.zeros(size, [("key", "i8"), ("roles", "u2"), ("length", "i2"), ("amount", "f4")])
     for role, amount, words in [(role, 0, words) for role, words in _ROLES.items()] + meanings:
-        for key in map(word_key, words.split()):
-            table[key % size] = key, table["roles"][key % size] | role, amount
+        for word in words.split():
+            key = word_key(word)
+            table[key % size] = key, table["roles"][key % size] | role, len(word), amount
     table["amount"][[word_key(month) % size for month in MONTHS.split()]] = range(1, 13)
     return table
 

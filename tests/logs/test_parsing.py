@@ -4,7 +4,7 @@ from datetime import UTC, datetime, timedelta, timezone
 import numpy as np
 import pyarrow as pa
 import pytest
-from logs.log_writer import as_table, reasons, score
+from logs.log_writer import LAYOUTS, Event, as_table, reasons, score
 
 from oddflow.errors import UsageError
 from oddflow.logs.batch import Batch
@@ -102,10 +102,15 @@ def test_times_agree_with_datetime(spelling):
         ('1.2.3.4 - - [17/May/2015:10:05:03 +0000] "GET / HTTP/1.1" 200 503 "-" "error bot"', INFO),
         ('1.2.3.4 - - [17/May/2015:10:05:03 +0000] "GET /error HTTP/1.1" 404 12', REFUSED),
         ("INFO GET /cart 503 12ms", ERROR),
+        ('[web] 2024/03/05 - 10:00:00 | 502 | 1.2ms | GET "/cart"', ERROR),
+        ('INFO 200 500 "GET /cart HTTP/1.1"', INFO),
         ("INFO served status_code=500", ERROR),
         ("INFO served 500 items errors=0", INFO),
         ('msg="no luck" user=bob level=error', ERROR),
         ("write failed", WARNING),
+        ("caught OSError", WARNING),
+        ("node unhealthy", WARNING),
+        ("node healthy, available and reachable as expected", INFO),
         ('{"ts":"2024-03-05T10:00:00Z","level":"error","msg":"no luck"}', ERROR),
         ("Mar  5 10:00:00 gateway api[1]: Critical section left", ERROR),
         ("\tat a.b.Pool.take(Pool.java:12)", TRACE),
@@ -208,3 +213,35 @@ def test_a_bad_pattern_is_named(pattern):
 )
 def test_logs_are_told_from_measurements(record, expected):
     assert is_log(as_table([record] * 10)) is expected
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_damaged_line_is_parsed_alike_whatever_surrounds_it(seed):
+    """The kernels check no bounds, so this is what shows a read outside the line."""
+    rng = random.Random(seed)
+    message = (
+        """GET /a?b=1 HTTP/1.1 503 took 1m2.5s 12 ms password="a \\" b" {"ts":1709632800.1} \\n\\tat a.b(C:1)\n\tat"""
+    )
+    whole = [header + message for header, _ in HEADERS] + [
+        layout(Event(datetime(2024, 3, 5, tzinfo=UTC), "WARN", message)) for layout in LAYOUTS.values()
+    ]
+    lines = []
+    for line in rng.choices(list(map(str, whole)), k=8000):
+        first, hole, last = sorted(rng.choices(range(len(line) + 1), k=3))
+        lines.append(line[first * rng.randrange(2) : hole] + line[hole + rng.randrange(3) : last])
+
+    def parsed(neighbour):
+        batch = Batch(pa.array([text for line in lines for text in (neighbour, line)]))
+        found, starts = batch.lines[1::2], batch.offsets[1:-1:2]
+        assert (starts <= found["start"]).all() and (found["start"] + found["read"] <= found["end"]).all()
+        tokens = [
+            batch.tokens_of(row)[["hash", "start", "stop", "kind", "scale"]].tolist()
+            for row in range(1, 2 * len(lines), 2)
+        ]
+        return list(
+            zip((found["start"] - starts).tolist(), found[["time", "severity", "dated"]].tolist(), tokens, strict=True)
+        )
+
+    alone = parsed("\0" * 16)
+    for neighbour in ("2024-03-05 10:00:00", '":"=\\', "| error ms", "1"):
+        assert [line for line, one, other in zip(lines, alone, parsed(neighbour), strict=True) if one != other] == []

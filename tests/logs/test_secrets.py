@@ -28,6 +28,7 @@ def flattened(state):
         "with password '%s'",
         "--password %s",
         "api_key=%s",
+        "PGPASSWORD=%s",
         "s3.secret=%s",
         "accessToken=%s",
         "AWS_SECRET_ACCESS_KEY=%s",

@@ -125,7 +125,21 @@ def test_a_month_in_words_is_not_news():
 
 def test_numbers_are_compared_across_units():
     lines = [f"query took {900 + row % 90}ms" for row in range(500)] + ["query took 1.1s", "query took 95 s"]
-    assert reasons(score(lines)) == {501: "took 95 s (usual 0.9 to 1.1)"}
+    assert reasons(score(lines)) == {501: "took 95 s (usual 0.9 to 1.1 s)"}
+    assert reasons(score([*lines[:501], "query took 1m0.9s"])) == {501: "took 1m0.9s (usual 0.9 to 1.1 s)"}
+
+
+def test_a_long_tail_of_rare_lines_stops_being_news():
+    rng = random.Random(0)
+    tail = [" ".join("".join(rng.choices("ghijklmnop", k=6)) for _ in range(5)) for _ in range(400)]
+    lines = tail + [rng.choice(tail) if rng.random() < 0.004 else "queue is empty" for _ in range(200_000)]
+    assert len(reasons(score(lines))) < 40
+
+
+def test_a_line_that_fills_most_of_a_log_without_times_has_no_burst():
+    rng = random.Random(0)
+    lines = rng.choices(["queue is empty", "job started"], [9, 1], k=300) + ["queue is empty"] * 3000
+    assert not any(reason.startswith("burst") for reason in reasons(score(lines)).values())
 
 
 @each_layout
