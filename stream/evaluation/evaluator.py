@@ -13,8 +13,8 @@ from oddflow.evaluation.labels import NORMAL, UNLABELLED, Labels
 from oddflow.evaluation.results import BestThreshold, Evaluation, Measures
 from oddflow.evidence import NO_TIME
 from oddflow.features.cells import column_or_nulls, to_numbers
-from oddflow.report.scored import SCORE, Coverage, Scored
-from oddflow.report.subject import Subject
+from oddflow.report.scored import REASON, SCORE, Coverage, Scored, text_of
+from oddflow.report.subject import NamedColumns, Subject
 from oddflow.series.feed import key_hashes
 from oddflow.settings import DEFAULT_THRESHOLD, Settings, require_known
 
@@ -65,6 +65,7 @@ class Evaluator:
         self._coverage = Coverage()
         self._ensemble = _Contender()
         self._detectors: dict[str, _Contender] = {}
+        self._label_is_blamed = False
         self._unlabelled = self._unscored = self._unscored_anomalies = 0
 
     def add(self, table: pa.Table) -> None:
@@ -74,6 +75,8 @@ class Evaluator:
             require_known("column", [label], table.column_names)
             self._subject = Subject(scored, self._settings)
         self._coverage.add(scored.scores, scored.flagged)
+        reasons = text_of(table, REASON).filter(scored.flagged)
+        self._label_is_blamed |= any(map(NamedColumns([label]), reasons[:100].to_pylist()))
         labels = self._labels.read(pa.chunked_array(column_or_nulls(table, label)))
         unscored = np.isnan(scored.scores) & (labels != UNLABELLED)
         self._unlabelled += int(np.count_nonzero(labels == UNLABELLED))
@@ -125,6 +128,7 @@ class Evaluator:
     def _notes(self) -> list[str]:
         coverage = self._coverage
         notes = {
+            "the labels were modelled, which flatters these figures; score again with --label": self._label_is_blamed,
             "the file holds only flagged records, so only precision can be told": coverage.only_flagged,
             "the records are ranked by score, as by --top: the figures cover these records alone, and incidents "
             "cannot be told": coverage.ranked and not coverage.only_flagged,

@@ -50,16 +50,16 @@ class Evaluation:
     notes: list[str]
 
     def lines(self) -> list[str]:
-        incidents = "" if self.incidents is None else f" in {self.incidents:,} incident{'s' * (self.incidents != 1)}"
+        incidents = "" if self.incidents is None else f" in {_counted(self.incidents, 'incident')}"
         incidents += f", counted by {listed(self.keys)}" if self.incidents and self.keys else ""
         labels = f" (label {listed(self.anomalous_labels, 6)})" if self.anomalous_labels else ""
-        lines = [f"{self.records:,} records, {self.anomalies:,} of them anomalies{labels}{incidents}", ""]
+        lines = [f"{_counted(self.records, 'record')}, {self.anomalies:,} of them anomalous{labels}{incidents}", ""]
         lines += self._table()
         if best := self.ensemble.best:
             option = f"; so does --sensitivity {best.sensitivity:g}" if best.sensitivity else ""
             lines += [
                 "",
-                f"best threshold: {best.threshold:g} flags {best.flagged:,} records, with precision "
+                f"best threshold: {best.threshold:g} flags {_counted(best.flagged, 'record')}, with precision "
                 f"{_share(best.precision)}, recall {_share(best.recall)} and F1 {_share(best.f1)}{option}",
             ]
         return lines + [f"note: {note}" for note in self.notes]
@@ -84,6 +84,10 @@ class Evaluation:
         return f"{row.incidents_caught:,} of {self.incidents:,}" if self.incidents else _UNDEFINED
 
 
+def _counted(count: float, noun: str) -> str:
+    return f"{count:,.15g} {noun}{'s' * (count != 1)}"
+
+
 def _share(value: float | None) -> str:
     return _UNDEFINED if value is None else f"{value:.3f}"
 
@@ -91,5 +95,5 @@ def _share(value: float | None) -> str:
 def _delay(row: Measures) -> str:
     if row.delay_records is None:
         return _UNDEFINED
-    records = f"{row.delay_records.median:,.10g} record{'s' * (row.delay_records.median != 1)}"
+    records = _counted(row.delay_records.median, "record")
     return f"{records}, {round(row.delay_seconds.median, 3):,.10g} s" if row.delay_seconds else records

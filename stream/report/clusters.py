@@ -81,5 +81,7 @@ def _map(charts: ClusterCharts) -> dict[str, Any] | None:
         return None
     drawn = np.random.default_rng(0).permutation(len(charts.labels))[:_MOST_POINTS]
     values = np.nan_to_num(charts.rows[:_MOST_COLUMNS, drawn]).astype(np.float64)
+    low, high = np.quantile(values, [0.005, 0.995], axis=1, keepdims=True)
+    values = np.clip(values, 1.25 * low - 0.25 * high, 1.25 * high - 0.25 * low)  # Or one wild row squeezes the rest.
     x, y = principal_plane(values, np.ones(len(drawn)))[0]
     return {"x": rounded(x), "y": rounded(y), "labels": charts.labels[drawn].tolist()}

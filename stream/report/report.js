@@ -1,6 +1,7 @@
 // The page of `oddflow report`. A moment is a time in milliseconds, or else the number of a record.
 
 const SPAN = "rgba(214, 64, 47, 0.08)";
+const FEWEST_ON_A_MAP = 8;
 const SMALL_MARGIN = { l: 46, r: 4, t: 4, b: 18 };
 const SHORT_TIMES = [
   { dtickrange: [null, 999], value: "%M:%S.%L" },
@@ -21,7 +22,8 @@ const timeText = (moment) => new Date(moment).toISOString().replace("T", " ").re
 const momentText = (moment) => (data.isTimed ? timeText(moment) : `${noun()} ${whole(moment)}`);
 // Times go to plotly as text, because it would shift numbers to the reader's time zone.
 const onAxis = (moment) => (data.isTimed ? timeText(moment) : moment);
-const momentAxis = (settings) => axis("", { ...(data.isTimed ? { type: "date" } : { tickformat: ",d" }), ...settings });
+const recordTicks = () => ({ tickformat: ",d", ...(data.counts.records < 12 && { dtick: 1 }) });
+const momentAxis = (settings) => axis("", { ...(data.isTimed ? { type: "date" } : recordTicks()), ...settings });
 const pick = (values, flags, wanted = 1) => values.filter((_, index) => Math.min(flags[index], 1) === wanted);
 
 function paddedRange(moments) {
@@ -46,10 +48,13 @@ function showSummary() {
     ["Highest score", scored ? scoreText(data.records[0].score) : "–"],
     ...(data.isTimed ? [["Period", duration(data.span[1] - data.span[0])]] : []),
   ]);
-  if (data.isTimed) byId("summary").append(` ${data.span.map((end) => timeText(end).slice(0, 16)).join(" to ")}.`);
+  if (data.isTimed) {
+    byId("summary").append(` ${data.span.map((end) => timeText(end).slice(0, 16)).join(" to ")}.`);
+    document.querySelector("footer").prepend("Times that came with a zone are shown in UTC. ");
+  }
   const remedy = "For the whole picture, add --report to oddflow score.";
-  if (data.ranked) note(`These ${noun()}s are ranked by score, as --top writes them, so their neighbours are unknown. ${remedy}`);
-  else if (partial) note(`This file holds only flagged ${noun()}s, so the ordinary ones around them are missing. ${remedy}`);
+  if (data.onlyFlagged) note(`This file holds only flagged ${noun()}s, so the ordinary ones around them are missing. ${remedy}`);
+  else if (data.ranked) note(`These ${noun()}s are ranked by score, as --top writes them, so their neighbours are unknown. ${remedy}`);
   if (scored && scored < records) byId("summary").append(` ${whole(records - scored)} had no score yet.`);
 }
 
@@ -335,7 +340,7 @@ function drawColumn(target, { around, low, high, blamed }, { moments, records, f
     const [x0, x1] = [Math.max(start, Math.min(...moments)), Math.min(end, Math.max(...moments))].map(onAxis);
     shapes.push({ type: "rect", yref: "paper", x0, x1, y0: 0, y1: 1, layer: "below", fillcolor: SPAN, line: { width: 0 } });
   }
-  const ticks = inOrder ? { type: "date", tickformatstops: SHORT_TIMES, hoverformat: "%Y-%m-%d %H:%M:%S" } : { tickformat: ",d" };
+  const ticks = inOrder ? { type: "date", tickformatstops: SHORT_TIMES, hoverformat: "%Y-%m-%d %H:%M:%S" } : recordTicks();
   const range = inOrder ? paddedRange(moments).map(onAxis) : paddedRange(records);
   const xaxis = axis("", { showgrid: false, nticks: Math.floor(target.clientWidth / 70), tickangle: 0, range, ...ticks });
   return draw(target, traces, { xaxis, yaxis: valueAxis(), shapes, margin: SMALL_MARGIN });
@@ -391,6 +396,8 @@ function drawDistribution() {
 
 async function drawMap() {
   const { x, y, moments, records, scores, flagged, labels, xTitle, yTitle } = data.map;
+  byId("map-card").hidden = records.length < FEWEST_ON_A_MAP;
+  if (byId("map-card").hidden) return;
   const reasons = new Map([...data.records, ...data.incidents].map((entry) => [entry.record, entry.reason]));
   const text = records.map((record, index) => [
     `${noun()} ${whole(record)}${scores[index] === null ? "" : `, score ${scoreText(scores[index])}`}`,
@@ -420,5 +427,5 @@ start(async (...loaded) => {
   setUpList();
   showCauses();
   await drawTimeline();
-  await Promise.all([showChosen(), drawDistribution(), drawMap()]);
+  await Promise.all([showChosen(), drawMap(), drawDistribution()]);
 });

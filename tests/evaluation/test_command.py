@@ -33,7 +33,7 @@ def test_json_holds_the_figures_of_scikit_learn_for_each_detector(scored):
 def test_the_table_from_a_pipe(scored):
     frame = pd.read_csv(scored)
     lines = run("evaluate", "-", "--label", "fraud", input=frame.to_json(orient="records", lines=True)).stdout
-    assert lines.startswith(f"6,000 records, {frame.fraud.sum()} of them anomalies")
+    assert lines.startswith(f"6,000 records, {frame.fraud.sum()} of them anomalous")
     row = next(line.split() for line in lines.splitlines() if line.startswith("ensemble"))
     assert row[1] == f"{metrics.roc_auc_score(frame.fraud, frame.anomaly_score):.3f}"
     assert "best threshold: " in lines

@@ -156,6 +156,12 @@ def test_records_without_a_label_or_a_score_are_counted_and_left_out():
     assert (result.ensemble.precision, result.ensemble.recall) == (0.5, 1)
 
 
+@pytest.mark.parametrize(("reason", "noted"), [("x=9 (usual 1 to 2); label=1 (usual 0)", True), ("my_label=1", False)])
+def test_labels_that_the_model_saw_are_pointed_out(reason, noted):
+    result = evaluated({"label": [0, 1, 0, 0, 1], "anomaly_score": SCORES, "anomaly_reason": [reason] * 5})
+    assert any("labels were modelled" in note for note in result.notes) == noted
+
+
 def test_one_class_has_no_ranking_figures():
     result = evaluated({"label": [0] * 5, "anomaly_score": SCORES})
     assert (result.ensemble.roc_auc, result.ensemble.recall, result.ensemble.precision) == (None, None, 0)

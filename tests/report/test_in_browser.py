@@ -31,6 +31,7 @@ def test_a_table_shows_its_counts_incidents_thresholds_and_map(browser, table_pa
     thresholds, counts = (browser.texts(f"#thresholds td:nth-child({column})") for column in (1, 2))
     assert counts == [f"{(scored.anomaly_score >= float(value)).sum():,}" for value in thresholds] != []
     assert {"amount", "checkout_seconds", "weight_kg"} <= set(browser.texts("[data-kind=column] button"))
+    assert browser.find("[data-kind=column] button").size["width"] > 100
     assert browser.traces("#map")[1]["customdata"] == (np.flatnonzero(scored.is_anomaly) + 1).tolist()
     assert len(browser.texts("#map .point")) == 2000 + scored.is_anomaly.sum()
 
