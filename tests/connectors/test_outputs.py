@@ -228,7 +228,6 @@ def test_a_terminal_gets_text_and_none_of_the_data_s_control_characters(files, m
     assert shown.split() == ["!", "7.12", "in.csv:2", r"b=\x1b[2J", "a=1", r"b\x07=\x1b]0;x\x9b\u202e"]
 
 
-@pytest.mark.parametrize("rows", [1, 100])
 def test_places_are_no_longer_than_they_need_be(files):
     paths = [files.save(f"{day}/in.csv", SMALL) for day in ("mon", "tue")]
     (block,) = files.open(*paths).blocks
