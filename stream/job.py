@@ -2,7 +2,6 @@
 
 import contextlib
 from collections.abc import Iterable, Iterator, Sequence
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 from oddflow.connectors.inputs import Inputs
@@ -105,13 +104,3 @@ class ScoreJob:
         if self.settings.incidents:
             self.model.incidents.finish()
             yield as_records(self.model.incidents.events())
-
-
-def rejects_path(settings: Settings) -> Path | None:
-    if settings.rejects:
-        return Path(settings.rejects).expanduser()
-    if settings.output in (None, "-"):
-        return None
-    output = Path(settings.output or "").expanduser()
-    is_device = output.exists() and (not output.is_file() or output.parts[:2] == ("/", "dev"))
-    return None if is_device else output.with_name(f"{output.name}.rejected.jsonl")

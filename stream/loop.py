@@ -45,15 +45,21 @@ def pass_block(block: Block, model: Model, *, events: bool = False) -> ScoredBlo
     if model.started:
         return _scored(block, model, events=events)
     count = model.warm_up.add(block.fields)
+    verdicts = unscored(count)
+    if block.format == "log":  # A table's header is written now, and needs these later.
+        verdicts = verdicts.append_column("log_template", pa.nulls(count, pa.string()))
+        verdicts = verdicts.append_column("log_template_id", pa.nulls(count, pa.int64()))
     if not model.warm_up.is_full:
-        return ScoredBlock(block, unscored(len(block)))
+        return ScoredBlock(block, verdicts)
     warm_up = model.warm_up.table()
     model.start()
     model.score(warm_up)
-    early_events = model.incidents.events()
+    early = ScoredBlock(block, verdicts, model.incidents.events() if events else None)
+    if count == len(block):
+        return early
     rest = _scored(block.slice(count, len(block)), model, events=events)
-    verdicts = pa.concat_tables([unscored(count), rest.verdicts], promote_options="default")
-    return ScoredBlock(block, verdicts, pa.concat_tables([early_events, rest.events]) if events else None)
+    verdicts = pa.concat_tables([verdicts, rest.verdicts], promote_options="permissive")
+    return ScoredBlock(block, verdicts, pa.concat_tables([early.events, rest.events]) if events else None)
 
 
 def as_records(events: pa.Table) -> ScoredBlock:

@@ -61,3 +61,5 @@ class TopicSink(Sink):
                 warned = True
         if self._failure:
             raise self._failure
+        if warned:
+            log.warning(f"{self._address}: connected; reading goes on")

@@ -50,6 +50,13 @@ class Track:
         place.then = then or place.then
         return Chunk(self.feed, place.name, data, then or "more", msgspec.to_builtins(place), place.family)
 
+    def known_content(self) -> Progress:
+        """What was read, or the beginning of the open file if that is more."""
+        content, progress = self.content, self.place.progress
+        if content and not content.is_compressed and progress.offset < HEAD_BYTES and content.holds(progress):
+            return content.progress_at(min(content.size(content.status()), HEAD_BYTES))
+        return progress
+
     def hold(self, content: Content | None) -> None:
         if self.content:
             self.content.close()
@@ -84,6 +91,8 @@ class Tracks:
             self._open_unknown({track.place.inode for track in displaced})
             if _names(self._listing.entries(families)) != _names(self._entries):
                 return None
+            # One that was read only up to its header would fit any generation, so the best known choose first.
+            displaced.sort(key=lambda track: -track.known_content().offset)
             chunks = [chunk for track in displaced for chunk in self._relocate(track)]
             self.undecided |= bool(copies & self._unknown.keys())
             for inode in [inode for inode in self._entries if inode in self._unknown and inode not in copies]:
@@ -164,7 +173,7 @@ class Tracks:
                 return []  # It cannot be opened at present.
             was_growing = place.progress.offset and not place.finished and place.then not in ("end", "cut")
             if was_growing and not track.last_data:
-                log.warning(f"{place.name} was replaced or removed; lines added after it was last read are lost")
+                log.warning(f"{place.name} was replaced or removed; any lines added since it was last read are lost")
             return [self.forget(track)]
         content = self._unknown.pop(entry.inode)
         place.cut |= was_current and entry.inode != place.inode
@@ -201,7 +210,7 @@ class Tracks:
         return None
 
     def _fits(self, track: Track, entry: Entry, content: Content, shorter: bool) -> bool:
-        place, progress = track.place, track.place.progress
+        place, progress = track.place, track.known_content()
         if not progress.offset:
             return False
         is_related = str(entry.family) == place.family or entry.path.name.startswith(Path(place.family).name)

@@ -32,6 +32,8 @@ def score(
     detector_scores: options.DetectorScores = False,
     fail_on_anomaly: options.FailOnAnomaly = False,
     state: options.State = None,
+    workers: options.Workers = None,
+    scheduler: options.Scheduler = None,
     format: options.Format = None,
     to: options.To = None,
     rejects: options.RejectsPath = None,
@@ -46,7 +48,12 @@ def score(
     from oddflow.cli.progress import Progress
     from oddflow.job import ScoreJob
 
-    job = ScoreJob(inputs, settings)
+    if settings.workers or settings.scheduler:
+        from oddflow.distributed.job import ClusterScoreJob
+
+        job: ScoreJob = ClusterScoreJob(inputs, settings)
+    else:
+        job = ScoreJob(inputs, settings)
     with Progress(job) as progress:
         job.run(progress.out_of_the_way)
     # Rejected records are missing from the output, which even --quiet must say.

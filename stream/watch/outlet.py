@@ -43,7 +43,9 @@ class Outlet:
         self.webhook = None
         if watch.webhook:
             self.webhook = Webhook(watch.webhook, watch.webhook_format, watch.webhook_timeout_seconds)
-        self._file = file and file.resolve()
+        self._file = file
+        # The second of these stays the same when the output and the state move together.
+        self._file_names = [str(file.resolve()), os.path.relpath(file, state)] if file and state else []
         self._own = [path.resolve() for path in (file, self.rejects.path, state) if isinstance(path, Path)]
 
     def is_ours(self, path: Path) -> bool:
@@ -58,7 +60,7 @@ class Outlet:
     @contextlib.contextmanager
     def opened(self, saved: State | None, inputs: Sequence[Path]) -> Iterator[None]:
         settings = self._settings
-        same_file = saved and saved["file"] == str(self._file)
+        same_file = saved and set(saved["file"]) & set(self._file_names)
         if saved and same_file and self._file and self._file.exists() and saved["format"] != self.format:
             raise UsageError(f"{settings.output} holds {saved['format']}; name another output for {self.format}")
         if self._topic:
@@ -91,7 +93,7 @@ class Outlet:
         if self.webhook and waiting and is_last:
             fate = "are kept for the next run" if self._settings.state else "are given up"
             log.warning(f"the webhook at {self.webhook.name} has not taken {len(waiting):,} events, which {fate}")
-        output = {"file": str(self._file), "format": self.format, "sink": position, "is_closed": is_last}
+        output = {"file": self._file_names, "format": self.format, "sink": position, "is_closed": is_last}
         return output | {"webhook": waiting}
 
     def sync(self) -> None:

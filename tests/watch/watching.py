@@ -88,3 +88,26 @@ class Watcher:
 
     def kill(self):
         return self.stop(signal.SIGKILL, -signal.SIGKILL)
+
+
+def sensor_readings(count, first=0):
+    """Four devices that each report every four seconds."""
+    for number, line in enumerate(readings(count, first), first):
+        moment = time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(1_700_000_000 + number))
+        yield f'{{"time":"{moment}","device":"pump-{number % 4}",{line[1:]}'
+
+
+def log_lines(count, first=0):
+    for number in range(first, first + count):
+        chance, moment = random.Random(number), time.strftime("%Y-%m-%d %H:%M:%S", time.gmtime(1_700_000_000 + number))
+        usual = chance.choice(["INFO served request {} in {} ms", "INFO cache hit for item {} after {} tries"])
+        message = "ERROR disk failure on volume {} sector {}" if number % 1000 == 700 else usual
+        yield f"{moment} {message.format(number, chance.randint(10, 30))}\n"
+
+
+FEEDS = {
+    "tables": ("feed.jsonl", readings, []),
+    "sensors": ("feed.jsonl", sensor_readings, ["--key", "device"]),
+    "logs": ("feed.log", log_lines, []),
+}
+"""The file name, the lines and the options for each kind of model."""
