@@ -7,7 +7,8 @@ import subprocess
 
 from paho.mqtt.client import CallbackAPIVersion, Client
 from support import program
-from watch.watching import PATIENCE_SECONDS, free_port, wait_for
+
+from .watching import PATIENCE_SECONDS, free_port, wait_for
 
 
 class Mosquitto:

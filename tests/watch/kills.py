@@ -3,8 +3,8 @@
 import random
 import time
 
-from watch.rotation import RotatedLog
-from watch.watching import line_count
+from .rotation import RotatedLog
+from .watching import line_count
 
 
 def kill_and_rotate(start, log_path, output, lines, kills, seed):

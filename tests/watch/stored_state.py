@@ -1,0 +1,41 @@
+"""Writes the state that later releases must be able to open: `PYTHONPATH=tests python -m watch.stored_state`.
+
+Run it when the format gets a new version, and keep the folders of the earlier versions.
+"""
+
+import shutil
+import tempfile
+from pathlib import Path
+
+from oddflow.archive import FORMAT_VERSION
+
+from .watching import FEEDS, Watcher, append
+
+STORED = Path(__file__).with_name("stored")
+SAVED_RECORDS, JOURNALED_RECORDS = 1200, 100
+
+
+def arguments(kind):
+    name, _, options = FEEDS[kind]
+    return name, "--state", "state", "-o", "out.jsonl", *options
+
+
+def write_state(kind, target):
+    """A checkpoint and a journal, as a kill leaves them."""
+    name, lines, _ = FEEDS[kind]
+    with tempfile.TemporaryDirectory() as scratch:
+        folder, state = Path(scratch), Path(scratch, "state")
+        append(folder / name, lines(SAVED_RECORDS))
+        watcher = Watcher(folder, "first", arguments(kind), {})
+        watcher.wait_for_lines(folder / "out.jsonl", SAVED_RECORDS)
+        watcher.stop()
+        append(folder / name, lines(JOURNALED_RECORDS, SAVED_RECORDS))
+        watcher = Watcher(folder, "second", [*arguments(kind), "--checkpoint-seconds", 1000], {})
+        watcher.wait_for_lines(folder / "out.jsonl", SAVED_RECORDS + JOURNALED_RECORDS)
+        watcher.kill()
+        shutil.make_archive(str(target), "xztar", state)
+
+
+if __name__ == "__main__":
+    for kind in FEEDS:
+        write_state(kind, STORED / f"version-{FORMAT_VERSION}" / kind)
