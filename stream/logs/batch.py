@@ -24,7 +24,7 @@ class Batch:
             self.lines["severity"] = np.maximum(self.lines["severity"], stated["severity"])
             for name in ("time", "dated"):
                 np.copyto(self.lines[name], stated[name], where=stated["dated"])
-        self.tokens = np.empty(len(records) * MAX_TOKENS, TOKEN)
+        self.tokens = np.empty(min(len(records) * MAX_TOKENS, self.offsets[-1] - self.offsets[0]), TOKEN)
         split_messages(self.text, self.lines, self.tokens)
 
     def _load(self, records: pa.Array) -> None:

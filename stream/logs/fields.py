@@ -68,10 +68,11 @@ class Layout(Stateful):
         self.settings = settings
         self.pattern = settings.pattern
         self.source = LOG_LINE if LOG_LINE in sample.column_names else _message_column(sample)
-        fields = self._extract(sample)
+        fields, _ = self._extract(sample)
         self.level = _level_column(fields) or (_find(fields.column_names, _LEVELS) if self.pattern else None)
         self.time = settings.time or _find(fields.column_names, _TIMES)
         self.spelling = _time_spelling(fields, self.time, settings)
+        self._unmatched = 0
 
     @property
     def message(self) -> str | None:
@@ -81,7 +82,8 @@ class Layout(Stateful):
         """Return each record as text, and the times and severities that its fields state."""
         if LOG_LINE in records.column_names and not self.pattern:
             return _text(records, LOG_LINE), None
-        fields = self._extract(records)
+        fields, unmatched = self._extract(records)
+        self._unmatched += unmatched
         stated = np.zeros(len(records), LINE)
         stated["severity"] = _severities(_text(fields, self.level))
         if self.spelling and self.time in fields.column_names:
@@ -91,11 +93,17 @@ class Layout(Stateful):
         pairs = [part for name in self._other_fields(fields) for part in _pair(name, _text(fields, name))]
         return join(message, *pairs), stated
 
-    def describe(self) -> str:
-        if self.message == LOG_LINE:
-            return "log: text, with the time and level read from each line's header"
+    def describe(self) -> list[str]:
+        is_text, settings = self.message == LOG_LINE, self.settings
         roles = {"message": self.message, "level": self.level, "time": self.spelling and self.time}
-        return "log: " + ", ".join(f"{role} from `{name}`" for role, name in roles.items() if name)
+        found = ", ".join(f"{role} from `{name}`" for role, name in roles.items() if name)
+        lines = ["log: " + ("text, with the time and level read from each line's header" if is_text else found)]
+        if self._unmatched:
+            lines.append(f"pattern: no match in {self._unmatched:,} of the lines, which were read without it")
+        options = ("key", "detector", *(("columns", "ignore", "time") if is_text else ()))
+        if unused := [f"--{option}" for option in options if getattr(settings, option)]:
+            lines.append(f"no effect on this log: {', '.join(unused)}")
+        return lines
 
     def _other_fields(self, fields: pa.Table) -> list[str]:
         """In order of name, since blocks differ in which columns they have and in their order."""
@@ -107,10 +115,10 @@ class Layout(Stateful):
             if name in self.settings.columns or not self.settings.columns
         )
 
-    def _extract(self, records: pa.Table) -> pa.Table:
-        """Return the pattern's groups as columns. A line that does not match is all message."""
+    def _extract(self, records: pa.Table) -> tuple[pa.Table, int]:
+        """Return the pattern's groups as columns, and how many lines do not match. Those are all message."""
         if not self.pattern:
-            return records
+            return records, 0
         lines = _text(records, self.source)
         try:
             groups = pc.extract_regex(lines, f"(?s){self.pattern}")
@@ -122,7 +130,7 @@ class Layout(Stateful):
         unmatched = pc.if_else(groups.is_null(), lines, None)
         name = _find(columns, _MESSAGES)
         message = pc.coalesce(columns.pop(name), unmatched) if name else unmatched
-        return pa.table(columns | {"message": message})
+        return pa.table(columns | {"message": message}), groups.null_count
 
 
 def _find(names: Iterable[str], wanted: Sequence[str]) -> str | None:

@@ -89,7 +89,7 @@ def _signature(tokens: Records, line: Records, wild: int) -> int:
 @helper
 def _compare(template: Records, tokens: Records, line: Records) -> tuple[int, int]:
     """Return the positions that conflict, or `_FAR`, and all those that differ."""
-    conflicts = differing = same = names = conflicting = 0
+    conflicts = differing = same = names = 0
     for index in range(line.first_token, line.last_token):
         token = tokens[index]
         kind, bit = template.kinds[token.position], 1 << token.position
@@ -101,13 +101,12 @@ def _compare(template: Records, tokens: Records, line: Records) -> tuple[int, in
         if surest <= VALUE or (template.wild & bit and token.kind != ALARM):
             continue
         if surest == NAME or (surest == WORD and least == VARIABLE):
-            names += 1
+            names |= bit
         else:
             conflicts |= bit
-            conflicting += 1
-    if conflicting > _MAX_CONFLICTS or (names and same <= names) or conflicting > same + 1:
-        return _FAR, differing
-    return conflicts, differing
+    if same <= bit_count(names):  # Too little is shared to take them for names.
+        conflicts |= names
+    return (_FAR if bit_count(conflicts) > min(_MAX_CONFLICTS, same + 1) else conflicts), differing
 
 
 @helper

@@ -71,7 +71,7 @@ class LogScorer(SlotTables, Scorer):
 
     def describe(self) -> list[str]:
         known = self.templates.by_count()
-        lines = [self.layout.describe(), f"templates: {len(known):,}"]
+        lines = [*self.layout.describe(), f"templates: {len(known):,}"]
         if evicted := self.templates.miner["evicted"][0]:
             unmatched = self.templates.table["count"][OVERFLOW]
             lines[-1] += f" (the limit; {evicted:,} evicted, {unmatched:,} lines left as <*>)"

@@ -241,6 +241,14 @@ def _setting(gap: int, gap_classes: int, cue: int, access: bool) -> int:
 
 
 @helper
+def _is_set_apart(text: Text, start: int, stop: int, setting: int, position: int, end: int) -> bool:
+    """Recognise a word in quotes, and one that ends a message after a label and a colon."""
+    if setting & (_QUOTED | _SENTENCE) == _QUOTED:
+        return bool(position > 1 or (stop < end and text[stop] == _APOSTROPHE))
+    return bool(position > 1 and stop == end and text[start - 2] == _COLON)
+
+
+@helper
 def _read_word(
     text: Text, start: int, stop: int, classes: int, setting: int, cue: int, line: Records, token: Records
 ) -> int:
@@ -252,7 +260,7 @@ def _read_word(
         line.severity = max(line.severity, wide(entry.amount))
     elif not (roles & CALENDAR and classes & UPPER and part == start) and not (assigned and cue & ID_CUE):
         is_key = setting & _KEY != 0
-        named = cue & NAME_CUE != 0 or (token.position > 1 and setting & (_QUOTED | _SENTENCE) == _QUOTED)
+        named = cue & NAME_CUE != 0 or _is_set_apart(text, start, stop, setting, token.position, line.end)
         token.kind = VALUE if assigned else WORD if is_key else _word_kind(text, start, stop, classes, roles, named)
         token.alarming = roles & ALARMING != 0 and not is_key  # A key such as errors=0 reports nothing.
         line.alarming |= token.alarming
@@ -352,7 +360,7 @@ def _escaped_trace(text: Text, start: int, end: int) -> int:
 
 @lean_kernel
 def split_messages(records: Bytes, lines: Records, tokens: Records) -> None:
-    """Fill `tokens`, which has room for `MAX_TOKENS` a line, from each record's first line, and settle its severity."""
+    """Fill `tokens`, which has room for one a byte or `MAX_TOKENS` a line, and settle each line's severity."""
     text, count = pointer(records), wide(0)
     for row in range(len(lines)):
         line = lines[row]

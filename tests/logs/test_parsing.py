@@ -4,7 +4,7 @@ from datetime import UTC, datetime, timedelta, timezone
 import numpy as np
 import pyarrow as pa
 import pytest
-from logs.log_writer import LAYOUTS, Event, as_table, reasons, score
+from logs.log_writer import LAYOUTS, USERS, Event, as_table, reasons, score, start_model
 
 from oddflow.errors import UsageError
 from oddflow.logs.batch import Batch
@@ -130,6 +130,9 @@ def test_the_message_can_raise_the_severity(line, severity):
         (['{"msg":"login ok","user":"ann"}', '{"msg":"login ok","user":"bo b"}'], '{"msg":"login ok","user":"<*>"}'),
         (["GET /a;b=(c),d 200", "GET /e 200"], "GET <*> <*>"),
         (["saw https://a.example/b:c;d=e there", "saw /f?g;h there"], "saw <*> there"),
+        (["home folder: ann", "home folder: bob"], "home folder: <*>"),
+        (["'ann' has left", "'bob' has left"], "'<*>' has left"),
+        ([f"user {name}" for name in USERS], "user <*>"),
         (["stored 5.7 KB at /a/b", "stored 93 B at /c"], "stored <*> at <*>"),
         (["login ok user=ann role=admin", "login ok user=bob role=guest"], "login ok user=<*> role=<*>"),
         ([f"{name} has logged in" for name in ("ann", "bob", "cyd", "dee", "eve", "flo")], "<*> has logged in"),
@@ -186,9 +189,17 @@ def test_a_pattern_names_the_parts_of_a_line():
     lines = [f"shop eu west ~{20 + row % 9}~ fine ~ order placed" for row in range(600)]
     lines += ["shop eu west ~98000~ fine ~ order placed", "no match at all"]
     settings = Settings(pattern=r"~(?P<latency>\d+)~ \w+ ~ (?P<message>.*)")
-    scored = score(lines, settings)
+    model = start_model(as_table(lines), settings)
+    scored = model.score(as_table(lines))
+    assert "pattern: no match in 1 of the lines, which were read without it" in model.describe()
     assert reasons(scored) == {600: "latency=98000 (usual 20 to 28)"}
     assert scored["log_template"].to_pylist()[-2:] == ["order placed latency=<*>", "no match at all"]
+
+
+def test_options_that_do_not_apply_are_named():
+    assert "no effect on this log: --key" in start_model(as_table(["a line"]), Settings(key=["host"])).describe()
+    with pytest.raises(UsageError, match="--format log"):
+        score([{"x": 1.5}] * 300, Settings(pattern="(?P<message>.*)"))
 
 
 @pytest.mark.parametrize("pattern", ["(?P<message>", ".*", "(.*)"])
