@@ -6,14 +6,16 @@ from collections.abc import Callable, Mapping
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from oddflow.arrays import Doubles, Hashes, Ints
-from oddflow.ensemble.reasons import format_number, phrase
+from oddflow.ensemble.reasons import phrase
 from oddflow.ensemble.running import Ensemble, Scored
 from oddflow.evidence import Evidence, Observation, Scorer, to_scores
 from oddflow.features.categories import MAX_VALUES, CategoryCounts, ValueTotals
 from oddflow.features.cells import MISSING_HASH, column_or_nulls, to_hashes, to_matrix, to_text
 from oddflow.features.roles import Role, Roles, listed
+from oddflow.numerals import number_texts
 from oddflow.settings import Settings
 
 # Common values of a category become 0/1 columns, so that a number can be wrong for its category.
@@ -36,9 +38,9 @@ class TableScorer(Scorer):
         # Of two values, one tells the other.
         telling = {name: values if len(values) > 2 else values[1:] for name, values in self._common.items()}
         self._indicators = [(name, value) for name in hashes for value in telling[name]][:_MOST_INDICATORS]
-        self._columns = self._numbers + [name for name, _ in self._indicators]
+        self._names = pa.array(self._numbers + [name for name, _ in self._indicators], pa.string())
         values = self._values(warm_up, hashes)
-        self.ensemble = Ensemble(settings, values) if self._columns else None
+        self.ensemble = Ensemble(settings, values) if len(values) else None
         self._sorted = [name for name, row in zip(self._numbers, values, strict=False) if _is_sorted(row)]
 
     @property
@@ -113,21 +115,16 @@ class TableScorer(Scorer):
         return Evidence("category", rarity - np.float32(math.log10(len(self.counts)) / 2), explain)
 
     def _explainer(self, fields: pa.Table, values: Doubles, scored: Scored) -> Callable[[Ints], list[str]]:
-        def explain(rows: Ints) -> list[str]:
-            categories = {name: _quoted(fields, name, rows) for name in {name for name, _ in self._indicators}}
-            reasons = []
-            for place, (row, findings) in enumerate(zip(rows.tolist(), scored.findings(rows), strict=True)):
+        def cells(columns: Ints, rows: Ints) -> pa.Array:
+            texts = pc.binary_join_element_wise(self._names.take(columns), number_texts(values[columns, rows]), "=")
+            for column in np.unique(columns[columns >= len(self._numbers)]).tolist():
+                quoted = _quoted(fields, self._names[column].as_py(), rows[columns == column])
+                texts = pc.replace_with_mask(texts, columns == column, pa.array(quoted))
+            return texts
 
-                def cell(column: int, place: int = place, row: int = row) -> str:
-                    name = self._columns[column]
-                    if name in categories:
-                        return categories[name][place]
-                    return f"{name}={format_number(values.item(column, row))}"
-
-                reasons.append(phrase(findings, cell, ranged_columns=len(self._numbers)))
-            return reasons
-
-        return explain
+        return lambda rows: phrase(
+            scored.findings(rows), lambda columns, at: cells(columns, rows[at]), len(self._numbers)
+        )
 
 
 def detector_columns(settings: Settings, ensemble: Ensemble, scored: Scored) -> dict[str, pa.Array]:

@@ -2,105 +2,129 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 
-from oddflow.arrays import Doubles, Floats, Ints
-from oddflow.detectors.distances import nearest_distance
+from oddflow.arrays import Bools, Doubles, Floats, Ints
+from oddflow.detectors.distances import nearest_centre
 from oddflow.detectors.regression import leverage
 from oddflow.ensemble.committee import Committee
 from oddflow.features.scaling import soften
+from oddflow.numerals import range_texts
 
 _MOST_COLUMNS = 3
 # A guard's finding is the reason from this rarity up; below it, the vote saw something that no guard did.
 _TELLING_RARITY = 2.0
+_NONE = -1
 
 
-@dataclass(frozen=True)
-class Finding:
-    """What is odd about one column of one row."""
+class Findings(NamedTuple):
+    """What is odd about some rows. Each array is (rows, findings), the strongest finding first."""
 
-    column: int
-    low: float = math.nan
-    high: float = math.nan
+    columns: Ints
+    lows: Doubles
+    highs: Doubles
     """The range that was expected, in the column's units. NaN if the value is only odd beside the others named."""
-    given: int | None = None
+    givens: Ints
     """The column that the expectation mostly rests on, if it is not just the usual range."""
 
 
-def find_causes(committee: Committee, deviations: Floats, levels: Doubles, units: Doubles) -> list[list[Finding]]:
-    """Return the findings for each of (columns, rows), the strongest first."""
+def find_causes(committee: Committee, deviations: Floats, levels: Doubles, units: Doubles) -> Findings:
+    """Return the findings for each of (columns, rows)."""
     scaler, regression = committee.scaler, committee.regression
     scaled = scaler.scale(deviations)
     filled = regression.fill(scaled)
-    spreads = scaler.spreads * units[:, None]
-    centres = levels + scaler.centres * units[:, None]
-    rows = np.arange(scaled.shape[1])
 
-    alone = committee.iqr.fences.rarity(scaled)
-    rarest = np.argsort(-alone, axis=0, kind="stable")[:_MOST_COLUMNS]
-    top = alone[rarest[0], rows]
-    named = alone[rarest, rows] >= np.maximum(_TELLING_RARITY, np.minimum(top / 2, 4))
-    low, high = (centres[rarest, rows] + committee.usual[rarest, side] * spreads[rarest, 0] for side in (0, 1))
-    causes = [
-        [Finding(column, least, most) for column, least, most, is_named in zip(*row, strict=True) if is_named]
-        for row in zip(rarest.T.tolist(), low.T.tolist(), high.T.tolist(), named.T.tolist(), strict=True)
-    ]
+    def in_units(values: Floats, columns: Ints, rows: Ints) -> Doubles:
+        deviation = scaler.centres[columns, 0] + values.astype(np.float64) * scaler.spreads[columns, 0]
+        with np.errstate(over="ignore"):
+            return np.asarray(levels[columns, rows] + deviation * units[columns])
 
-    if len(regression.targets):
-        misses, leverages = regression.misses(filled), leverage(filled)
-        rarity = regression.fences.rarity(misses)[:-1]
-        rarity[np.isnan(scaled[regression.targets])] = 0
+    columns, rarities = _highest(committee.iqr.fences.rarity(scaled))
+    top, rows = rarities[:, 0], np.arange(scaled.shape[1])[:, None]
+    lows, highs = (in_units(committee.usual[columns, side], columns, rows) for side in (0, 1))
+    columns[rarities < np.clip(rarities[:, :1] / 2, _TELLING_RARITY, 4)] = _NONE
+    givens = np.full_like(columns, _NONE)
+
+    # A wild value breaks every relation that it is part of, so a column that is odd alone comes first.
+    if len(regression.targets) and len(rows := np.flatnonzero(top < 4)):
+        mild = filled.take(rows, axis=1)
+        misses = regression.misses(mild)
+        rarity = np.where(np.isnan(scaled[regression.targets][:, rows]), 0, regression.fences.rarity(misses)[:-1])
+        broken = np.flatnonzero(rarity.max(0) > np.maximum(top[rows], _TELLING_RARITY))
+        rows, targets = rows[broken], rarity.argmax(0)[broken]
+        blamed = regression.targets[targets]
+        lower, middle, upper = regression.fences.quartiles[targets].T
+        for bounds, side in ((lows, -2), (highs, 2)):
+            allowed = (middle + side * (upper - lower) - misses[targets, broken]) * leverage(mild)[broken]
+            bounds[rows, 0] = in_units(filled[blamed, rows] + allowed, blamed, rows)
         partners = np.abs(regression.predictors)
         partners[np.arange(len(partners)), regression.targets] = 0
-        # A wild value breaks every relation that it is part of, so a column that is odd alone comes first.
-        for row in np.flatnonzero((top < 4) & (rarity.max(0) > np.maximum(top, _TELLING_RARITY))).tolist():
-            target = rarity[:, row].argmax()
-            column = int(regression.targets[target])
-            lower, middle, upper = regression.fences.quartiles[target]
-            allowed = middle + np.array([-2, 2]) * (upper - lower)
-            expected = filled[column, row] + (allowed - misses[target, row]) * leverages[row]
-            bounds = centres[column, row] + expected * spreads[column]
-            causes[row] = [Finding(column, float(bounds[0]), float(bounds[1]), int(partners[target].argmax()))]
+        columns[rows] = _NONE
+        columns[rows, 0], givens[rows, 0] = blamed, partners.argmax(1)[targets]
 
-    unexplained = [row for row, findings in enumerate(causes) if not findings]
-    for row, columns in zip(unexplained, _farthest_columns(committee, filled, scaled, unexplained), strict=True):
-        causes[row] = [Finding(column) for column in columns]
-    return causes
+    if len(rows := np.flatnonzero(columns[:, 0] == _NONE)):
+        columns[rows] = _farthest_columns(committee, filled.take(rows, axis=1), np.isnan(scaled[:, rows]))
+        lows[rows] = np.nan
+    return Findings(columns, lows, highs, givens)
 
 
-def _farthest_columns(committee: Committee, filled: Floats, scaled: Floats, rows: list[int]) -> list[list[int]]:
+def _highest(values: Floats) -> tuple[Ints, Floats]:
+    """Return (rows, few) places and values of the highest in each row of (columns, rows), the highest first."""
+    values, rows = np.ascontiguousarray(values.T), np.arange(values.shape[1])
+    places = np.empty((len(rows), min(_MOST_COLUMNS, values.shape[1])), np.int64)
+    highest = np.empty(places.shape, np.float32)
+    for rank in range(places.shape[1]):
+        places[:, rank] = best = values.argmax(1)
+        highest[:, rank], values[rows, best] = values[rows, best], -np.inf
+    return places, highest
+
+
+def _farthest_columns(committee: Committee, filled: Floats, missing: Bools) -> Ints:
     """Return the columns in which each row differs most from the normal row most like it."""
-    if not rows:
-        return []
-    softened, landmarks = soften(filled.take(rows, axis=1)), soften(committee.landmarks)
-    nearest = np.argmin([nearest_distance(landmark[None], softened) for landmark in landmarks], axis=0)
-    gaps = np.where(np.isnan(scaled[:, rows]), -1, np.abs(softened - landmarks[nearest].T)).T
-    widest: Ints = np.argsort(-gaps, axis=1, kind="stable")[:, :_MOST_COLUMNS]
-    return [
-        columns[gap[columns] >= min(gap[columns[0]], gap[columns[0]] / 2)].tolist()
-        for gap, columns in zip(gaps, widest, strict=True)
-    ]
+    softened, landmarks = soften(filled), soften(committee.landmarks)
+    nearest = nearest_centre(landmarks, softened)[1]
+    columns, gaps = _highest(np.where(missing, np.float32(-1), np.abs(softened - landmarks[nearest].T)))
+    return np.where(gaps >= np.minimum(gaps[:, :1], gaps[:, :1] / 2), columns, _NONE)
 
 
-def phrase(findings: list[Finding], cell: Callable[[int], str], ranged_columns: float = math.inf) -> str:
-    """Put findings into words. `cell(column)` is `name=value`. Only the first columns have ranges worth showing."""
-    parts, unexplained = [], []
-    for finding in findings:
-        if math.isnan(finding.low) or finding.column >= ranged_columns:
-            unexplained += [cell(column) for column in (finding.column, finding.given) if column is not None]
-        elif finding.given is None:
-            parts.append(f"{cell(finding.column)} (usual {format_range(finding.low, finding.high)})")
-        else:
-            expected = format_range(finding.low, finding.high)
-            parts.append(f"{cell(finding.column)} (expected {expected} given {cell(finding.given)})")
-    if parts:
-        return "; ".join(parts)
-    unexplained = list(dict.fromkeys(unexplained))
-    if len(unexplained) == 1:
-        return f"{unexplained[0]} (unlike the records that resemble this one)"
-    return "unusual combination of " + ", ".join(unexplained)
+def phrase(findings: Findings, cells: Callable[[Ints, Ints], pa.Array], ranged_columns: int) -> list[str]:
+    """Put findings into words. `cells(columns, rows)` are `name=value`. Only the first columns have ranges to show."""
+    columns, lows, highs, givens = findings
+    is_ranged = (columns != _NONE) & (columns < ranged_columns) & ~np.isnan(lows)
+    rows, ranks = np.nonzero(is_ranged)
+    given = givens[rows, ranks]
+    is_related = given != _NONE
+    partners = pc.binary_join_element_wise(" given ", cells(given[is_related], rows[is_related]), "")
+    parts = pc.binary_join_element_wise(
+        cells(columns[rows, ranks], rows),
+        pc.if_else(is_related, " (expected ", " (usual "),
+        range_texts(lows[rows, ranks], highs[rows, ranks]),
+        pc.replace_with_mask(pa.repeat("", len(rows)), is_related, partners),
+        ")",
+        "",
+    )
+    reasons: list[str] = pc.binary_join(_by_row(parts, is_ranged), "; ").to_pylist()
+
+    rest = np.flatnonzero(~is_ranged.any(1))
+    named = np.hstack([columns[rest], givens[rest]])
+    is_named = named != _NONE
+    found = _by_row(cells(named[is_named], rest[np.nonzero(is_named)[0]]), is_named).to_pylist()
+    for row, odd in zip(rest.tolist(), map(dict.fromkeys, found), strict=True):
+        listed = ", ".join(odd)
+        reasons[row] = (
+            f"unusual combination of {listed}"
+            if len(odd) > 1
+            else f"{listed} (unlike the records that resemble this one)"
+        )
+    return reasons
+
+
+def _by_row(texts: pa.Array, present: Bools) -> pa.Array:
+    return pa.ListArray.from_arrays(np.append(0, present.sum(1).cumsum()).astype(np.int32), texts)
 
 
 def format_number(value: float) -> str:

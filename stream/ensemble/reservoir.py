@@ -3,7 +3,7 @@
 import numpy as np
 
 from oddflow.arrays import Bools, Floats, Ints
-from oddflow.state import Stateful
+from oddflow.state import State, Stateful
 
 
 class Reservoir(Stateful):
@@ -21,6 +21,8 @@ class Reservoir(Stateful):
         self.positions = np.empty(0, np.int64)
         self.keys = np.empty(0)
         self._least_key = -np.inf
+        self._newer_rows: list[Floats] = []
+        """Joined to `rows` only when needed, since that copies the whole sample."""
 
     def offer(self, rows: Floats, first_position: int, eligible: Bools) -> None:
         """Consider the eligible ones of (columns, rows), which follow each other in the stream."""
@@ -32,7 +34,7 @@ class Reservoir(Stateful):
         chosen = np.flatnonzero((draws > least_draw * (1 - 1e-9)) & eligible)
         if len(chosen):
             positions = first_position + chosen
-            self.rows = np.hstack([self.rows, rows[:, chosen]])
+            self._newer_rows.append(rows.take(chosen, axis=1))
             self.positions = np.append(self.positions, positions)
             self.keys = np.append(self.keys, positions / self.memory_rows - np.log(-np.log(draws[chosen])))
             if len(self.keys) > 1.25 * self.capacity:
@@ -49,7 +51,15 @@ class Reservoir(Stateful):
         self._keep_best(np.flatnonzero(self.positions < before_position), kept_rows)
         self._least_key = -np.inf
 
+    def state(self) -> State:
+        return super().state() | {"rows": np.hstack([self.rows, *self._newer_rows])}
+
+    def restore(self, state: State) -> None:
+        super().restore(state)
+        self._newer_rows = []
+
     def _trim(self) -> None:
+        self.rows, self._newer_rows = np.hstack([self.rows, *self._newer_rows]), []
         if len(self.keys) > self.capacity:
             self._keep_best(np.arange(len(self.keys)), self.capacity)
             self._least_key = self.keys.min()

@@ -1,5 +1,6 @@
 """An ensemble on a stream: when its committee is replaced, and what the next one learns from."""
 
+import itertools
 from dataclasses import dataclass
 
 import numpy as np
@@ -7,7 +8,7 @@ import pyarrow as pa
 
 from oddflow.arrays import Bools, Doubles, Floats, Ints
 from oddflow.ensemble.committee import Committee, Judgement
-from oddflow.ensemble.reasons import Finding, find_causes
+from oddflow.ensemble.reasons import Findings, find_causes
 from oddflow.ensemble.refit import Refit, cause_of
 from oddflow.ensemble.reservoir import Reservoir
 from oddflow.errors import OddflowError
@@ -27,6 +28,8 @@ _EPISODE_SHARE = 0.3
 # reaches _DRIFT_PRESSURE: after five wholly strange cells, which gives the levels time to move first.
 _DRIFT_SHARE = 0.27
 _DRIFT_PRESSURE = 3.4
+# Beyond this many columns the sample has fewer rows, down to a quarter, which keeps refits and memory in bounds.
+_WIDE = 64
 _RECENT_ROWS = 4 * CELL_ROWS
 
 
@@ -46,15 +49,15 @@ class Scored:
         self._spans, self._units = spans, units
         self.rarity: Floats = np.concatenate([np.empty(0, np.float32), *(span.judgement.rarity for span in spans)])
 
-    def findings(self, rows: Ints) -> list[list[Finding]]:
+    def findings(self, rows: Ints) -> Findings:
         """Return what is odd about each of the rows, which are in rising order."""
         found = []
         groups = np.split(rows, rows.searchsorted([span.first for span in self._spans[1:]]))
-        for span, group in zip(self._spans, groups, strict=False):
-            if len(group):
-                within = group - span.first
-                found += find_causes(span.committee, span.deviations[:, within], span.levels[:, within], self._units)
-        return found
+        pairs = [(span, group - span.first) for span, group in zip(self._spans, groups, strict=True) if len(group)]
+        for committee, run in itertools.groupby(pairs, lambda pair: pair[0].committee):
+            deviations, levels = zip(*((span.deviations[:, at], span.levels[:, at]) for span, at in run), strict=True)
+            found.append(find_causes(committee, np.hstack(deviations), np.hstack(levels), self._units))
+        return Findings(*map(np.concatenate, zip(*found, strict=True)))
 
     def own_rarity(self, name: str) -> Floats:
         parts = [span.committee.own_rarity(name, span.judgement.raw_scores[name]) for span in self._spans]
@@ -88,7 +91,8 @@ class Ensemble(Stateful):
         self._span_rows = max(4, _SPAN_VALUES // columns // CELL_ROWS) * CELL_ROWS
         self._refit: Refit | None = None
         memory_rows = settings.refit_rows if settings.sampling == "recent" else np.inf
-        self.reservoir = Reservoir(columns, settings.sample_rows, settings.seed, max(memory_rows, settings.sample_rows))
+        capacity = int(settings.sample_rows * np.clip(_WIDE / columns, 0.25, 1))
+        self.reservoir = Reservoir(columns, capacity, settings.seed, max(memory_rows, capacity))
         self.committee = self._first_committee(warm_up)
         self.seen = self.since_drift = self.refits = self.drifts = self.failed_refits = 0
         self.recent = np.empty((columns, 0), np.float32)
@@ -217,10 +221,12 @@ class Ensemble(Stateful):
 
     def _start_refit(self) -> None:
         history = self.seen - self.since_drift
-        cells = max(1, min(history if history >= 4096 else history // 2, self._refit_rows) // CELL_ROWS)
+        # Once the sample is full, a refit only refreshes the model.
+        growth = 3 if history >= self.reservoir.capacity else 1 if history >= self.reservoir.capacity // 2 else 0.5
+        cells = max(1, min(int(growth * history), self._refit_rows) // CELL_ROWS)
         self.refit_at = self.seen + cells * CELL_ROWS
         # Early on, a fresher model matters more than the wait for it.
-        self.takeover_at = self.seen + (cells // 4 if history > 4096 else 0) * CELL_ROWS
+        self.takeover_at = self.seen + (min(cells, history // CELL_ROWS) // 4 if history > 4096 else 0) * CELL_ROWS
         self._refit = Refit(self.committee, *self.reservoir.sample())
 
 

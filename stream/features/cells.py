@@ -1,5 +1,6 @@
 """Read any Arrow column as numbers, text or hashes. A cell means the same whatever type its column arrived in."""
 
+import contextlib
 from typing import TypeAlias
 
 import numpy as np
@@ -14,6 +15,9 @@ Column: TypeAlias = pa.Array | pa.ChunkedArray
 MISSING_HASH = 0
 MISSING_WORDS = ("", "na", "n/a", "#n/a", "nan", "null", "none", "nil", "-", "?")
 
+_FEW_COLUMNS = 32
+# Arrow would round a 32-bit integer beside 32-bit floats.
+_PLAIN_NUMBERS = {kind.id for kind in (pa.float64(), pa.float32(), pa.int64(), pa.int16(), pa.int8(), pa.uint8())}
 _NUMBER = r"(?i)^[+-]?((\d+\.?\d*|\.\d+)(e[+-]?\d+)?|inf|infinity)$"
 
 
@@ -53,9 +57,22 @@ def to_numbers(column: Column, out: Doubles | None = None, *, infinite: bool = F
 def to_matrix(fields: pa.Table, names: list[str], spare_rows: int = 0) -> Doubles:
     """Return (columns, records) numbers, and below them `spare_rows` for the caller to fill."""
     matrix = np.empty((len(names) + spare_rows, len(fields)))
+    if len(names) > _FEW_COLUMNS and len(fields) and (numbers := _number_columns(fields, names)) is not None:
+        matrix[: len(names)] = numbers.to_tensor(null_to_nan=True, row_major=False).to_numpy().T
+        matrix[np.isinf(matrix)] = np.nan
+        return matrix
     for row, name in zip(matrix, names, strict=False):
         to_numbers(column_or_nulls(fields, name), row)
     return matrix
+
+
+def _number_columns(fields: pa.Table, names: list[str]) -> pa.RecordBatch | None:
+    """Return the columns if Arrow can make a matrix of them in one call, as blocks of many columns have few rows."""
+    with contextlib.suppress(KeyError):
+        chosen = fields.select(names)
+        if all(kind.id in _PLAIN_NUMBERS for kind in chosen.schema.types):
+            return chosen.combine_chunks().to_batches()[0]
+    return None
 
 
 def to_labels(column: Column) -> Column:

@@ -20,6 +20,7 @@ _ID_NAME = re.compile(
 )
 _OWN_OUTPUT = re.compile(r"anomaly_(score|reason|incident|raw|label)\w*|is_anomaly|log_template(_id)?")
 _LONGEST_LABEL = 64
+_EARLIEST_DATE = 1e7  # No smaller number is a time in any spelling.
 _LEAST_ROWS_FOR_A_TREND = 10
 
 
@@ -99,12 +100,15 @@ def _role(name: str, column: Column) -> Role:
         return Role.SCORE
     if is_opaque(column.type):
         return Role.OPAQUE
+    numbers = to_numbers(column)
+    # Plain measurements are most of a wide table, and need none of the questions below.
+    if (np.abs(numbers) < _EARLIEST_DATE).all() and (numbers != np.floor(numbers)).any():
+        return Role.COUNTER if _counts_up(numbers) else Role.NUMBER
     if pa.types.is_time(column.type) or _holds_times(name, column):
         return Role.TIMESTAMP
     labels = to_labels(column).drop_null()
     distinct = len(labels.unique())
     repeats = distinct <= max(len(labels) / 2, 2)
-    numbers = to_numbers(column)
     numbers = numbers[~np.isnan(numbers)]
     if is_numeric(column.type) or len(numbers) >= 0.6 * len(labels):
         if len(labels) and (numbers == np.floor(numbers)).all() and _is_code(name, labels):
