@@ -10,8 +10,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from oddflow.arrays import Doubles, Ints
-from oddflow.ensemble.reasons import format_range
 from oddflow.features.cells import to_matrix, to_numbers
+from oddflow.numerals import range_texts
 from oddflow.report.page import rounded, shortened
 from oddflow.report.ranking import Entries
 from oddflow.report.runs import Run, excerpt, joined, taken
@@ -148,13 +148,17 @@ def table_detail(context: Context, subject: Subject) -> dict[str, Any]:
         own, distance = values[context.chosen], 0.0
         if bounds := _stated_range(name, context.reason) or _usual_range(values[context.usual]):
             low, high = bounds
-            cell |= {"low": low, "high": high, "usual": format_range(low, high)}
+            cell |= {"low": low, "high": high}
             distance = float(np.nan_to_num(abs(float(own) - (low / 2 + high / 2)) / max(high - low, 1e-300)))
         mention = context.blamed.index(name) if cell["blamed"] else len(context.blamed)
         charted.append((mention, -distance, len(cells) - 1, values[context.shown]))
         cell["number"] = float(own)
     for rank, (*_, place, values) in enumerate(sorted(charted, key=lambda entry: entry[:3])[:_MOST_CHARTS]):
         cells[place] |= {"rank": rank, "around": rounded(values)}
+    if ranged := [cell for cell in cells if "low" in cell]:
+        texts = range_texts(*(np.array([cell[end] for cell in ranged]) for end in ("low", "high")))
+        for cell, text in zip(ranged, texts.to_pylist(), strict=True):
+            cell["usual"] = text
     return _common(context) | {"cells": cells, "pair": _pair(context)}
 
 

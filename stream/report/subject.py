@@ -20,10 +20,11 @@ from oddflow.logs.fields import LOG_LINE
 from oddflow.report.scored import NO_INCIDENT, TEMPLATE, Scored, text_of
 from oddflow.series.feed import Feed, infer_feed, key_hashes
 from oddflow.settings import Settings, require_known
+from oddflow.warm_up import WARM_UP_ROWS
 
 LONGEST_KEY = 100
 
-_HEAD_ROWS = 8192
+_HEAD_ROWS = 8192  # Enough for each of some thousand keys to show its pace.
 _LINES_AT_ONCE = 8192
 _LEAST_DATED_SHARE = 0.5
 _BEYOND_CHANCE = 1e-4
@@ -34,7 +35,7 @@ class Subject:
         head = first.fields.slice(0, _HEAD_ROWS)
         self._ignoring = Settings(ignore=settings.ignore)
         self.is_log = TEMPLATE in first.words.column_names
-        roles = infer_roles(head, settings)
+        roles = infer_roles(head.slice(0, WARM_UP_ROWS), settings)
         feed = None if self.is_log else _feed(head, roles, settings)
         self.keys = (feed and feed.keys) or settings.key or ([] if self.is_log else _key_of_incidents(first, roles))
         require_known("column", [*self.keys, *filter(None, [settings.time])], head.column_names)
