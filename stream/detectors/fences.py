@@ -9,7 +9,7 @@ import math
 
 import numpy as np
 
-from oddflow.arrays import Bools, Doubles, Floats
+from oddflow.arrays import Bools, Doubles, Floats, Ints
 from oddflow.jit import helper, lean_kernel
 from oddflow.state import Stateful
 from oddflow.tape import step
@@ -26,6 +26,9 @@ _LEAST_VALUES = 8
 # A tail counts as heavy once that adds this much log-likelihood, and then as this many standard errors heavier.
 _HEAVY_TAIL_EVIDENCE = 0.5
 _SHAPE_DOUBT = 0.5
+_FEW_COLUMNS = 8
+# Four scales past its start, a Gaussian tail is within this many spreads, and no heavy one is.
+_GAUSSIAN_REACH = 4.3
 
 
 class Fences(Stateful):
@@ -46,6 +49,8 @@ class Fences(Stateful):
             most_faults = int(fault_share * count + 2 * math.sqrt(fault_share * count))
             for side, far in enumerate((-deviations[deviations < 0], deviations[deviations > 0][::-1].copy())):
                 _fit_side(far, count, most_faults, strictness, spread, least_spread / 3, self.tails[column, side])
+        if len(rows) > _FEW_COLUMNS:
+            self._doubt_light_tails(counts, spreads, math.log(len(rows) / _FEW_COLUMNS))
 
     def allow_low_values(self, column: int) -> None:
         self.tails[column, 0] = _NO_TAIL
@@ -66,6 +71,18 @@ class Fences(Stateful):
         """Return which rows have a value beyond a gap."""
         deviations = rows - self.quartiles[:, 1:2]
         return np.asarray(((-deviations > self.tails[:, :1, _GAP]) | (deviations > self.tails[:, 1:, _GAP])).any(0))
+
+    def _doubt_light_tails(self, counts: Ints, spreads: Floats, errors: float) -> None:
+        """Of many heavy tails, some look light by chance. Move each by up to `errors` standard errors towards them."""
+        is_fitted = self.tails[:, :, _START] < np.inf
+        if is_fitted.any():
+            columns = np.nonzero(is_fitted)[0]
+            start, base, gain, bend = self.tails[is_fitted][:, [_START, _BASE, _GAIN, _BEND]].T
+            shapes, sizes = 1 / (gain * math.log(10)), counts[columns] / 10**base
+            is_long = start + 4 * shapes / bend > _GAUSSIAN_REACH * spreads[columns]
+            heavy = np.sort(shapes)[len(shapes) * 7 // 8]
+            factors = np.clip(heavy, shapes, shapes + is_long * errors / np.sqrt(sizes)) / shapes
+            self.tails[is_fitted, _GAIN], self.tails[is_fitted, _BEND] = gain / factors, bend * factors
 
     def _judge(self, rows: Floats, rarity: Floats, highest: Floats) -> None:
         sides = max(1, int(np.count_nonzero(self.tails[:, :, _START] < np.inf)))

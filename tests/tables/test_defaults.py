@@ -165,3 +165,12 @@ def test_a_recurring_fault_among_groups_is_still_a_fault(faulty_columns):
     values[:faulty_columns, ::34] += 12 * values[:faulty_columns].std(1, keepdims=True)
     verdicts = score_table({f"x{index}": row for index, row in enumerate(values)})
     assert verdicts["is_anomaly"].to_numpy()[::34].mean() > 0.95
+
+
+def test_many_heavy_tails_stay_quiet_and_hide_no_spike():
+    values = np.random.default_rng(3).normal(size=(100, 12_000))
+    values[20:] = np.exp(values[20:])
+    values[7, 3000::1000] += 12
+    flagged = score_table({f"x{index}": row for index, row in enumerate(values)})["is_anomaly"].to_numpy()
+    assert flagged[3000::1000].all()
+    assert flagged.sum() <= 9 + 12
