@@ -1,4 +1,4 @@
-"""Run an iterator one step ahead of its consumer, on another thread."""
+"""Run an iterator ahead of its consumer, on another thread."""
 
 import queue
 import threading
@@ -8,10 +8,12 @@ from typing import TypeVar
 Item = TypeVar("Item")
 
 
-def run_ahead(items: Iterable[Item]) -> Iterator[Item]:
+def run_ahead(items: Iterable[Item], steps: int = 1) -> Iterator[Item]:
     """Yield the items, or raise what their iterator raises. A slow consumer holds the producer up."""
     ready: queue.SimpleQueue[tuple[Item] | BaseException | None] = queue.SimpleQueue()
     wanted: queue.SimpleQueue[bool] = queue.SimpleQueue()
+    for _ in range(steps - 1):
+        wanted.put(True)
 
     def produce() -> None:
         try:

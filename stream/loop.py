@@ -12,6 +12,9 @@ from oddflow.connectors.block import Block
 from oddflow.connectors.columnar import to_block
 from oddflow.model import Model, unscored
 
+STEPS_AHEAD = 4
+"""Scored blocks that may wait, so that scoring goes on while the writer finishes a row group."""
+
 
 class ScoredBlock(NamedTuple):
     block: Block
@@ -28,7 +31,7 @@ class ScoredBlock(NamedTuple):
 
 def score_blocks(blocks: Iterable[Block], model: Model) -> Iterator[ScoredBlock]:
     """Score blocks in order. Reading, scoring and the caller's writing overlap, each on its own thread."""
-    return run_ahead(scored_in_order(run_ahead(blocks), model))
+    return run_ahead(scored_in_order(run_ahead(blocks), model), STEPS_AHEAD)
 
 
 def scored_in_order(blocks: Iterable[Block], model: Model) -> Iterator[ScoredBlock]:

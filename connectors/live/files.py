@@ -13,13 +13,12 @@ from oddflow.connectors import sniff
 from oddflow.connectors.limits import BLOCK_BYTES
 from oddflow.connectors.live.content import HEAD_BYTES, UNREADABLE, Content
 from oddflow.connectors.live.listing import Listing, inode_of, stamp_of
-from oddflow.connectors.live.source import Chunk, Positions, Run, Source, log
+from oddflow.connectors.live.source import QUIET_SECONDS, Chunk, Positions, Run, Source, log
 from oddflow.connectors.live.tracks import Place, Track, Tracks
-from oddflow.connectors.reader import QUIET_SECONDS
 from oddflow.errors import OddflowError, UsageError
 
 _BEGAN = "began"
-_LEAST_SCAN_SECONDS, _MOST_SCAN_SECONDS = 2.0, 15.0
+_LEAST_SCAN_SECONDS, _MOST_SCAN_SECONDS = 5.0, 15.0
 _CLOCK_TICK_NANOSECONDS = 20_000_000
 # How long a writer may go on with a file that was deleted or moved away, or take to finish a line after rotation.
 _LINGER_SECONDS = 10.0

@@ -15,6 +15,7 @@ from oddflow.errors import OddflowError
 
 _MOST_IN_ONE_READ = 10_000
 _COMMIT_SECONDS = 1.0
+_PROBE_SECONDS = 10.0
 _ANSWER_SECONDS = 10.0
 
 
@@ -30,7 +31,7 @@ class KafkaSource(Source):
         self._safe: dict[tuple[str, int], int] = {}
         self._owned: set[tuple[str, int]] = set()
         self._committed: dict[tuple[str, int], int] = {}
-        self._commit_at = 0.0
+        self._commit_at = self._probe_at = 0.0
         self._has_connected = False
         self._failure: OddflowError | None = None
         defaults = {
@@ -71,6 +72,8 @@ class KafkaSource(Source):
         if time.monotonic() >= self._commit_at:
             self._commit(wait=False)
             self._measure_lag()
+        if self.problem and time.monotonic() >= self._probe_at:
+            self._probe()
         if not count:
             return []
         self._report(None)
@@ -80,6 +83,8 @@ class KafkaSource(Source):
         return functools.partial(self._safe.update, dict(self._next))
 
     def close(self) -> None:
+        if self.problem:
+            self._probe()
         if not self.problem:  # Leaving a group that cannot be reached would wait for the session to time out.
             self._commit(wait=True)
             self._owned.clear()
@@ -90,7 +95,7 @@ class KafkaSource(Source):
         news = [
             TopicPartition(*partition, offset)
             for partition, offset in self._safe.items()
-            if partition in self._owned and offset > self._committed.get(partition, -1)
+            if partition in self._owned and offset != self._committed.get(partition)
         ]
         if news:
             try:
@@ -104,6 +109,13 @@ class KafkaSource(Source):
         if not error:
             self._report(None)
             self._committed |= {(each.topic, each.partition): each.offset for each in partitions if not each.error}
+
+    def _probe(self) -> None:
+        """librdkafka tells of a lost connection, but not of its return."""
+        self._probe_at = time.monotonic() + _PROBE_SECONDS
+        with contextlib.suppress(KafkaException):
+            if self._owned and self._consumer.list_topics(min(self._owned)[0], timeout=0.5).brokers:
+                self._report(None)
 
     def _measure_lag(self) -> None:
         lag = 0
@@ -121,8 +133,10 @@ class KafkaSource(Source):
         known = [each for each in partitions if (each.topic, each.partition) in self._next]
         with contextlib.suppress(KafkaException):  # The group's offset then serves, at the price of repeats.
             for each, group in zip(known, consumer.committed(known, _ANSWER_SECONDS) if known else [], strict=True):
-                each.offset = max(group.offset, self._next[each.topic, each.partition])
-                self._committed[each.topic, each.partition] = group.offset
+                key = each.topic, each.partition
+                if group.offset >= self._next[key]:
+                    self._next[key] = self._safe[key] = self._committed[key] = group.offset
+                each.offset = self._next[key]
         try:
             consumer.assign(partitions)
         except KafkaException:  # The user chose a cooperative strategy.

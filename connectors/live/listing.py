@@ -18,6 +18,7 @@ from oddflow.errors import OddflowError
 
 Inode: TypeAlias = tuple[int, int]
 
+_PATTERNS_SHOWN = 5
 _GENERATION = r"(?:[._-](?P<date>\d{4}[-_.]?\d\d[-_.]?\d\d[\d._:T-]*?)|\.(?P<index>\d{1,4})|\.old)"
 _ROTATED = re.compile(rf"(?P<stem>.+?){_GENERATION}(?P<suffix>\.[A-Za-z]\w*)?")
 
@@ -41,9 +42,9 @@ class Listing:
     def __init__(self, patterns: Sequence[str], is_ours: Callable[[Path], bool]) -> None:
         self._patterns = [Path(pattern).expanduser() for pattern in patterns]
         self._is_ours = is_ours
-        self.literal = [
+        self.literal = dict.fromkeys(
             path for path in self._patterns if not path.is_dir() and (path.exists() or not glob.has_magic(str(path)))
-        ]
+        )
         self.names_several = len(self._patterns) > 1 or not self.literal
         self.folders: set[Path] = set()
         """Where a change of names would matter."""
@@ -51,7 +52,7 @@ class Listing:
     def entries(self, known_families: Iterable[Path]) -> dict[Inode, Entry]:
         """Every file in the order of reading: that of the patterns, and within a family the oldest first."""
         asked = dict.fromkeys(path for pattern in self._patterns for path in self._matches(pattern))
-        names = {**asked, **dict.fromkeys(filter(self._covers, known_families))}
+        names = {**asked, **dict.fromkeys(name for name in known_families if name in asked or self._covers(name))}
         families = [name for name in names if name in self.literal or original_of(name) not in names]
         # A link, as Kubernetes makes for each container, is rotated where it points.
         owners = {name.resolve(): name for name in families if name.is_symlink()} | {name: name for name in families}
@@ -74,7 +75,8 @@ class Listing:
         return found
 
     def describe(self) -> str:
-        return ", ".join(map(str, self._patterns))
+        more = len(self._patterns) - _PATTERNS_SHOWN
+        return ", ".join(map(str, self._patterns[:_PATTERNS_SHOWN])) + f" and {more:,} more" * (more > 0)
 
     def strays(self, family: Path) -> Iterator[Entry]:
         """Where else a rotated file can be: under any name in its folder, or in a folder just below."""

@@ -7,9 +7,13 @@ import select
 import sys
 import time
 
+import pyarrow as pa
+
 from oddflow.connectors.limits import BLOCK_BYTES
-from oddflow.connectors.live.source import Chunk, Positions, Run, Source
-from oddflow.connectors.reader import QUIET_SECONDS
+from oddflow.connectors.live.source import QUIET_SECONDS, Chunk, Positions, Run, Source
+from oddflow.connectors.sniff import columnar_format
+from oddflow.connectors.streams import ByteStream
+from oddflow.errors import OddflowError
 
 _SMALLEST_PIPE_BYTES = 1 << 16
 
@@ -23,6 +27,7 @@ class PipeSource(Source):
         self._poll = select.poll()
         self._poll.register(self._descriptor, select.POLLIN)
         self._owed: list[Chunk] = []
+        self._has_begun = False
         self._quiet_at: float | None = None
 
     def open(self, positions: Positions, run: Run) -> None:
@@ -40,6 +45,8 @@ class PipeSource(Source):
         self.is_behind = False
         if self._poll.poll(0):
             chunk.data = os.read(self._descriptor, BLOCK_BYTES)
+            if not self._has_begun:
+                self._require_text(chunk.data)
             self.is_behind = len(chunk.data) >= _SMALLEST_PIPE_BYTES
             self.ended, self._quiet_at = not chunk.data, time.monotonic() + QUIET_SECONDS
             chunk.then = "gone" if self.ended else "more"
@@ -48,3 +55,8 @@ class PipeSource(Source):
         else:
             return []
         return [chunk]
+
+    def _require_text(self, head: bytes) -> None:
+        self._has_begun = True
+        if kind := columnar_format(head, self.key) or ByteStream(pa.BufferReader(head), head).compression:
+            raise OddflowError(f"cannot follow {self.key}: it holds {kind}, not text; use `oddflow score`")

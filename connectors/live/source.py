@@ -9,6 +9,9 @@ import msgspec
 
 log = logging.getLogger("oddflow")
 
+QUIET_SECONDS = 0.1
+"""How long a feed must rest before its last line counts as having no stack trace below it."""
+
 Positions: TypeAlias = dict[str, Any]
 """The latest `Chunk.position` of each feed of one source."""
 Receipt: TypeAlias = Callable[[], None]

@@ -1,6 +1,7 @@
 """What belongs to the process and not to the library: start-up, signals, messages and the exit status."""
 
 import contextlib
+import ctypes
 import gc
 import logging
 import os
@@ -54,6 +55,7 @@ def prepare_libraries(*, quiet: bool) -> None:
     logging.getLogger("oddflow").setLevel(logging.WARNING if quiet else logging.INFO)
     # The matrices are small, so BLAS threads would only spin on the cores that reading and writing need.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    _keep_freed_blocks()
     gc.disable()
     sys.meta_path.insert(0, hider := _Hider())
     try:
@@ -66,6 +68,14 @@ def prepare_libraries(*, quiet: bool) -> None:
         sys.meta_path.remove(hider)
         gc.freeze()
         gc.enable()
+
+
+def _keep_freed_blocks() -> None:
+    """glibc would hand each block's memory back to the system, and the next block would fault it in again."""
+    if sys.platform == "linux":
+        trim_threshold, mmap_threshold, mallopt = -1, -3, getattr(ctypes.CDLL(None), "mallopt", lambda *_: 0)
+        mallopt(mmap_threshold, 32 << 20)
+        mallopt(trim_threshold, 128 << 20)
 
 
 def tell(*lines: str) -> None:

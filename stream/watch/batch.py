@@ -14,7 +14,7 @@ from oddflow.connectors.marks import Position
 from oddflow.connectors.outputs import Sink, open_sink
 from oddflow.connectors.rejects import Rejects
 from oddflow.errors import OddflowError, UsageError
-from oddflow.loop import ScoredBlock, scored_in_order
+from oddflow.loop import STEPS_AHEAD, ScoredBlock, scored_in_order
 from oddflow.model import Model
 from oddflow.settings import Settings
 from oddflow.state import State
@@ -69,7 +69,7 @@ class Checkpoints:
 
     def score_blocks(self, inputs: Inputs, model: Model, sink: Sink) -> Iterator[ScoredBlock]:
         """The caller counts and writes each block before it asks for the next."""
-        for part, learned in run_ahead(self._with_states(inputs, model)):
+        for part, learned in run_ahead(self._with_states(inputs, model), STEPS_AHEAD):
             yield part
             self._input = part.block.position or self._input
             if learned:

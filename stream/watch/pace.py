@@ -13,7 +13,7 @@ from oddflow.connectors.live.source import Source
 _GATHER_SECONDS = 0.01
 _LONGEST_POLL_SECONDS = 0.2
 _LONGEST_WAIT_SECONDS = 2.0
-_IDLE_CPU_SHARE = 0.002
+_IDLE_CPU_SHARE = 0.0012
 _SAVING_SHARE = 0.03
 
 

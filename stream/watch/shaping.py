@@ -20,7 +20,7 @@ class Shaper:
     def __init__(self, settings: Settings, sources: Sequence[Source], *, is_for_people: bool) -> None:
         listing = sources[0].listing if isinstance(sources[0], FileSource) else None
         has_several = len(sources) > 1 or bool(listing and listing.names_several)
-        self.only_input = [] if has_several or not listing else listing.literal
+        self.only_input = [] if has_several or not listing else list(listing.literal)
         self._names_source = has_several and not is_for_people  # Lines for people begin with their place.
         self._keys_by_source = SOURCE in settings.key
         self._chunk_rows = settings.chunk_rows
