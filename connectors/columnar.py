@@ -7,7 +7,7 @@ import pyarrow as pa
 
 from oddflow.connectors.block import Block, same_source
 from oddflow.connectors.columns import flatten, unique_names
-from oddflow.connectors.limits import BLOCK_BYTES, BLOCK_CELLS, MAX_COLUMNS, MAX_NESTING, REQUEST_BYTES
+from oddflow.connectors.limits import BLOCK_BYTES, BLOCK_CELLS, MAX_COLUMNS, MAX_NESTING, REQUEST_BYTES, block_bytes
 from oddflow.connectors.locations import Location, Remote, open_file
 from oddflow.errors import OddflowError
 
@@ -29,7 +29,7 @@ def read_tables(path: Location, format: str, skip: int = 0, end: int | None = No
 def _after(skip: int, tables: Iterator[tuple[pa.Table, float]]) -> Iterator[tuple[pa.Table, float]]:
     for table, share in tables:
         if not skip or skip < len(table):
-            yield table.slice(skip), share
+            yield table.slice(skip) if skip else table, share
         skip = max(skip - len(table), 0)
 
 
@@ -38,7 +38,7 @@ def _parquet(file: pa.NativeFile, skip: int, end: int | None, is_remote: bool) -
 
     metadata = pq.read_metadata(file)
     # Without both settings the reader holds whole row groups. Each column has a buffer of its own.
-    total = 8 * REQUEST_BYTES if is_remote else BLOCK_BYTES
+    total = 8 * REQUEST_BYTES if is_remote else block_bytes(metadata.num_columns)
     buffer_size = max(4096, total // max(metadata.num_columns, 8))
     reader = pq.ParquetFile(file, metadata=metadata, pre_buffer=False, buffer_size=buffer_size)
     if not metadata.num_rows:
@@ -52,7 +52,7 @@ def _parquet(file: pa.NativeFile, skip: int, end: int | None, is_remote: bool) -
         # Sizes on disk say little about repeated text, so each batch's size follows from the one before.
         for batch in reader.iter_batches(_first_rows(metadata), groups, use_threads=False):
             done += len(batch)
-            reader.reader.set_batch_size(_fitting_rows(batch))
+            reader.reader.set_batch_size(_fitting_rows(batch, batch.get_total_buffer_size()))
             yield pa.Table.from_batches([batch]), done / metadata.num_rows
 
     yield from _after(skip - int(starts[first]), tables(int(starts[first])))
@@ -63,10 +63,9 @@ def _first_rows(metadata: pa.lib._Weakrefable) -> int:
     return _PROBE_ROWS if has_text else _FEWEST_WIDE_ROWS
 
 
-def _fitting_rows(batch: pa.RecordBatch | pa.Table) -> int:
-    """Each column of a block costs a few calls, so wide tables get more bytes."""
-    budget = max(BLOCK_BYTES, min(batch.num_columns * 8 * _FEWEST_WIDE_ROWS, 4 * BLOCK_BYTES))
-    return int(max(1, min(budget * len(batch) // max(batch.nbytes, 1), BLOCK_CELLS // 8)))
+def _fitting_rows(batch: pa.RecordBatch, size: int) -> int:
+    budget = 2 * block_bytes(batch.num_columns) - BLOCK_BYTES  # Wide numbers, unlike text, do not swell when read.
+    return int(max(1, min(budget * len(batch) // max(size, 1), BLOCK_CELLS // 8)))
 
 
 def read_ipc(file: pa.NativeFile) -> Iterator[tuple[pa.Table, float]]:
@@ -82,7 +81,7 @@ def read_ipc(file: pa.NativeFile) -> Iterator[tuple[pa.Table, float]]:
     empty = True
     for batch, share in batches:
         batch.validate(full=True)  # IPC buffers are used as they are, so damage would otherwise crash a kernel.
-        rows = _fitting_rows(batch)
+        rows = _fitting_rows(batch, batch.nbytes)
         for start in range(0, len(batch), rows):
             empty = False
             yield pa.Table.from_batches([batch.slice(start, rows)]), share
@@ -91,14 +90,15 @@ def read_ipc(file: pa.NativeFile) -> Iterator[tuple[pa.Table, float]]:
 
 
 def to_block(table: pa.Table, format: str, source: str, first_row: int) -> Block:
-    if first_row == 1 and any(_depth(kind) > MAX_NESTING for kind in table.schema.types):
+    kinds = set(table.schema.types)
+    if first_row == 1 and any(_depth(kind) > MAX_NESTING for kind in kinds):
         raise OddflowError(f"{source}: nested deeper than the limit of {MAX_NESTING} levels")
     if len(set(table.column_names)) < table.num_columns:
         table = table.rename_columns(unique_names(table.column_names))
-    for index, kind in enumerate(table.schema.types):
+    for index, kind in enumerate(table.schema.types if any(kind.id in _WITHOUT_VIEWS for kind in kinds) else ()):
         if plain := _WITHOUT_VIEWS.get(kind.id):  # Few of Arrow's kernels take views.
             table = table.set_column(index, table.field(index).name, table.column(index).cast(plain))
-    is_flat = not any(pa.types.is_struct(kind) or pa.types.is_dictionary(kind) for kind in table.schema.types)
+    is_flat = not any(pa.types.is_struct(kind) or pa.types.is_dictionary(kind) for kind in kinds)
     fields = table if is_flat else flatten(table)
     if fields.num_columns > MAX_COLUMNS:
         raise OddflowError(f"{source}: more columns than the limit of {MAX_COLUMNS:,}")

@@ -8,6 +8,7 @@ import base64
 import contextlib
 import os
 import shutil
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -46,7 +47,9 @@ class _Draft:
         table = conform(table, self.schema)
         if len(table):
             self._pieces.append(table)
-            self._size += table.nbytes
+            # A slice holds on to more than its own bytes, but those are slower to count.
+            size = table.get_total_buffer_size()
+            self._size += size if size < 16 * len(table) * len(self.schema) else table.nbytes
         if self._size >= self._group_bytes:
             self._flush()
         elif len(self._pieces) == _MOST_PIECES:
@@ -92,7 +95,7 @@ class ColumnarSink(FileSink):
                     self._draft.abandon()
 
     def _write(self, block: Block, added: pa.Table) -> None:
-        table = scored_table(block.records, added)
+        table = scored_table(self._records(block), added)
         if self._format == "arrow" and any(pa.types.is_dictionary(kind) for kind in table.schema.types):
             # An IPC file allows one dictionary a column, and each block may bring its own.
             table = pa.table([decoded(column) for column in table.columns], table.column_names)
@@ -105,6 +108,14 @@ class ColumnarSink(FileSink):
                 return draft.write(table)
             except MisfitError as misfit:
                 draft = self._begin(misfit.remedy)
+
+    def _records(self, block: Block) -> pa.Table:
+        if not block.numeric:
+            return block.records
+        from oddflow.connectors.typed_cells import typed_records  # Imports numba.
+
+        text = {field.name for field in self._schema or () if field.type == pa.string()}
+        return typed_records(replace(block, numeric=block.numeric - text))
 
     def _pause(self) -> Position:
         if self._draft:

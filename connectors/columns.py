@@ -12,6 +12,8 @@ from numpy.typing import NDArray
 
 from oddflow.arrays import Bytes, Ints
 
+IN_PADDED_TEXT = b" \t\r\xc2\xcc"  # The last two begin no-break spaces and combining accents.
+
 
 def unique_names(names: Iterable[str]) -> list[str]:
     """Name blank columns by position, and number the repeats: `a`, `a_2`."""
@@ -62,7 +64,7 @@ def has_any(strings: pa.Array, characters: bytes) -> bool:
 
 def trimmed(text: pa.Array) -> pa.Array:
     """Text without padding, and with each accented letter spelled one way. The same array if it is clean."""
-    if not has_any(text, b" \t\r\xc2\xcc"):  # The last two begin no-break spaces and combining accents.
+    if not has_any(text, IN_PADDED_TEXT):
         return text
     text = pc.utf8_trim(text, " \t\r\u00a0")
     return normalized(text, "NFC") if has_any(text, b"\xcc") else text

@@ -5,6 +5,7 @@ the end. A pipe cannot take its header back, so late JSON keys travel in a colum
 """
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import msgspec
@@ -38,6 +39,12 @@ class CsvSink(LineSink):
         self._earlier = list(zip(destination.drafts, headers[:-1], strict=False))
 
     def _write(self, block: Block, added: pa.Table) -> None:
+        if not self._names and len(block) and block.separator:  # The header comes from the general way.
+            self._write(block.slice(0, 0), added.slice(0, 0))
+        if len(block) and self._can_keep_lines(block, added):
+            verdicts = text_cells(replace(block, records=block.records.select([])), added)
+            self._writer.write(encode_rows(list(verdicts.values()), self._separator, lead=block.raw))
+            return
         cells = text_cells(block, added)
         if not self._names:
             if self._draft is None and (self._wants_overflow or block.format == "jsonl"):
@@ -49,16 +56,13 @@ class CsvSink(LineSink):
                 cells[self._overflow] = _as_objects(late)
             else:
                 self._widen(list(late), added.column_names)
-        if not len(block):
-            return
-        if self._can_keep_lines(block) and list(cells) == self._names and added.num_columns:
-            verdicts = list(cells.values())[block.records.num_columns :]
-            self._writer.write(encode_rows(verdicts, self._separator, lead=block.raw))
-        else:
+        if len(block):
             self._write_cells(cells, len(block))
 
-    def _can_keep_lines(self, block: Block) -> bool:
-        return block.raw is not None and block.separator == self._separator and not has_any(block.raw, b"\r")
+    def _can_keep_lines(self, block: Block, added: pa.Table) -> bool:
+        if block.raw is None or block.separator != self._separator or not added.num_columns:
+            return False
+        return block.records.column_names + added.column_names == self._names and not has_any(block.raw, b"\r")
 
     def _write_cells(self, cells: dict[str, pa.Array], count: int) -> None:
         absent = pa.nulls(count, pa.string())

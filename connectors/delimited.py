@@ -7,7 +7,7 @@ import pyarrow.compute as pc
 from oddflow.arrays import Bools, Ints
 from oddflow.connectors import cells, spelling
 from oddflow.connectors.block import Block, same_source
-from oddflow.connectors.columns import spans, tidy_view
+from oddflow.connectors.columns import has_any, spans, tidy_view
 from oddflow.connectors.decoder import Decoder, Decoding
 from oddflow.connectors.limits import MAX_RECORD_BYTES
 
@@ -78,12 +78,17 @@ class DelimitedDecoder(Decoder):
         by_column = pc.take(rows.cells, pa.array(indices, mask=absent), boundscheck=False)
         arrays = [by_column.slice(start, count) for start in range(0, len(by_column), count)]
         records = pa.Table.from_arrays(arrays, names)
+        is_clean = not has_any(by_column, spelling.UNTIDY_BYTES)
+        tidied = [
+            array if is_clean and column.is_usual else spelling.tidy(array, column)
+            for array, column in zip(arrays, columns, strict=True)
+        ]
         raw = None
         if b'"' not in text and (widths == len(columns)).all():
             ends = rows.starts[kept + 1] - 1
             raw = spans(text, rows.starts[kept], ends - (np.frombuffer(text, np.uint8)[ends - 1] == ord("\r")))
         return Block(
-            tidy_view(records, arrays, list(map(spelling.tidy, arrays, columns))),
+            tidy_view(records, arrays, tidied),
             records,
             self.layout.format,
             same_source(self.source, count),

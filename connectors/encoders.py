@@ -39,11 +39,13 @@ def is_log(block: Block, added: pa.Table) -> bool:
 
 
 def scored_table(records: pa.Table, added: pa.Table) -> pa.Table:
-    names = make_room(records.column_names, added.column_names)
-    if names != records.column_names:
-        records = records.rename_columns(names)
-    schema = pa.schema([*records.schema, *added.schema], records.schema.metadata)
-    return pa.Table.from_arrays([*records.columns, *added.columns], schema=schema)
+    if any(records.schema.get_all_field_indices(name) for name in added.column_names):
+        records = records.rename_columns(make_room(records.column_names, added.column_names))
+    if not records.num_columns:
+        return added
+    for field, column in zip(added.schema, added.columns, strict=True):
+        records = records.append_column(field, column)
+    return records
 
 
 def encode_jsonl(block: Block, added: pa.Table) -> pa.Buffer:
@@ -153,8 +155,8 @@ def encode_rows(columns: Sequence[pa.Array], separator: str, *, lead: pa.Array |
 
 
 def _quoted(text: pa.Array, separator: str) -> pa.Array:
-    special = f'"\r\n{separator}'
-    if not has_any(text, special.encode()):
+    if not has_any(text, f'"\r\n{separator}'.encode()):
         return text
-    doubled = pc.replace_substring(text, '"', '""') if has_any(text, b'"') else text
-    return pc.if_else(pc.match_substring_regex(text, f"[{special}]"), join('"', doubled, '"'), text)
+    from oddflow.connectors.quoting import quote_cells  # Imports numba.
+
+    return quote_cells(text, separator)

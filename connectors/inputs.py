@@ -12,15 +12,15 @@ import msgspec
 from oddflow.connectors.block import Block, concatenate
 from oddflow.connectors.layout import FORMATS, Layout
 from oddflow.connectors.limits import BLOCK_BYTES
-from oddflow.connectors.listing import NOT_DATA, files_of, is_among, natural_order, size_of
+from oddflow.connectors.listing import files_of, is_among, size_of
 from oddflow.connectors.locations import Location
 from oddflow.connectors.marks import Position
-from oddflow.connectors.reader import FileReader, Place
+from oddflow.connectors.reader import FileReader, Place, source_name
 from oddflow.connectors.rejects import Rejects
-from oddflow.connectors.streams import STDIN
+from oddflow.connectors.small_files import read_together, run_length
 from oddflow.errors import OddflowError, UsageError
 
-__all__ = ["NOT_DATA", "Inputs", "expand", "is_among", "natural_order"]
+__all__ = ["Inputs", "is_among"]
 
 _MOST_JOINED = 256
 _KINDS_SHOWN = 5
@@ -41,7 +41,9 @@ class Inputs:
             raise UsageError(f"unknown input format {format!r}; choose from {', '.join(FORMATS)}")
         if chunk_rows is not None and chunk_rows < 1:
             raise UsageError("--chunk-rows must be at least 1")
-        self.files: list[Any] = [file for path in paths for file in (expand(path) if isinstance(path, str) else [path])]
+        self.files: list[Any] = [
+            file for path in paths for file in (files_of(path) if isinstance(path, str) else [path])
+        ]
         if rejects.target and is_among(rejects.target, self.files):
             raise UsageError(f"the file for rejected records, {rejects.target}, is also an input")
         self._sizes = list(map(size_of, self.files))
@@ -84,40 +86,57 @@ class Inputs:
         self.bytes_done = sum(size or 0 for size in self._sizes[:index])
         self._rejects.resume(position["rejects"])
 
-    def _position(self, index: int, source: str, place: Place) -> Position:
-        return {
+    def _placed(self, block: Block, index: int, place: Place | None) -> Block:
+        if place is None or self.total_bytes is None:
+            return block
+        position = {
             "file": index,
-            "source": source,
+            "source": source_name(self.files[index]),
             "listing": self._listings[index],
             "place": list(place),
             "kinds": dict(self.kinds),
             "known": msgspec.json.encode(self._known).decode(),
             "rejects": self._rejects.position(),
         }
+        return replace(block, position=position)
 
     def _read(self) -> Iterator[Block]:
         """Small files share blocks, since every block costs the model and the sink a fixed amount."""
         held: list[Block] = []
         held_bytes, found = 0, self._start is not None
-        for index, size in enumerate(self._sizes[self._first_file :], self._first_file):
-            if held and size is None:
+        for block in self._read_files():
+            found = True
+            if held and not block.is_like(held[0]):
                 yield concatenate(held)
                 held, held_bytes = [], 0
-            for block in self._read_file(index):
-                found = True
-                if held and not block.is_like(held[0]):
-                    yield concatenate(held)
-                    held, held_bytes = [], 0
-                held.append(block)
-                held_bytes += block.records.get_total_buffer_size()
-                if size is None or held_bytes > BLOCK_BYTES // 2 or len(held) == _MOST_JOINED:
-                    yield concatenate(held)
-                    held, held_bytes = [], 0
+            held.append(block)
+            held_bytes += block.records.get_total_buffer_size()
+            if self.total_bytes is None or held_bytes > BLOCK_BYTES // 2 or len(held) == _MOST_JOINED:
+                yield concatenate(held)
+                held, held_bytes = [], 0
         if held:
             yield concatenate(held)
         if not found:
-            only = "stdin" if self.files == [STDIN] else self.files[0] if len(self.files) == 1 else "every input"
-            raise OddflowError(f"{only} is empty")
+            raise self.emptiness()
+
+    def emptiness(self) -> OddflowError:
+        return OddflowError(f"{source_name(self.files[0]) if len(self.files) == 1 else 'every input'} is empty")
+
+    def _read_files(self) -> Iterator[Block]:
+        yield from self._read_file(self._first_file)
+        first = self._first_file + 1
+        while first < len(self.files):
+            run = range(first, first + max(run_length(self._sizes, first), 1))
+            if together := len(run) > 1 and read_together(self.files[first : run.stop], self._format, self._known):
+                block, place, kind = together
+                self.bytes_done += sum(self._sizes[index] or 0 for index in run)
+                self.kinds[kind] += len(run) - 1
+                yield self._placed(block, run[-1], place)
+                self.kinds[kind] += 1
+            else:
+                for index in run:
+                    yield from self._read_file(index)
+            first = run.stop
 
     def _read_file(self, index: int) -> Iterator[Block]:
         start = self._start if index == self._first_file else None
@@ -126,9 +145,7 @@ class Inputs:
         try:
             for block, place in reader:
                 self.bytes_done, empty = before + reader.bytes_done, False
-                if place and self.total_bytes is not None:
-                    block = replace(block, position=self._position(index, reader.source, place))
-                yield block
+                yield self._placed(block, index, place)
         finally:
             self.kinds["empty" if empty else ", ".join(reader.notes)] += 1
         self.bytes_done = before + (self._sizes[index] or reader.bytes_done)
@@ -140,7 +157,3 @@ def _listings(files: Sequence[Location], sizes: Sequence[int | None]) -> list[in
     for file, size in zip(files, sizes, strict=True):
         checks.append(zlib.crc32(os.fsencode(f"{file.name}/{size}"), checks[-1]))
     return checks[1:]
-
-
-def expand(name: str) -> list[Any]:
-    return files_of(name)

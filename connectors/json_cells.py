@@ -5,7 +5,6 @@ spelled. Arrow's reader gives up a whole block for one value of another type.
 """
 
 from dataclasses import dataclass
-from enum import IntFlag
 
 import msgspec
 import numpy as np
@@ -13,10 +12,12 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from oddflow.arrays import Bytes, Ints
-from oddflow.jit import helper, kernel
+from oddflow.jit import helper, lean_kernel
 
 
-class Kind(IntFlag):
+class Kind:
+    """Bits, as plain integers: an enum's operators would take a third of the time of a wide record."""
+
     NULL = 0
     BOOLEAN = 1
     INTEGER = 2
@@ -29,7 +30,7 @@ class Kind(IntFlag):
     """A string that has a backslash."""
 
 
-_BOOLEAN, _INTEGER, _LONG_INTEGER, _FLOAT, _TEXT, _ESCAPED = map(int, Kind)
+_BOOLEAN, _INTEGER, _LONG_INTEGER, _FLOAT, _TEXT, _ESCAPED = (1 << bit for bit in range(6))
 _QUOTE, _BACKSLASH, _COLON, _COMMA, _SPACE, _LF, _OPEN, _CLOSE, _MINUS, _ZERO, _NINE, _N, _T, _F = b'"\\:, \n{}-09ntf'
 _SQUARE = 0x20  # The bit in which square brackets differ from curly ones.
 _PARENT, _KEY_START, _KEY_END, _KINDS, _NEXT = range(5)
@@ -98,7 +99,7 @@ def _string_end(data: Bytes, at: np.uint64) -> tuple[np.uint64, bool]:
     return at, escaped
 
 
-@kernel
+@lean_kernel
 def _scan(
     data: Bytes,
     bounds: NDArray[np.int32],

@@ -1,7 +1,6 @@
-"""JSON Lines, and JSON documents that hold a series of objects."""
+"""JSON Lines: one object on each line."""
 
 import json
-import re
 from collections.abc import Iterator
 
 import msgspec
@@ -11,15 +10,13 @@ import pyarrow as pa
 from oddflow.arrays import Ints
 from oddflow.connectors.block import Block, same_source
 from oddflow.connectors.columns import join, packed, spans, tidy_view
-from oddflow.connectors.decoder import Decoder, Decoding, as_utf8, line_bounds
+from oddflow.connectors.decoder import Decoder, Decoding, line_bounds
 from oddflow.connectors.json_cells import Cells, scan
 from oddflow.connectors.limits import BLOCK_CELLS, MAX_COLUMNS, MAX_NESTING
 from oddflow.connectors.objects import fields_of
 
 _TOO_DEEP = f"nested deeper than the limit of {MAX_NESTING} levels"
 _TOO_WIDE = f"more fields than the limit of {MAX_COLUMNS:,}"
-_BETWEEN_OBJECTS = re.compile(r"[ \t\r\n,\[\]]*")
-_LINE_BREAK = re.compile(rb"[\r\n]\s*")
 
 
 class _AnyObject(msgspec.Struct, gc=False):
@@ -103,37 +100,3 @@ def _faults(lines: pa.Array) -> dict[int, str]:
         except RecursionError:
             causes[row] = _TOO_DEEP
     return causes
-
-
-class JsonDocumentDecoder(JsonLinesDecoder):
-    """One array of objects, or objects that each span several lines. Read piece by piece, like any other file."""
-
-    def _advance(self, settle: bool) -> Iterator[Block]:
-        text = self.pending.decode("latin-1")  # One character a byte, so that positions are offsets.
-        lines, places, line, used = [], [], self.line, 0
-        for start, end in self._values(text, settle):
-            places.append(line + text.count("\n", used, start))
-            self._check_size(end - start, places[-1])
-            lines.append(as_utf8(_LINE_BREAK.sub(b"", self.pending[start:end])))
-            line, used = line + text.count("\n", used, end), end
-        if settle and self.layout.document == "array" and "]" not in text[used:]:
-            raise self._error(line, "the JSON array never ends: the file is cut short")
-        if lines:
-            yield from self._parse(b"\n".join([*lines, b""]), np.array(places, np.int64))
-        self._consume(len(text) if settle else used)
-
-    def _values(self, text: str, settle: bool) -> Iterator[tuple[int, int]]:
-        scan, end = json.JSONDecoder(parse_int=len, parse_float=len).raw_decode, 0
-        while (gap := _BETWEEN_OBJECTS.match(text, end)) and (start := gap.end()) < len(text):
-            try:
-                _, end = scan(text, start)
-            except RecursionError:
-                raise self._error(self.line + text.count("\n", 0, start), _TOO_DEEP) from None
-            except json.JSONDecodeError as error:
-                cut_short = error.msg.startswith("Unterminated") or len(text) - error.pos < len("-Infinity")
-                if settle or not cut_short:
-                    raise self._error(self.line + error.lineno - 1, f"not JSON: {error.msg.lower()}") from None
-                return
-            if end == len(text) and not settle:
-                return
-            yield start, end

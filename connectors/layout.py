@@ -18,6 +18,10 @@ class Column(msgspec.Struct, frozen=True):
     guessed: bool = False
     """Whether nothing but the separator told how to read `1,234`."""
 
+    @property
+    def is_usual(self) -> bool:
+        return not (self.unit or self.decimal == "," or self.trailing_minus)
+
 
 class Layout(msgspec.Struct, frozen=True):
     format: str

@@ -9,3 +9,8 @@ BLOCK_BYTES = 2 << 20
 BLOCK_CELLS = 500_000
 REQUEST_BYTES = 8 << 20
 """What is asked of an object store at once, where each request has a long wait."""
+
+
+def block_bytes(columns: int) -> int:
+    """Each column of a block costs a few calls, so wide tables get more bytes."""
+    return BLOCK_BYTES * min(1 + columns // 256, 4)

@@ -62,13 +62,13 @@ def _local_files(path: Path) -> set[Location]:
 
 
 def _walk(folder: Path) -> Iterator[Path]:
-    for entry in folder.iterdir():
+    for entry in os.scandir(folder):
         if NOT_DATA.fullmatch(entry.name):
             continue
         if entry.is_file():
-            yield entry
+            yield folder / entry.name
         elif entry.is_dir() and not entry.is_symlink():
-            yield from _walk(entry)
+            yield from _walk(folder / entry.name)
 
 
 def _remote_files(location: Remote) -> set[Location]:

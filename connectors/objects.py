@@ -29,13 +29,12 @@ class Field:
     chosen: Ints
     """The cell of each record, or -1."""
     kinds: int
+    spelled: pa.Array = None
+    """Each value, still escaped."""
 
     def text(self) -> pa.Array:
         """Each value as it was spelled."""
-        absent = self.chosen < 0
-        text = pc.take(
-            self.cells.spans, pa.array(2 * self.chosen + 1, mask=absent if absent.any() else None), boundscheck=False
-        )
+        text = self.spelled
         if not self.kinds & Kind.ESCAPED:
             return text
         escaped = self._are(Kind.ESCAPED)
@@ -47,7 +46,7 @@ class Field:
             return pa.nulls(len(self.chosen))
         text = self.text()
         with contextlib.suppress(pa.ArrowInvalid):
-            return text.cast(_TYPES.get(Kind(self.kinds), pa.string()))
+            return text.cast(_TYPES.get(self.kinds, pa.string()))
         return text
 
     def tidy(self, values: pa.Array) -> pa.Array:
@@ -59,8 +58,8 @@ class Field:
             values = pc.replace_with_mask(values, floats, values.filter(floats).cast(pa.float64()).cast(pa.string()))
         return trimmed(values)
 
-    def _are(self, kind: Kind) -> pa.Array:
-        return pa.array((self.cells.kinds[self.chosen] & int(kind) != 0) & (self.chosen >= 0))
+    def _are(self, kind: int) -> pa.Array:
+        return pa.array((self.cells.kinds[self.chosen] & kind != 0) & (self.chosen >= 0))
 
 
 def fields_of(cells: Cells) -> dict[str, Field]:
@@ -82,6 +81,11 @@ def fields_of(cells: Cells) -> dict[str, Field]:
             if (field.chosen < 0).all():
                 break
             name += "_2"
+    chosen = np.array([field.chosen for field in fields.values()], np.int64).ravel()
+    absent = chosen < 0
+    spelled = pc.take(cells.spans, pa.array(2 * chosen + 1, mask=absent if absent.any() else None), boundscheck=False)
+    for index, field in enumerate(fields.values()):
+        field.spelled = spelled.slice(index * count, count)
     return fields
 
 

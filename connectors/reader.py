@@ -9,16 +9,17 @@ import time
 import zlib
 from collections.abc import Iterator
 from pathlib import Path
-from typing import NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 import pyarrow as pa
+from isal import isal_zlib
 
 from oddflow.connectors import columnar, sniff
 from oddflow.connectors.block import Block, same_source
 from oddflow.connectors.decoder import Decoder
 from oddflow.connectors.layout import Layout
-from oddflow.connectors.limits import BLOCK_BYTES, MAX_RECORD_BYTES
+from oddflow.connectors.limits import BLOCK_BYTES, MAX_RECORD_BYTES, block_bytes
 from oddflow.connectors.listing import size_of
 from oddflow.connectors.locations import Location, Remote, cause_of
 from oddflow.connectors.rejects import Rejects
@@ -27,8 +28,9 @@ from oddflow.errors import OddflowError
 
 QUIET_SECONDS = 0.25
 """How long a pipe must be silent before a log line counts as having no stack trace below it."""
+_FAILURES: tuple[Any, ...] = (OSError, EOFError, lzma.LZMAError, isal_zlib.error, pa.ArrowException, UnicodeDecodeError)
 _HEAD_SECONDS = 0.5
-_CHECKED_BYTES = 1 << 16
+CHECKED_BYTES = 1 << 16
 UTF_16 = re.compile(rb"\xff\xfe|\xfe\xff|\0?(?:[^\0]\0){4}")
 NEVER_A_HEADER = re.compile(rb"\s*\{.*\}|.*\d:\d\d")
 
@@ -43,6 +45,10 @@ class Place(NamedTuple):
 
 
 Step: TypeAlias = tuple[Block, Place | None]
+
+
+def source_name(path: Location) -> str:
+    return "stdin" if path == STDIN else str(path).encode(errors="replace").decode()
 
 
 class FileReader:
@@ -62,7 +68,7 @@ class FileReader:
     ) -> None:
         """`known` maps header lines to layouts. Files that share a header are read alike, and sniffed once."""
         self.path = path
-        self.source = "stdin" if path == STDIN else str(path).encode(errors="replace").decode()
+        self.source = source_name(path)
         self.bytes_done = 0
         self.notes: list[str] = []
         self._format = format
@@ -80,7 +86,7 @@ class FileReader:
         try:
             with open_bytes(self.path) as stream:
                 yield from self._read(stream)
-        except (OSError, EOFError, lzma.LZMAError, pa.ArrowException, UnicodeDecodeError) as error:
+        except _FAILURES as error:
             cause = cause_of(error, self.path)
             if not (getattr(error, "errno", None) or (isinstance(self.path, Remote) and isinstance(error, OSError))):
                 cause = f"it is truncated or damaged ({cause})"
@@ -88,7 +94,7 @@ class FileReader:
 
     def _read(self, stream: ByteStream) -> Iterator[Step]:
         head = stream.read() or b""
-        self._check = zlib.crc32(head[:_CHECKED_BYTES])
+        self._check = zlib.crc32(head[:CHECKED_BYTES])
         if self._start.check not in (None, self._check):
             raise OddflowError(f"cannot resume: {self.source} has changed since it was last read")
         hint = sniff.format_of_name(self.path)
@@ -127,6 +133,7 @@ class FileReader:
             return
         layout = self._sniff(head if ended else head[: head.rfind(b"\n") + 1] or head, hint)
         self.notes.insert(0, layout.describe())
+        stream.block_bytes = block_bytes(len(layout.columns) or head.count(b'":', 0, head.find(b"\n") + 1))
         decoder = sniff.decoder_for(layout)(layout, self.source, self._rejects)
         decoder.offset, decoder.line, _ = self._start
         empty = not decoder.offset

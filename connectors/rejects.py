@@ -115,3 +115,18 @@ class Rejects:
                     stale = file.read(len(_OPENING)) == _OPENING
                 if stale:
                     self.target.unlink()
+
+
+class HeldRejects(Rejects):
+    """Holds them in memory, for whoever has the file."""
+
+    def __init__(self) -> None:
+        super().__init__(None)
+        self.held: list[tuple[str, int, str, str]] = []
+
+    def add(self, source: str, line: int, cause: str, record: str) -> None:
+        self.held.append((source, line, cause, record))
+
+    def hand_to(self, rejects: Rejects) -> None:
+        for entry in self.held:
+            rejects.add(*entry)

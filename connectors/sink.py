@@ -15,8 +15,6 @@ from oddflow.connectors.marks import Position
 from oddflow.connectors.terminal import TextEncoder
 from oddflow.errors import OddflowError
 
-__all__ = ["FileSink", "FinishedSink", "JsonLinesSink", "LineSink", "Sink", "TextSink", "explained"]
-
 
 class Sink(ABC):
     """Finishes its output when the `with` block succeeds, and leaves none that looks whole when it fails."""

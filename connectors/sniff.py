@@ -1,7 +1,6 @@
 """Tells the format from a file's name and first bytes, and gives the decoder for it."""
 
 import re
-from pathlib import Path
 
 from oddflow.connectors.decoder import Decoder, as_utf8
 from oddflow.connectors.layout import Layout
@@ -33,14 +32,16 @@ _FOREIGN = {
     b"\x93NUMPY": "a NumPy array; export it as Parquet",
     b"Obj\x01": "an Avro file; export it as Parquet",
 }
-_DOCUMENT = re.compile(rb'\s*(?:(?P<array>\[\s*(?:\{\s*["}]|\]\s*\Z))|(?P<objects>\{[ \t\r]*\n\s*"))')
+_DOCUMENT = re.compile(
+    rb'(?:\s*+(?://|#|```).*+)*+\s*+(?:(?P<array>\[\s*(?:\{\s*["}]|\]\s*\Z))|(?P<objects>\{[ \t\r]*\n\s*"))'
+)
 _OBJECT_LINE = re.compile(rb'\s*\{\s*["}]')
 
 
 def format_of_name(location: Location) -> str | None:
-    path = Path(location.name or ".")
-    suffix = (path.with_suffix("") if path.suffix.lower() in COMPRESSED_SUFFIXES else path).suffix.lower()
-    return next((format for format, suffixes in _SUFFIXES.items() if suffix in suffixes), None)
+    name, suffix = location.name.lower(), location.suffix.lower()
+    name = name.removesuffix(suffix) if suffix in COMPRESSED_SUFFIXES else name
+    return next((format for format, suffixes in _SUFFIXES.items() if name.endswith(suffixes)), None)
 
 
 def columnar_format(head: bytes, source: str) -> str | None:
@@ -83,10 +84,14 @@ def sniff_text(head: bytes, source: str, *, format: str | None, hint: str | None
 def decoder_for(layout: Layout) -> type[Decoder]:
     if layout.format == "log":
         return LogDecoder
-    if layout.format == "jsonl":
-        from oddflow.connectors.jsonl import JsonDocumentDecoder, JsonLinesDecoder  # Imports numba.
+    if layout.document:
+        from oddflow.connectors.json_document import JsonDocumentDecoder  # Imports numba.
 
-        return JsonDocumentDecoder if layout.document else JsonLinesDecoder
+        return JsonDocumentDecoder
+    if layout.format == "jsonl":
+        from oddflow.connectors.jsonl import JsonLinesDecoder  # Imports numba.
+
+        return JsonLinesDecoder
     from oddflow.connectors.delimited import DelimitedDecoder  # Imports numba.
 
     return DelimitedDecoder

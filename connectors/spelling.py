@@ -7,13 +7,15 @@ from collections.abc import Sequence
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from oddflow.connectors.columns import has_any, normalized, trimmed
+from oddflow.connectors.columns import IN_PADDED_TEXT, has_any, normalized, trimmed
 from oddflow.connectors.layout import Column
 
 JSON_NUMBER = r"^-?(0|[1-9][0-9]{0,14})(\.[0-9]+)?([eE][-+]?[0-9]{1,2})?$"
 """A number that any JSON reader takes back unharmed: no leading zeros, no more digits than a double holds."""
 
 _GROUPERS = " '\u00a0\u202f\u2009\u2019"
+_IN_SPELLED_NUMBERS = b" ,'(\xc2\xe2\xef"  # The last three begin wider spaces, the minus sign and full-width digits.
+UNTIDY_BYTES = _IN_SPELLED_NUMBERS + IN_PADDED_TEXT
 _MINUS = "\u2212"
 _CURRENCY = "[$€£¥₹]"
 _MISSING = re.compile(r"(?i)|[-+]?(nan|inf|infinity)|n/?a|null|none|nil|err|error|missing|[-?.]+|#[\w/]+[!?]?|\\N")
@@ -78,9 +80,7 @@ def _numbers(sample: Sequence[str]) -> tuple[list[str] | None, str]:
 def tidy(cells: pa.Array, column: Column) -> pa.Array:
     """The cells as a clean file would have them. What is not a number only loses its padding."""
     cells = trimmed(cells)
-    unusual = column.unit or column.decimal == "," or column.trailing_minus
-    # The last bytes begin the wider spaces, the minus sign and full-width digits.
-    if not column.decimal or not (unusual or has_any(cells, b" ,'(\xc2\xe2\xef")):
+    if not column.decimal or (column.is_usual and not has_any(cells, _IN_SPELLED_NUMBERS)):
         return cells
     bare = trimmed(pc.replace_substring(cells, column.unit, "")) if column.unit else cells
     bare = normalized(bare, "NFKC") if has_any(bare, b"\xef") else bare

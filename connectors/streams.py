@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
+from isal import igzip
 
 from oddflow.connectors.limits import BLOCK_BYTES, REQUEST_BYTES
 from oddflow.connectors.locations import Location, Remote, open_file
@@ -66,6 +67,11 @@ class _Pipe(io.RawIOBase):
         self._count += len(data)
         return data
 
+    def readinto(self, buffer: Any) -> int:
+        data = self.read(len(buffer))
+        buffer[: len(data)] = data
+        return len(data)
+
     def gather(self, size: int) -> bytes:
         """What arrives within a moment, so that a fast pipe gives large blocks and a slow one prompt ones."""
         pieces = [self.read(size)]
@@ -79,6 +85,8 @@ class _Pipe(io.RawIOBase):
 
 
 def _decompressed(raw: Any, compression: str) -> Any:
+    if compression == "gzip":
+        return igzip.IGzipFile(fileobj=raw, mode="rb")  # type: ignore[no-untyped-call]
     return lzma.LZMAFile(raw) if compression == "xz" else pa.CompressedInputStream(raw, compression)
 
 
@@ -87,8 +95,8 @@ class ByteStream:
         self._raw = raw
         found = _COMPRESSION.match(magic)
         self.compression = found.lastgroup if found else None
-        self.is_pipe = isinstance(raw, _Pipe)
-        self.is_plain_file = not self.compression and not self.is_pipe
+        self.is_plain_file = not self.compression and not isinstance(raw, _Pipe)
+        self.block_bytes = BLOCK_BYTES
         self._reader = _decompressed(raw, self.compression) if self.compression else raw
 
     @property
@@ -103,10 +111,10 @@ class ByteStream:
     def read(self, patience: float | None = None) -> bytes | None:
         """The next bytes: empty at the end, None if a pipe stays quiet for `patience` seconds."""
         if isinstance(self._raw, _Pipe) and not self.compression:
-            return self._raw.gather(BLOCK_BYTES) if self._raw.ready(patience) else None
+            return self._raw.gather(self.block_bytes) if self._raw.ready(patience) else None
         if self.is_plain_file:  # Asking for more than is left would allocate it, for each small file.
-            return self._reader.read(min(BLOCK_BYTES, max(self._raw.size() - self.position, 4096)))  # type: ignore[union-attr]
-        return self._reader.read(BLOCK_BYTES)
+            return self._reader.read(min(self.block_bytes, max(self._raw.size() - self.position, 4096)))  # type: ignore[union-attr]
+        return self._reader.read(self.block_bytes)
 
 
 @contextlib.contextmanager

@@ -5,10 +5,10 @@ from pathlib import Path
 from typing import Any
 
 from oddflow.connectors.inputs import Inputs
-from oddflow.connectors.rejects import Rejects
+from oddflow.connectors.rejects import HeldRejects, Rejects
 from oddflow.distributed import tasks
 from oddflow.distributed.partitions import Partition, aimed_size, in_sequence, outline
-from oddflow.errors import OddflowError, UsageError
+from oddflow.errors import UsageError
 from oddflow.settings import Settings
 
 _MERGED_AT_ONCE = 8
@@ -25,7 +25,7 @@ class Plan:
         inputs.kinds.update(parts[0].kind for parts in outlines)
         self.partitions = [partition for partition in in_sequence(outlines) if partition.kind != "empty"]
         if not self.partitions:
-            raise OddflowError(f"{inputs.files[0] if len(inputs.files) == 1 else 'every input'} is empty")
+            raise inputs.emptiness()
 
     def submit(self, task: Any, *arguments: object, priority: int = 0) -> Any:
         return self._client.submit(task, *arguments, pure=False, priority=priority)
@@ -33,7 +33,7 @@ class Plan:
     def fit(self, rejects: Rejects | None = None) -> Any:
         """Return the future of the model. On the way long text is cut, and rejected records kept if that is wanted."""
         head = self.submit(tasks.Head(self._files, self._settings))
-        blank, held = self.submit(tasks.empty_census, head), rejects and tasks.HeldRejects()
+        blank, held = self.submit(tasks.empty_census, head), rejects and HeldRejects()
         level = [self.submit(tasks.scan, partition, blank, self._aim, held) for partition in self.partitions]
         findings = [self.submit(operator.itemgetter(1, 2), scan, priority=1) for scan in level]
         while True:

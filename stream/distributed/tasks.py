@@ -13,7 +13,7 @@ from oddflow.census import Census
 from oddflow.connectors.inputs import Inputs
 from oddflow.connectors.locations import Location
 from oddflow.connectors.outputs import open_sink
-from oddflow.connectors.rejects import Rejects
+from oddflow.connectors.rejects import HeldRejects, Rejects
 from oddflow.distributed.partitions import Partition, cut
 from oddflow.errors import OddflowError, UsageError
 from oddflow.fitting import fit_table, new_census, survey
@@ -43,21 +43,6 @@ class PackedModel:
         model = Model(self.settings)
         model.restore(self._state)
         return model
-
-
-class HeldRejects(Rejects):
-    """Holds them for the client, which keeps all of a job's in one file."""
-
-    def __init__(self) -> None:
-        super().__init__(None)
-        self.held: list[tuple[str, int, str, str]] = []
-
-    def add(self, source: str, line: int, cause: str, record: str) -> None:
-        self.held.append((source, line, cause, record))
-
-    def hand_to(self, rejects: Rejects) -> None:
-        for entry in self.held:
-            rejects.add(*entry)
 
 
 class Head:

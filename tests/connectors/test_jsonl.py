@@ -65,10 +65,16 @@ def test_documents_give_their_objects(files, document, size):
     assert [json.loads(line) for block in blocks for line in block.raw.to_pylist()] == OBJECTS
 
 
-@pytest.mark.parametrize(("cut", "message"), [(-1, "cut short"), (-9, "not JSON")])
+@pytest.mark.parametrize(("cut", "message"), [(-1, "cut short"), (-9, "object never ends")])
 def test_a_truncated_array_is_an_error(files, cut, message):
     with pytest.raises(OddflowError, match=message):
         files.read("a.json", DOCUMENTS[0][:cut])
+
+
+def test_a_bad_value_in_a_document_costs_only_itself(files):
+    reading = files.read("a.json", '// saved by hand\n[{"a": 1},\n{"a": 2,},\n7, {"a": "x\ny"}, {"a": "}\\""}]\n```')
+    assert [row["a"] for row in reading.records] == ["1", '}"']
+    assert [entry["line"] for entry in reading.rejected] == [1, 3, 4, 4, 6]
 
 
 def test_records_past_a_limit_are_rejected(files):

@@ -50,6 +50,20 @@ def test_no_records_still_give_the_columns(files, name):
     assert (len(block), block.fields.column_names) == (0, ["a", "b", "anomaly_score"])
 
 
+@pytest.mark.parametrize("name", ["o.parquet", "o.arrow"])
+@pytest.mark.parametrize("rows", [1, 9])
+def test_csv_numbers_get_a_type_unless_a_value_would_change(files, name, rows):
+    text = "id,n,x,late,money\n007,1,2,1.5,0.5\n008,,-inf,2.5,1.5\n009,3,1e-3,ERR,123456789012345.12345\n"
+    written = files.open(files.write(files.read("in.csv", text, chunk_rows=rows).blocks, name)).blocks[0].records
+    assert written.drop_columns("anomaly_score").to_pydict() == {
+        "id": ["007", "008", "009"],
+        "n": [1, None, 3],
+        "x": [2.0, -float("inf"), 0.001],
+        "late": ["1.5", "2.5", "ERR"],
+        "money": ["0.5", "1.5", "123456789012345.12345"],
+    }
+
+
 def test_csv_cells_are_json_numbers_only_where_nothing_changes(files):
     blocks = files.read("in.csv", "id,x,word\n007,1.50,a\n123,,b\n124,ERR,5\n").blocks
     assert files.write(blocks, "o.jsonl").read_text().replace(',"anomaly_score":0.5', "").splitlines() == [
@@ -178,7 +192,7 @@ def test_a_named_pipe_is_written_not_replaced(files):
     reader.start()
     files.write(files.read("in.csv", SMALL).blocks, "pipe", to="arrow")
     reader.join(30)
-    assert pa.ipc.open_stream(received[0]).read_all()["a"].to_pylist() == ["1"]
+    assert pa.ipc.open_stream(received[0]).read_all()["a"].to_pylist() == [1]
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="needs /dev/full")

@@ -6,7 +6,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from oddflow.connectors import columnar, streams
+from oddflow.connectors import columnar, limits, streams
 from oddflow.connectors.inputs import Inputs
 from oddflow.connectors.outputs import open_sink
 from oddflow.connectors.rejects import Rejects
@@ -45,7 +45,7 @@ INPUTS = {
 
 @pytest.fixture(autouse=True)
 def small_blocks(monkeypatch):
-    for module in (streams, columnar):
+    for module in (streams, limits, columnar):
         monkeypatch.setattr(module, "BLOCK_BYTES", 2048)
     monkeypatch.setattr("oddflow.connectors.inputs.BLOCK_BYTES", 2)
 

@@ -1,0 +1,61 @@
+import io
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+
+from oddflow.connectors import inputs
+from oddflow.connectors.rejects import Rejects
+from oddflow.errors import OddflowError
+
+
+def parquet(**columns):
+    pq.write_table(pa.table(columns), buffer := io.BytesIO())
+    return buffer.getvalue()
+
+
+USUAL = {
+    "csv": 'a,b\n1,"x\ny"\n\n2,z',
+    "jsonl": '{"a": 1}\r\n\r\n{"a": 2, "b": {"c": 3}}\r\n',
+    "parquet": parquet(a=[1, 2], b=[{"c": 1}, None]),
+}
+UNUSUAL = {
+    "csv": ["a,b\n", "a,b\n1,2,3\n4,5\n", "b,a\n1,2\n3,4\n", 'a,b\n1,"open\n', b"a,b\n1,\xe9\n", "a,b\n\n1,2\n"],
+    "jsonl": ['{"a": 1}\noops\n', '[{"a": 1}]', '{"a": 1}\r{"a": 2}\r', '{"a": 1,\n"b": 2}'],
+    "parquet": [parquet(a=[1.5]), parquet(a=[]), USUAL["parquet"][:-9], "a,b\n1,2\n"],
+}
+
+
+def outcome(files):
+    try:
+        reading = files.open(files.folder / "in")
+    except OddflowError as error:
+        return str(error)
+    places = [block.place(row) for block in reading.blocks for row in range(len(block))]
+    rows = [{name: cell for name, cell in row.items() if cell is not None} for row in reading.fields]
+    return places, rows, reading.rejected, reading.notes
+
+
+@pytest.mark.parametrize(("suffix", "odd"), [(name, odd) for name in USUAL for odd in [USUAL[name], *UNUSUAL[name]]])
+def test_files_read_together_give_what_they_give_apart(files, monkeypatch, suffix, odd):
+    for number in range(6):
+        files.save(f"in/{number}.{suffix}", odd if number == 3 else USUAL[suffix])
+    together = outcome(files)
+    monkeypatch.setattr(inputs, "run_length", lambda *_: 1)
+    assert together == outcome(files)
+
+
+@pytest.mark.parametrize("suffix", USUAL)
+def test_reading_resumes_after_a_run_of_files(files, monkeypatch, suffix):
+    def read(count, resume):
+        paths = [files.save(f"{number}.{suffix}", USUAL[suffix]) for number in range(count)]
+        return list(inputs.Inputs(paths, format=None, chunk_rows=None, rejects=Rejects(None), resume=resume))
+
+    monkeypatch.setattr(inputs.Inputs, "_read_file", counted(inputs.Inputs._read_file, alone := []))
+    rest = read(9, read(5, None)[-1].position)
+    assert sum(map(len, rest)) == 8
+    assert alone == [0, 4]
+
+
+def counted(read_file, calls):
+    return lambda self, index: calls.append(index) or read_file(self, index)
