@@ -7,7 +7,6 @@ import time
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -16,6 +15,7 @@ import pyarrow as pa
 from oddflow.connectors.block import Block
 from oddflow.connectors.columns import join, whole
 from oddflow.connectors.encoders import is_log
+from oddflow.connectors.locations import Location
 from oddflow.connectors.values import as_text
 
 _COLOUR_CODE = re.compile(r"\x1b\[[0-9;]*m")
@@ -51,7 +51,9 @@ class _Fold:
 class TextEncoder:
     """Shows every record of a table but only the flagged lines of a log, whose repeated alerts it counts."""
 
-    def __init__(self, *, colour: bool, width: int | None, ranked: bool = False, inputs: Sequence[Path] = ()) -> None:
+    def __init__(
+        self, *, colour: bool, width: int | None, ranked: bool = False, inputs: Sequence[Location] = ()
+    ) -> None:
         names = list(map(str, inputs))
         self._only_input = len(names) == 1
         self._shared_folder = "".join(os.path.commonprefix(names).rpartition("/")[:2])  # noqa: RUF071  (cut at a /)

@@ -206,8 +206,8 @@ def _found(template: Records, tokens: Records, line: Records, length: int) -> No
     for index in range(line.first_token, line.last_token):
         token = tokens[index]
         template.hashes[token.position], template.kinds[token.position] = _short(token.hash), token.kind
-        if token.kind != VARIABLE:
-            code = _mix(code + (token.hash if token.kind >= NAME else 0) + token.position)
+        if token.kind >= WORD:  # Which name or value came first is chance, and must not change the id.
+            code = _mix(code + token.hash + token.position)
     template.id = _mix(code + length + 1) & _ID_MASK
 
 

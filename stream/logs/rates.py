@@ -73,7 +73,7 @@ PACE = np.dtype(
     align=True,
 )
 
-_MEMORY = 512
+_MEMORY, _LEAST_TICKS = 512, 30  # A baseline spans this many occurrences, and ticks of the clock.
 _KNOWN_AFTER = 20
 _ERROR_PATIENCE = 5
 _REGULAR_AFTER = 30
@@ -132,7 +132,10 @@ def _observe(
     factor, margin = (5.0, 8.0) if severe else (8.0, 25.0)
     drain = _drain(meter, lines, seconds, factor) if meter.weight else 0.0
     meter.drain += (min(drain, 8.0) - meter.drain) / 4
-    if meter.level <= drain or (drain > 1 and lines > _lull(meter) + 30):
+    # All the lines of one tick of the clock seem to come at once.
+    at_once = clock.tick * meter.weight / meter.seconds_spanned if meter.seconds_spanned else 0.0
+    receding = meter.peak - meter.level + drain > 25 + 2 * at_once
+    if meter.level <= drain or receding or (drain > 1 and lines > _lull(meter) + 30):
         young = meter.count - meter.run < _KNOWN_AFTER and not severe
         meter.habit += max(meter.peak - meter.habit, 0.0) * (1.0 if young else 0.1 if severe else 0.3)
         meter.habit *= 1 - 1 / (8 * _MEMORY)
@@ -142,12 +145,10 @@ def _observe(
     meter.peak = max(meter.peak, meter.level)
     meter.run += 1
 
-    bursting = False
-    if meter.level > 2 and meter.run_line > 200 and (severe or meter.count - meter.run >= _KNOWN_AFTER):
-        # All the lines of one tick of the clock seem to come at once.
-        at_once = factor * clock.tick * meter.weight / meter.seconds_spanned if meter.seconds_spanned else 0.0
-        excess = meter.level / (margin + at_once + 2 * meter.habit)
-        bursting = excess >= 1 and meter.drain < 1 and _outpaces(meter, clock)
+    bursting, watched = False, meter.run_line > 200 and (severe or meter.count - meter.run >= _KNOWN_AFTER)
+    if watched and meter.level > 2:
+        excess = meter.level / (margin + 3 * at_once + 2 * meter.habit)
+        bursting = excess >= 1 and meter.level > meter.peak - 1 and _outpaces(meter, clock)
         rarity = DEFAULT_THRESHOLD + weight + math.log10(excess) if bursting else min(excess, 1.0) + weight
         if signal != TEMPLATE_BURST:  # One template's burst says more than that of all errors.
             rarity = min(rarity, DEFAULT_THRESHOLD + weight)
@@ -156,7 +157,7 @@ def _observe(
             pace.lines, pace.seconds = clock.line - meter.run_line + 1, clock.seconds - meter.run_seconds
             pace.usual_lines = meter.lines_spanned / max(meter.weight, 1.0)
             pace.usual_seconds = meter.seconds_spanned / max(meter.weight, 1.0)
-        if bursting or (severe and meter.drain < 1):
+        if excess >= 1 or (severe and meter.drain < 1):
             clock.held_until = max(clock.held_until, clock.line + _lull(meter))
     meter.line, meter.seconds, meter.missed = clock.line, clock.seconds, False
     meter.count += patience > 0
@@ -168,8 +169,8 @@ def _observe(
             meter.habit, meter.level, meter.peak = max(meter.habit, meter.peak), 0, 0
     elif patience:
         # What may be the start of a burst barely moves the baseline.
-        share = 0.02 if meter.level > 2 and meter.run_line > 200 and (severe or meter.count > meter.run + 20) else 1.0
-        fading = 1 - share / _MEMORY
+        share = 0.02 if watched and meter.level > 2 + 2 * at_once else 1.0
+        fading = 1.0 if meter.seconds_spanned < _LEAST_TICKS * clock.tick else 1 - share / _MEMORY
         meter.weight = meter.weight * fading + share
         meter.lines_spanned = meter.lines_spanned * fading + lines * share
         meter.seconds_spanned = meter.seconds_spanned * fading + seconds * share

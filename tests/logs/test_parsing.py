@@ -161,7 +161,7 @@ def test_an_id_survives_generalisation_and_is_the_same_in_another_run():
     scored = score(lines)
     assert scored["log_template"][0].as_py() == "Invalid user oracle from <*>"
     [identifier] = set(scored["log_template_id"].to_pylist())
-    assert score(["something else", *lines])["log_template_id"][-1].as_py() == identifier
+    assert score(["something else", *lines[1:]])["log_template_id"][-1].as_py() == identifier
 
 
 def test_any_text_is_scored_and_no_control_character_is_passed_on():

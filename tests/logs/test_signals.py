@@ -53,6 +53,30 @@ def test_a_line_at_fifty_times_its_rate_is_one_incident(layout, share):
         assert all(reason.startswith("burst of this line") for reason in found.values())
 
 
+@pytest.mark.parametrize("kinds", [1, 2, 5])
+@pytest.mark.parametrize("rate", [0.03, 1, 100])
+def test_so_is_a_flood_that_the_clock_is_too_coarse_or_too_fine_for(kinds, rate):
+    for seed in SEEDS:
+        service = Service(seed).run(500 * kinds, ROUTINE[:kinds], rate=rate)
+        service.run(1500, ROUTINE[:kinds], [50, 1, 1, 1, 1][:kinds], rate * (49 + kinds) / kinds)
+        end = len(service.events)
+        scored = score(service.run(2000, ROUTINE[:kinds], rate=rate).table("rfc3164"))
+        assert incidents(scored) == 1
+        assert max(reasons(scored)) < end + 60 + 3 * rate
+
+
+@pytest.mark.parametrize("rate", [30, 300, 3000])
+def test_a_busy_log_with_whole_seconds_is_quiet_until_it_floods(rate):
+    rng, start = random.Random(rate), datetime(2024, 3, 5, tzinfo=UTC)
+    seconds = [rng.randint(rate // 2, rate * 3 // 2) for _ in range(40)]
+    lines = []
+    for second, count in enumerate([*seconds, 50 * rate, rate, rate, rate]):
+        lines += [f"{start + timedelta(seconds=second):%F %T} INFO cache hit"] * count
+    scored = score(lines)
+    assert min(reasons(scored)) > sum(seconds)
+    assert incidents(scored) == 1
+
+
 def access_log(seed, phases):
     rng, now, lines = random.Random(seed), datetime(2024, 3, 5, 10, tzinfo=UTC), []
     for count, failing in phases:
