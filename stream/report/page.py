@@ -15,7 +15,7 @@ import numpy as np
 
 from oddflow.arrays import Doubles
 from oddflow.connectors.destination import check_writable, target_of, write_whole
-from oddflow.connectors.inputs import is_among
+from oddflow.connectors.listing import is_among
 from oddflow.connectors.locations import Location
 from oddflow.errors import UsageError
 

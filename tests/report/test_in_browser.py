@@ -57,6 +57,16 @@ def test_the_list_is_sorted_searched_and_chosen_from(browser, table_page):
     assert browser.complaints() == []
 
 
+def test_a_broken_relation_is_drawn_against_its_partner(browser, tmp_path):
+    frame, reason = orders(), "weight_kg=6.1 (expected 0.3 to 1.3 given items=1)"
+    table = with_verdicts(dict(frame), np.where(frame.index == 4000, 9.0, 0.5), reason)
+    browser.open(write_report(tmp_path / "page.html", table))
+    assert browser.find("#detail figcaption").text == "weight_kg against items"
+    ordinary, _, chosen = browser.traces(".pair .js-plotly-plot")
+    assert (chosen["x"], chosen["y"]) == ([1], [6.1]) and np.corrcoef(ordinary["x"], ordinary["y"])[0, 1] > 0.9
+    assert browser.texts("[data-kind=column] button") == ["weight_kg"]
+
+
 def test_an_incident_is_chosen_on_the_timeline_or_by_arrow_keys(browser, table_page):
     browser.open(table_page)
     listed = browser.texts("#list td:nth-child(2)")
