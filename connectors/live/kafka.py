@@ -24,6 +24,7 @@ class KafkaSource(Source):
         self, address: Address, options: BrokerOptions, format: str | None, *, from_end: bool, names_topic: bool
     ) -> None:
         self.key = str(address)
+        self._from_end = from_end
         self._topics = address.topic.split(",")
         self._messages = Messages(self.key, format, names_topic=names_topic or len(self._topics) > 1)
         self._next: dict[tuple[str, int], int] = {}
@@ -37,7 +38,7 @@ class KafkaSource(Source):
         defaults = {
             "group.id": options.group,
             "enable.auto.commit": False,
-            "auto.offset.reset": "latest" if from_end else "earliest",
+            "auto.offset.reset": "earliest",
             "session.timeout.ms": 10_000,  # How long a killed member keeps its partitions.
             "topic.metadata.refresh.interval.ms": 30_000,
             "queued.max.messages.kbytes": 16_384,
@@ -130,13 +131,16 @@ class KafkaSource(Source):
         self._report(None)
         self._has_connected = True
         self._owned |= {(each.topic, each.partition) for each in partitions}
-        known = [each for each in partitions if (each.topic, each.partition) in self._next]
         with contextlib.suppress(KafkaException):  # The group's offset then serves, at the price of repeats.
-            for each, group in zip(known, consumer.committed(known, _ANSWER_SECONDS) if known else [], strict=True):
+            for each, group in zip(partitions, consumer.committed(partitions, _ANSWER_SECONDS), strict=True):
                 key = each.topic, each.partition
-                if group.offset >= self._next[key]:
+                if group.offset >= self._next.get(key, 0):
                     self._next[key] = self._safe[key] = self._committed[key] = group.offset
-                each.offset = self._next[key]
+                elif key not in self._next and self._from_end:
+                    # Not auto.offset.reset, which would skip messages again at each rebalance before a commit.
+                    self._next[key] = self._safe[key] = consumer.get_watermark_offsets(each, _ANSWER_SECONDS)[1]
+                each.offset = self._next.get(key, each.offset)
+        self._from_end &= not partitions  # A partition that is added later is new from its beginning.
         try:
             consumer.assign(partitions)
         except KafkaException:  # The user chose a cooperative strategy.

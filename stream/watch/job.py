@@ -11,15 +11,14 @@ from oddflow.connectors.live.endpoints import open_sources
 from oddflow.connectors.live.source import log
 from oddflow.errors import UsageError
 from oddflow.incidents import EVENT_SCHEMA
-from oddflow.loop import ScoredBlock, as_records, pass_block
-from oddflow.model_file import open_model
+from oddflow.loop import ScoredBlock, as_records
 from oddflow.settings import Settings
 from oddflow.state import State
-from oddflow.tally import Tally
 from oddflow.watch.intake import Batch, Intake
+from oddflow.watch.models import Models
 from oddflow.watch.outlet import Outlet
 from oddflow.watch.pace import Pacer, Schedule
-from oddflow.watch.resume import describe_run, require_same, resume_model, understood
+from oddflow.watch.resume import describe_run, resume_model, understood
 from oddflow.watch.shaping import Shaper
 from oddflow.watch.status import Status
 from oddflow.watch.store import Store
@@ -40,7 +39,8 @@ class WatchJob:
             if getattr(settings, name):
                 raise UsageError(f"the setting {name} is for `oddflow score`: it needs an input that ends")
         self.settings, self._pacer = settings, pacer
-        self.model, self.tally = open_model(settings), Tally(settings)
+        self._models = Models(settings)
+        self.tally = self._models.tally
         self.flagged_before = 0
         """By earlier runs on the same state."""
         self._outlet = outlet = Outlet(names, settings, pacer.stopping)
@@ -55,8 +55,8 @@ class WatchJob:
         self._shaper = Shaper(settings, sources, is_for_people=outlet.format == "text")
         self._store = Store(settings.state) if settings.state else None
         self._intake = Intake(sources, settings, outlet.rejects, self._store, pacer)
-        self._run = describe_run("watch", settings, ["format"])
-        self.status = Status(self.model, self.tally, outlet.rejects, self._intake, pacer, self._store, outlet.webhook)
+        self._run = describe_run("watch", settings)
+        self.status = Status(self._models, outlet.rejects, self._intake, pacer, self._store, outlet.webhook)
 
     def run(self, writing: contextlib.AbstractContextManager[object] | None = None) -> None:
         """`writing` is entered around each write, so that a status line can get out of the way."""
@@ -88,31 +88,31 @@ class WatchJob:
     def _resume(self, store: Store) -> State | None:
         if saved := store.load():
             with understood(store.folder):
-                resume_model(self.model, saved, self._run, store.folder)
-                require_same(saved, self._run, ["format"] * self.model.started, store.folder)
+                resume_model(self._models.all[0], saved, self._run, store.folder)
+                self._models.restore_rest(saved)
                 self._intake.restore(store.number, saved["intake"])
-                self.tally.restore(saved["tally"])
             log.info(f"resuming from {store.folder}")
         return saved
 
     def _scored(self, batches: Iterable[Batch]) -> Iterator[_Scored]:
         wants_events = self.settings.incidents or self._outlet.webhook is not None
         for batch in batches:
-            parts = []
-            for block in self._shaper.blocks(batch.blocks, self.model):
-                parts.append(part := pass_block(block, self.model, events=wants_events))
-                self.tally.add(part.verdicts)
+            parts = [
+                self._shaper.named(part)
+                for block in self._shaper.joined(batch.blocks)
+                for part in self._models.score(block, events=wants_events)
+            ]
             self.status.tell_news()
-            parts = list(map(self._shaper.named, parts))
             if batch.silences:
                 parts.append(_only_events(pa.Table.from_pylist(list(batch.silences), EVENT_SCHEMA)))
             if batch.mark and batch.mark.is_last and not self._store and not self._pacer.stopping.is_set():
-                self.model.incidents.finish()  # The input has ended for good.
-                parts.append(_only_events(self.model.incidents.events()))
+                for model in self._models.all:  # The input has ended for good.
+                    model.incidents.finish()
+                    parts.append(_only_events(model.incidents.events()))
             yield _Scored(batch, parts, self._learned() if batch.mark else {})
 
     def _learned(self) -> State:
-        return {"model": self.model.state(), "tally": self.tally.state()} if self._store else {}
+        return self._models.state() if self._store else {}
 
     def _save(self, number: int, intake: State, learned: State, *, is_last: bool) -> None:
         output = self._outlet.checkpoint(is_last=is_last)

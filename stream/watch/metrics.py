@@ -3,6 +3,7 @@
 import socket
 import threading
 import time
+from collections import Counter
 from collections.abc import Iterator
 from http.server import ThreadingHTTPServer
 
@@ -20,21 +21,23 @@ class _Figures(Collector):
         self._status = status
 
     def collect(self) -> Iterator[Metric]:
-        status, model = self._status, self._status.model
-        gauges, webhook = model.gauges(), status.webhook
+        status, models, webhook = self._status, self._status.models, self._status.webhook
+        gauges = Counter(keys=0, refits=0)
+        for model in models.all:
+            gauges.update(model.gauges())
         for name, meaning, value in (
-            ("records", "Records scored or passed on.", status.tally.records),
+            ("records", "Records scored or passed on.", models.tally.records),
             ("rejects", "Records that could not be read.", status.rejects.count),
-            ("anomalies", "Records flagged.", status.tally.flagged),
-            ("incidents", "Incidents opened.", model.incidents.opened),
-            ("refits", "Times that the model was refitted.", gauges.pop("refits", 0)),
+            ("anomalies", "Records flagged.", models.tally.flagged),
+            ("incidents", "Incidents opened.", models.incidents),
+            ("refits", "Times that the model was refitted.", gauges.pop("refits")),
             ("webhook_delivered", "Events that the webhook accepted.", webhook.delivered if webhook else 0),
             ("webhook_dropped", "Events that the webhook never got.", webhook.dropped if webhook else 0),
         ):
             yield CounterMetricFamily(f"oddflow_{name}", meaning, value)
-        yield GaugeMetricFamily("oddflow_open_incidents", "Incidents that are open.", model.incidents.open_count)
+        yield GaugeMetricFamily("oddflow_open_incidents", "Incidents that are open.", status.open_incidents)
         yield GaugeMetricFamily("oddflow_warm_up_ratio", "1 once there is a model.", status.warmth)
-        for name, value in ({"keys": 0} | gauges).items():
+        for name, value in gauges.items():
             yield GaugeMetricFamily(f"oddflow_{name}", f"The {name} that the model tracks.", value)
         age = time.monotonic() - status.store.saved_at if status.store else float("nan")
         yield GaugeMetricFamily("oddflow_checkpoint_age_seconds", "Time since the state was saved.", age)

@@ -15,7 +15,7 @@ from oddflow.state import State
 _MODEL_SETTINGS = (*LEARNING_SETTINGS, "contamination", "alerts", "two_pass")
 
 
-def describe_run(command: str, settings: Settings, others: Iterable[str]) -> State:
+def describe_run(command: str, settings: Settings, others: Iterable[str] = ()) -> State:
     """Only the named settings are kept, since the rest may hold secrets."""
     values = msgspec.json.decode(msgspec.json.encode(settings))
     kept = {name: values[name] for name in (*_MODEL_SETTINGS, *others)}
@@ -44,7 +44,7 @@ def resume_model(model: Model, saved: State, run: State, folder: Path) -> None:
     if bool(run["model_file"]) != bool(saved["model_file"]):
         was = "with" if saved["model_file"] else "without"
         raise UsageError(f"the state in {folder} was saved {was} --model; do the same, or name another folder")
-    if saved["model"]["started"]:
+    if any(each["started"] for each in (saved["model"], *saved.get("second", []))):
         require_same(saved, run, _MODEL_SETTINGS, folder)
     model.restore(saved["model"])
 

@@ -1,4 +1,4 @@
-"""Cuts and joins live blocks for the model, and says where each record came from."""
+"""Joins small live blocks for the model, and says where each record came from."""
 
 import dataclasses
 from collections.abc import Iterator, Sequence
@@ -9,9 +9,7 @@ from oddflow.connectors.block import Block, concatenate
 from oddflow.connectors.live.files import FileSource
 from oddflow.connectors.live.source import Source
 from oddflow.loop import ScoredBlock
-from oddflow.model import Model
 from oddflow.settings import Settings
-from oddflow.warm_up import WARM_UP_ROWS
 
 SOURCE = "source"
 
@@ -23,13 +21,8 @@ class Shaper:
         self.only_input = [] if has_several or not listing else list(listing.literal)
         self._names_source = has_several and not is_for_people  # Lines for people begin with their place.
         self._keys_by_source = SOURCE in settings.key
-        self._chunk_rows = settings.chunk_rows
 
-    def blocks(self, blocks: Sequence[Block], model: Model) -> Iterator[Block]:
-        """The caller scores each before asking for the next. Where the warm-up ends, a block ends too.
-
-        Records of one block gain the same fields, and those of the warm-up should not gain more by chance.
-        """
+    def joined(self, blocks: Sequence[Block]) -> Iterator[Block]:
         runs: list[list[Block]] = []
         for block in blocks:
             if runs and block.is_like(runs[-1][0]):
@@ -39,12 +32,7 @@ class Shaper:
         for block in map(concatenate, runs):
             if self._keys_by_source and SOURCE not in block.fields.column_names:
                 block = dataclasses.replace(block, fields=block.fields.append_column(SOURCE, _sources(block)))
-            start = 0
-            while start < len(block):
-                count = len(block) if model.started else WARM_UP_ROWS - model.warm_up.rows
-                count = min(count, self._chunk_rows or count)
-                yield block if count >= len(block) and not start else block.slice(start, count)
-                start += count
+            yield block
 
     def named(self, part: ScoredBlock) -> ScoredBlock:
         if not self._names_source:

@@ -8,9 +8,9 @@ from oddflow.connectors.live.source import log
 from oddflow.connectors.live.webhook import Webhook
 from oddflow.connectors.rejects import Rejects
 from oddflow.model import Model
-from oddflow.tally import Tally
 from oddflow.warm_up import WARM_UP_ROWS
 from oddflow.watch.intake import Intake
+from oddflow.watch.models import Models
 from oddflow.watch.pace import Pacer
 from oddflow.watch.store import Store
 
@@ -21,8 +21,7 @@ _STALL_SECONDS = 120
 class Status:
     """Any thread may read it."""
 
-    model: Model
-    tally: Tally
+    models: Models
     rejects: Rejects
     intake: Intake
     pacer: Pacer
@@ -32,12 +31,17 @@ class Status:
 
     @property
     def warmth(self) -> float:
-        return 1.0 if self.model.started else self.model.warm_up.rows / WARM_UP_ROWS
+        return max(1.0 if model.started else model.warm_up.rows / WARM_UP_ROWS for model in self.models.all)
+
+    @property
+    def open_incidents(self) -> int:
+        return sum(model.incidents.open_count for model in self.models.all)
 
     def line(self) -> str:
-        if not self.model.started:
-            return f"warming up: {self.model.warm_up.rows} of {WARM_UP_ROWS} records"
-        line = f"{self.tally.records:,} records  {self.tally.flagged:,} flagged  {self.model.incidents.open_count} open"
+        if self.warmth < 1:
+            return _warming_up(self.models.all[0])
+        tally = self.models.tally
+        line = f"{tally.records:,} records  {tally.flagged:,} flagged  {self.open_incidents} open incidents"
         behind = sum(source.lag_bytes for source in self.intake.sources if source.is_behind)
         return f"{line}  {behind / 1e6:,.0f} MB behind" if behind else line
 
@@ -48,10 +52,11 @@ class Status:
 
     def tell_news(self) -> None:
         """Log how the warm-up is going, what it has found, and that records were rejected. None of it often."""
-        if self.model.scorer and self._tell("model", "ready", pause=0):
-            log.info("; ".join(["scoring", *self.model.describe()]))
-        if not self.model.started and self._tell("warm-up", self.line(), pause=5):
-            log.info(self.line())
+        for number, model in enumerate(self.models.all):
+            if model.started and self._tell(f"model {number}", "ready", pause=0):
+                log.info("; ".join(["scoring", *model.describe()[:2]]))
+            elif not model.started and self._tell(f"warm-up {number}", model.warm_up.rows, pause=5):
+                log.info(_warming_up(model))
         if self.rejects.count and self._tell("rejects", self.rejects.count, pause=60):
             log.warning(self.rejects.describe()[0])
 
@@ -62,10 +67,13 @@ class Status:
         return is_due
 
     def describe(self) -> list[str]:
-        model, webhook = self.model, self.webhook
-        lines = self.tally.describe(model.threshold, model.incidents.opened, self.rejects.count)
-        if not model.started:
-            lines = [f"no scores yet: stopped while {self.line()}"]
+        models, webhook = self.models, self.webhook
+        lines = models.tally.describe(models.all[0].threshold, models.incidents, self.rejects.count)
+        lines = lines if self.warmth == 1 else [f"no scores yet: stopped while {self.line()}"]
         if webhook:
             lines.append(f"webhook: {webhook.delivered:,} events delivered, {webhook.dropped:,} given up")
         return lines + self.rejects.describe()
+
+
+def _warming_up(model: Model) -> str:
+    return f"warming up: {model.warm_up.rows} of {WARM_UP_ROWS} records"

@@ -6,8 +6,8 @@ import subprocess
 
 import pyarrow.parquet as pq
 import pytest
-from support import run
-from watch.watching import append, readings, records, unbroken
+from support import ROOT, run
+from watch.watching import append, log_lines, readings, records, unbroken
 
 
 def test_scores_are_those_of_score_but_for_the_warm_up():
@@ -49,6 +49,34 @@ def test_files_of_a_folder_keep_their_format_and_name_their_source(watch, tmp_pa
     assert found == [("a.csv", 1), ("a.csv", 2), ("b.jsonl", 3)]
 
 
+def test_a_log_and_readings_side_by_side_each_get_a_model(watch, tmp_path):
+    out = tmp_path / "out.jsonl"
+    for first in (0, 1000):
+        append(tmp_path / "app.log", log_lines(1000, first))
+        append(tmp_path / "pump.jsonl", readings(1000, first))
+        watcher = watch("app.log", "pump.jsonl", "-o", out, "--state", "state")
+        watcher.wait_for_lines(out, 2 * first + 2000)
+        watcher.stop()
+    flagged = [record for record in records(out) if record["is_anomaly"]]
+    assert {700, 1700} <= {record.get("id") for record in flagged}
+    assert any("disk failure" in record.get("log_line", "") for record in flagged)
+    sources = {(record["anomaly_incident"], record["source"]) for record in flagged}
+    assert len(sources) == len(dict(sources))
+
+
+def test_a_fitted_model_scores_at_once_and_outlives_a_stray_file(watch, tmp_path):
+    out, arguments = tmp_path / "out.jsonl", ("in-*", "--model", "pump.model", "-o", "out.jsonl", "--state", "state")
+    (tmp_path / "in-2.csv").write_text("a,b\n1,2\n3,4\n")
+    for turn in (1, 2):
+        append(tmp_path / "history.jsonl", readings(1000, 1000 * turn))
+        run("fit", "history.jsonl", "-o", "pump.model", cwd=tmp_path)
+        append(tmp_path / "in-1.jsonl", [*readings(1, 700), *readings(50)])
+        watcher = watch(*arguments)
+        watcher.wait_for_lines(out, 51 * turn + 2)
+        assert ("in-2.csv passes unscored" in watcher.stop()) == (turn == 1)
+    assert [record["anomaly_incident"] for record in records(out) if record.get("id") == 700] == [1, 2]
+
+
 def test_from_end_skips_what_is_there_but_knows_its_header(watch, tmp_path):
     feed, out = tmp_path / "feed.csv", tmp_path / "out.csv"
     feed.write_text("id,volts\n" + "".join(f"{number},230.5\n" for number in range(50)))
@@ -84,6 +112,11 @@ def test_a_feed_that_falls_silent_is_reported_by_the_clock(watch, tmp_path):
     watcher.process.communicate("".join(readings(1)).encode())
     assert "stdin: silent" in watcher.ended()
     assert [(event["event"], event["kind"]) for event in records(out)[:2]] == [("open", "silent"), ("close", "silent")]
+
+
+def test_the_ready_config_keeps_the_alerts(tmp_path):
+    run("watch", "-", "--config", ROOT / "configs" / "watch.toml", input="".join(log_lines(1000)), cwd=tmp_path)
+    assert "disk failure" in records(tmp_path / "alerts.jsonl")[0]["log_line"]
 
 
 def test_a_reader_that_goes_away_is_no_failure(watch, tmp_path):

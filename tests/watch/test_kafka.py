@@ -54,6 +54,17 @@ def test_instances_share_the_partitions_and_hand_them_over(watch, kafka, tmp_pat
     assert min(line_count(one), line_count(two)) >= 600
 
 
+def test_from_end_skips_only_what_was_there_at_first(watch, kafka, tmp_path):
+    arguments = kafka.url("plant"), "--from-end", "-o", (out := tmp_path / "out.jsonl"), *BRISK
+    kafka.publish("plant", readings(100))
+    (watcher := watch(*arguments)).wait_for_log("reading 4 partitions")
+    watcher.stop()
+    kafka.publish("plant", readings(8, 100))
+    (watcher := watch(*arguments)).wait_for_lines(out, 8)
+    watcher.stop()
+    assert ids(out) == list(range(100, 108))
+
+
 def test_records_go_to_a_topic(watch, kafka, tmp_path):
     append(tmp_path / "feed.jsonl", readings(1000))
     kafka.publish("scored", [json.dumps({"id": -1})])
