@@ -177,7 +177,7 @@ def _judge_number(slot: Records, token: Records, index: int, learning: bool, fin
     if excess > 0 and slot.count >= _MIN_NUMBERS and not naming:
         margins = excess / (1.4 + 1.5 * math.sqrt(slot.variance) + 30 / slot.count)
         rarity = DEFAULT_THRESHOLD * margins if margins < 1 else DEFAULT_THRESHOLD + 2 * math.log(margins)
-        _report(finding, rarity, ODD_NUMBER, index, wide(0), float(slot.least), float(slot.most))
+        _report(finding, rarity, ODD_NUMBER, index, wide(0), 1.0 * slot.least, 1.0 * slot.most)
     if not learning:
         return
     if rarity >= DEFAULT_THRESHOLD:  # It takes several such values to widen the range.

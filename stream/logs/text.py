@@ -1,4 +1,4 @@
-"""What the kernels that read a log's bytes share."""
+"""What the log kernels share: primitives that numba lacks, and the reading of digits and words."""
 
 from collections.abc import Callable
 from typing import Any, TypeAlias, cast

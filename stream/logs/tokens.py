@@ -5,12 +5,13 @@ import numpy as np
 from oddflow.arrays import Bytes
 from oddflow.jit import helper, lean_kernel
 from oddflow.logs.clocks import read_clock, read_epoch
+from oddflow.logs.shapes import closing_quote, is_variable, last_part, next_blank, read_number, scan_phrase, scan_token
 from oddflow.logs.text import Text, find, meaning, pack, pointer
+from oddflow.logs.traces import escaped_trace, has_frame
 from oddflow.logs.vocabulary import (
     ALARMING,
     AUTHENTICATION,
     BARE_CUE,
-    BLANK,
     BOOLEAN,
     BREAK,
     BYTE_CLASSES,
@@ -29,17 +30,14 @@ from oddflow.logs.vocabulary import (
     MESSAGE_CUE,
     METHOD,
     NAME_CUE,
-    NOT_HEX,
     PATH,
     QUERY,
     QUOTE,
     REFUSED,
     SECRET_CUE,
     STATUS_CUE,
-    STREAM,
     TIME_CUE,
     TRACE,
-    UNIT,
     UNSTATED,
     UPPER,
     WARNING,
@@ -75,131 +73,11 @@ MAX_MESSAGE_BYTES = 4096
 # The setting of a token, as bits. `_SENTENCE` opens the value of msg=; `_UNREAD` is a referrer or a user agent.
 _QUOTED, _BRACKETED, _ASSIGNED, _SENTENCE, _SECRET, _UNREAD, _KEY = (1 << n for n in range(7))
 
-_NEWLINE, _SPACE, _QUOTE, _APOSTROPHE, _COMMA, _DASH, _DOT, _ZERO = b"\n \"',-.0"
-_COLON, _EQUALS, _OPEN, _BACKSLASH, _PARENTHESIS, _H, _M, _S = b":=[\\)hms"
-_ED, _ING, _HTTP, _AT, _FILE = (int.from_bytes(word) for word in (b"ed", b"ing", b"http", b"at ", b'file "'))
-_ESCAPED_FRAMES = tuple(map(word_key, ("\\tat ", "  Fil", "    a")))
+_NEWLINE, _SPACE, _QUOTE, _APOSTROPHE, _DASH, _ZERO, _COLON, _EQUALS, _OPEN = b"\n \"'-0:=["
+_ED, _ING, _HTTP = map(word_key, ("ed", "ing", "http"))
 _IS_STATUS = np.isin(range(600), (200, 201, 202, 204, 206, 301, 302, 304, 400, 401, 403, 404, 429, 500, 502, 503, 504))
 _ASSIGNMENTS = tuple(map(int.from_bytes, (b"=", b" = ", b'":', b'": ', b"': ")))
 _NEXT_FIELD, _NEXT_MEMBER, _EMPTY_VALUE = map(int.from_bytes, (b' "', b',"', b"= "))
-
-
-@helper
-def _last_part(text: Text, start: int, stop: int) -> int:
-    """Return where the last part of request_id, userID, IOError or backup.failed starts."""
-    at = stop
-    while at > start and BYTE_CLASSES[text[at - 1]] & LETTER:
-        at -= 1
-        if at + 1 < stop and BYTE_CLASSES[text[at]] & UPPER and BYTE_CLASSES[text[at + 1]] & LOWER:
-            break
-        if at > start and BYTE_CLASSES[text[at]] & UPPER and BYTE_CLASSES[text[at - 1]] & LOWER:
-            break
-    return at
-
-
-@helper
-def _scan(text: Text, start: int, end: int) -> tuple[int, int, int, int]:
-    """Return where a token stops, the classes of its bytes, its hash and its number of dots."""
-    at, classes, code, dots = start, 0, 0, 0
-    while at < end:
-        byte = text[at]
-        kind = BYTE_CLASSES[byte]
-        if kind & (BREAK | DOT):
-            if kind & BLANK:
-                break
-            after = BYTE_CLASSES[text[at + 1]] if at + 1 < end else np.uint16(BLANK | BREAK)
-            if kind & DOT:
-                if after & (BREAK | DOT):
-                    break
-                dots += 1
-            elif kind & COLON:  # It separates ret:false, but not a time, a URL or a hardware address.
-                if after & BLANK or not (classes & DIGIT or after & PATH or (not classes & NOT_HEX and at - start < 5)):
-                    break
-                if after & PATH and at + 2 < end and text[at + 2] == text[at + 1]:
-                    classes |= QUERY
-            elif byte == _COMMA:  # Only 1,024 and 0,5 hold one.
-                if classes & LETTER or not classes & after & DIGIT:
-                    break
-            elif byte == _EQUALS:
-                if not classes & PATH:
-                    break
-            elif byte != _APOSTROPHE or not after & LOWER:
-                break
-        classes |= kind
-        code = code * 31 + byte
-        at += 1
-    return at, classes, code, dots
-
-
-@helper
-def _closing(text: Text, at: int, end: int) -> int:
-    """Return the place of the quote that closes the one before `at`."""
-    quote, stop = text[at - 1], find(text, text[at - 1], at, end)
-    while stop < end and text[stop - 1] == _BACKSLASH:
-        stop = find(text, quote, stop + 1, end)
-    return stop
-
-
-@helper
-def _next_blank(text: Text, at: int, end: int) -> int:
-    while at < end and not BYTE_CLASSES[text[at]] & BLANK and text[at] != _QUOTE:
-        at += 1
-    return at
-
-
-@helper
-def _phrase(text: Text, start: int, stop: int) -> tuple[int, int]:
-    """Return the classes and the hash of a quoted value."""
-    classes = code = 0
-    for at in range(start, stop):
-        classes |= BYTE_CLASSES[text[at]]
-        code = code * 31 + text[at]
-    return classes, code
-
-
-@helper
-def _read_number(text: Text, start: int, stop: int, end: int, token: Records) -> int:
-    """Keep the number and the unit of 12, -0.5, 80%, 25ms, 1m30s or 5.7 KB, and return where they stop."""
-    negative = text[start] == _DASH
-    at, number, divisor, minutes = start + negative, 0.0, 0.0, 0.0
-    while at < stop:
-        if BYTE_CLASSES[text[at]] & DIGIT:
-            number, divisor = number * 10 + (text[at] - _ZERO), divisor * 10
-        elif text[at] == _DOT and not divisor:
-            divisor = 1.0
-        elif text[at] in (_H, _M) and at > start and text[stop - 1] == _S and BYTE_CLASSES[text[at + 1]] & DIGIT:
-            number, minutes = 0.0, minutes + number * (60 if text[at] == _H else 1)
-        elif text[at] != _COMMA or at + 4 > stop:
-            break
-        at += 1
-    if at == start + negative or number > 1e24:
-        return stop
-    unit_start, unit_stop = at, stop
-    if at == stop and at < end and text[at] == _SPACE:
-        unit_start = unit_stop = at + 1
-        while unit_stop < min(end, unit_start + 8) and BYTE_CLASSES[text[unit_stop]] & LETTER:
-            unit_stop += 1
-        if (unit_stop < end and not BYTE_CLASSES[text[unit_stop]] & (BREAK | DOT)) or (
-            unit_stop < end and text[unit_stop] == _EQUALS
-        ):  # fmt: skip
-            unit_stop = unit_start
-    unit = meaning(text, unit_start, unit_stop)
-    if unit.roles & UNIT:
-        token.scale, stop = unit.amount, unit_stop
-    elif stop - at > (at < stop and text[at] == ord("%")):
-        return stop
-    token.number = (-number if negative else number) / max(divisor, 1.0) + 60 * minutes
-    return stop
-
-
-@helper
-def _is_variable(text: Text, start: int, stop: int, classes: int, dots: int, leading: bool) -> bool:
-    """Recognise paths, addresses and hashes that have no digit."""
-    if classes & PATH and (stop - start > 3 or not classes & UPPER):
-        return True
-    if dots and not leading:
-        return not BYTE_CLASSES[text[_last_part(text, start, stop)]] & UPPER
-    return not classes & NOT_HEX and (stop - start >= 7 or classes & COLON != 0)
 
 
 @helper
@@ -253,7 +131,7 @@ def _read_word(
     text: Text, start: int, stop: int, classes: int, setting: int, cue: int, line: Records, token: Records
 ) -> int:
     """Give a word its kind, unless it is a level, a month or an id, and return its roles."""
-    part = _last_part(text, start, stop)
+    part = last_part(text, start, stop)
     entry = meaning(text, part, stop)
     roles, assigned = wide(entry.roles), setting & _ASSIGNED
     if assigned and cue & LEVEL_CUE and roles & LEVEL:
@@ -280,18 +158,15 @@ def _split(text: Text, line: Records, end: int, tokens: Records, count: int) -> 
         if BYTE_CLASSES[text[at]] & (BREAK | DOT):
             gap, gap_classes, at = (gap & 0xFFFFFFFF) << 8 | text[at], gap_classes | BYTE_CLASSES[text[at]], at + 1
             continue
-        setting = (
-            _setting(gap, gap_classes, cue, line.access and position > 0)
-            if gap != _SPACE or cue & BARE_CUE
-            else wide(0)
-        )
-        stop, classes, code, dots = _scan(text, at, at if setting & _UNREAD else end)
+        plain = gap == _SPACE and not cue & BARE_CUE
+        setting = wide(0) if plain else _setting(gap, gap_classes, cue, line.access and position > 0)
+        stop, classes, code, dots = scan_token(text, at, at if setting & _UNREAD else end)
         if setting & _QUOTED and setting & (_ASSIGNED | _SECRET | _UNREAD):
-            scanned, stop = stop, _closing(text, at, end)
+            scanned, stop = stop, closing_quote(text, at, end)
             if stop != scanned and not setting & _UNREAD:
-                classes, code = _phrase(text, at, stop)
+                classes, code = scan_phrase(text, at, stop)
         elif setting & _SECRET or (classes & PATH and (classes & QUERY or cue & METHOD)):
-            stop = _next_blank(text, stop, end)
+            stop = next_blank(text, stop, end)
         if not (classes & (LETTER | DIGIT | PATH) or setting & (_SECRET | _UNREAD)):
             at, gap = max(stop, at + 1), _DASH
             continue
@@ -307,18 +182,18 @@ def _split(text: Text, line: Records, end: int, tokens: Records, count: int) -> 
         elif classes & DIGIT:
             if cue & TIME_CUE and setting & _ASSIGNED and not read_clock(text, at, at, stop, end, line):
                 read_epoch(text, at, stop, line)
-            stop = _read_number(text, at, stop, end, token)
+            stop = read_number(text, at, stop, end, token)
             padded = text[at] == _ZERO and stop - at > 1 and BYTE_CLASSES[text[at + 1]] & DIGIT
             if stop - at <= 3 and cue & STATUS_CUE and not classes & (LETTER | DOT):
                 line.severity = max(line.severity, _status_severity(token.number))
                 token.number, token.kind, has_status = np.nan, VALUE, True
             elif padded or (not token.scale and (cue & (ID_CUE | LEVEL_CUE) or setting & _BRACKETED)):
                 token.number = np.nan
-        elif setting & _KEY or not _is_variable(text, at, stop, classes, dots, position == 0 or cue & MESSAGE_CUE != 0):
+        elif setting & _KEY or not is_variable(text, at, stop, classes, dots, position == 0 or cue & MESSAGE_CUE != 0):
             roles = _read_word(text, at, stop, classes, setting, cue, line, token)
             roles &= ~METHOD if classes & LOWER else -1
         if token.kind == VARIABLE and classes & LETTER and (setting & _KEY or following == _COLON):  # As s3.secret is.
-            roles |= meaning(text, _last_part(text, at, stop), stop).roles & SECRET_CUE
+            roles |= meaning(text, last_part(text, at, stop), stop).roles & SECRET_CUE
         if classes & PATH and (cue & METHOD or (stop - at > 4 and pack(text, at, at + 4) == _HTTP)):
             roles, requested = roles | STATUS_CUE, True
 
@@ -333,31 +208,6 @@ def _split(text: Text, line: Records, end: int, tokens: Records, count: int) -> 
         line.severity = max(line.severity, _unnamed_status(tokens, line))
 
 
-@helper
-def _is_frame(text: Text, start: int, end: int) -> bool:
-    """Recognise the indented `at a.B.c(B.java:1)`, `at /a.js:1:2` and `File "a.py"` of a stack trace."""
-    at = start
-    while at < end and BYTE_CLASSES[text[at]] & BLANK:
-        at += 1
-    if at + 6 > end or at == start or (at == start + 1 and text[start] == _SPACE):
-        return False
-    located = find(text, _PARENTHESIS, at, end) < end or find(text, _COLON, at, end) < end
-    return pack(text, at, at + 6) == _FILE or (pack(text, at, at + 3) == _AT and located)
-
-
-@helper
-def _escaped_trace(text: Text, start: int, end: int) -> int:
-    """Return the first escaped line break of a line that holds a whole stack trace, as JSON spells it, or `end`."""
-    first, at = end, find(text, _BACKSLASH, start, end)
-    while at + 7 < end:
-        if text[at + 1] == ord("n"):
-            first = min(first, at)
-            if pack(text, at + 2, at + 7) in _ESCAPED_FRAMES:
-                return first
-        at = find(text, _BACKSLASH, at + 1, end)
-    return end
-
-
 @lean_kernel
 def split_messages(records: Bytes, lines: Records, tokens: Records) -> None:
     """Fill `tokens`, which has room for one a byte or `MAX_TOKENS` a line, and settle each line's severity."""
@@ -365,19 +215,10 @@ def split_messages(records: Bytes, lines: Records, tokens: Records) -> None:
     for row in range(len(lines)):
         line = lines[row]
         start, stop = line.start, find(text, _NEWLINE, line.start, line.end)
-        end = _escaped_trace(text, start, stop)
-        if end < stop:
-            line.severity = max(line.severity, TRACE)
+        end = escaped_trace(text, start, stop)
         _split(text, line, min(end, start + MAX_MESSAGE_BYTES), tokens, count)
         count = wide(line.last_token)
-        while line.severity < TRACE:
-            if _is_frame(text, start, stop):
-                line.severity = TRACE
-            if stop == line.end:
-                break
-            start, stop = stop + 1, find(text, _NEWLINE, stop + 1, line.end)
-            tag = find(text, _SPACE, start, stop) + 1
-            if tag + 9 < stop and meaning(text, tag, tag + 6).roles & STREAM:  # Kubernetes repeats its header.
-                start = tag + 8
+        if end < stop or has_frame(text, start, stop, line.end):
+            line.severity = max(line.severity, TRACE)
         if line.severity == UNSTATED:
             line.severity = WARNING if line.alarming else INFO
