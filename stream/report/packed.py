@@ -3,6 +3,7 @@
 Parsing every field takes longer than it took to score and write them, and a page shows a few records in a million.
 """
 
+import os
 from collections.abc import Iterator, Sequence
 from operator import attrgetter
 from pathlib import Path
@@ -12,6 +13,7 @@ import msgspec
 import numpy as np
 import pyarrow as pa
 
+from oddflow.background import run_ahead
 from oddflow.connectors.block import Block, same_source
 from oddflow.connectors.columns import join, whole
 from oddflow.connectors.jsonl import JsonLinesDecoder
@@ -33,6 +35,7 @@ class _Verdict(msgspec.Struct, gc=False):
     anomaly_incident: float | None = None
 
 
+_VERDICTS = _Verdict.__struct_fields__
 _read_verdicts = msgspec.json.Decoder(_Verdict).decode_lines
 
 
@@ -41,25 +44,23 @@ def is_big_json(path: Location) -> bool:
     if not (isinstance(path, Path) and path.name != "-" and path.is_file() and path.stat().st_size >= _LEAST_BYTES):
         return False
     with path.open("rb") as file:
-        return _skimmed(file.readline(MAX_RECORD_BYTES)) is not None
+        line = file.readline(MAX_RECORD_BYTES)
+    return _skimmed(line, _lines(line)) is not None
 
 
 def read_packed(path: Location, rejects: Rejects) -> Iterator[Block]:
     """Yield blocks that have the verdicts and `PACKED`. A piece with any irregularity is parsed in full."""
     source, line = str(path).encode(errors="replace").decode(), 1
-    with Path(str(path)).open("rb") as file:
-        while piece := file.read(BLOCK_BYTES) + file.readline(MAX_RECORD_BYTES + 1):
-            if (table := _skimmed(piece)) is not None:
-                yield Block(table, table, "jsonl", same_source(source, len(table)), line + np.arange(len(table)))
-                line += len(table)
-                continue
-            for block in _parsed(piece, source, rejects, line):
-                verdicts = block.fields.select(
-                    [name for name in _Verdict.__struct_fields__ if name in block.fields.schema.names]
-                )
-                table = verdicts.append_column(PACKED, join(block.raw, "\n"))
-                yield Block(table, table, "jsonl", block.sources, block.places)
-            line += piece.count(b"\n")
+    for piece, lines in run_ahead(_pieces(Path(str(path)))):
+        if (table := _skimmed(piece, lines)) is not None:
+            yield Block(table, table, "jsonl", same_source(source, len(table)), line + np.arange(len(table)))
+            line += len(table)
+            continue
+        for block in _parsed(piece, source, rejects, line):
+            verdicts = block.fields.select([name for name in _VERDICTS if name in block.fields.column_names])
+            table = verdicts.append_column(PACKED, join(block.raw, "\n"))
+            yield Block(table, table, "jsonl", block.sources, block.places)
+        line += piece.count(b"\n")
 
 
 def all_fields(lines: pa.ChunkedArray) -> list[pa.Table]:
@@ -84,22 +85,43 @@ def some_fields(lines: pa.ChunkedArray, names: Sequence[str]) -> pa.Table | None
         return None
 
 
-def _skimmed(piece: bytes) -> pa.Table | None:
+def _pieces(path: Path) -> Iterator[tuple[bytes, pa.Array | None]]:
+    """Yield runs of whole lines. This much needs no interpreter lock, so it has a thread of its own."""
+    with path.open("rb") as file:
+        while True:
+            start = file.tell()
+            file.seek(BLOCK_BYTES, os.SEEK_CUR)
+            size = BLOCK_BYTES + len(file.readline(MAX_RECORD_BYTES + 1))
+            file.seek(start)
+            if not (piece := file.read(size)):
+                return
+            yield piece, _lines(piece)
+
+
+def _lines(piece: bytes) -> pa.Array | None:
+    """Return None unless each line is UTF-8 and opens an object."""
     data = np.frombuffer(piece, np.uint8)
     offsets = np.append(0, np.flatnonzero(data == ord("\n")) + 1).astype(np.int32)
     lines = pa.StringArray.from_buffers(len(offsets) - 1, pa.py_buffer(offsets), pa.py_buffer(piece))
     try:
-        records = _read_verdicts(piece)
         lines.validate(full=True)
+    except pa.ArrowInvalid:
+        return None
+    return lines if (data[offsets[:-1]] == ord("{")).all() else None
+
+
+def _skimmed(piece: bytes, lines: pa.Array | None) -> pa.Table | None:
+    try:
+        records = _read_verdicts(piece)
     except (ValueError, RecursionError):
         return None
-    if len(records) != len(lines) or not records or (data[offsets[:-1]] != ord("{")).any():
+    if not lines or len(records) != len(lines):
         return None
-    flagged = np.fromiter(map(attrgetter("is_anomaly"), records), bool, len(records))
+    flagged = np.frombuffer(bytes([record.is_anomaly for record in records]), bool)
     incidents = np.full(len(records), np.nan)
     incidents[flagged] = [records[row].anomaly_incident for row in np.flatnonzero(flagged).tolist()]
-    scores = pa.array(list(map(attrgetter("anomaly_score"), records)), pa.float64())
-    return pa.table([scores, flagged, incidents, lines], [*_Verdict.__struct_fields__, PACKED])
+    scores = pa.array([record.anomaly_score for record in records], pa.float64())
+    return pa.table([scores, flagged, incidents, lines], [*_VERDICTS, PACKED])
 
 
 def _parsed(text: bytes, source: str, rejects: Rejects, line: int) -> list[Block]:
