@@ -172,7 +172,8 @@ def soak(bench):
                 "device": slots + 1000 * ((numbers + 500 * slots) // 500_000),
                 "volts": noise.normal(230, 3, step).round(2),
             }
-            pyarrow.csv.write_csv(pa.table(table), text := pa.BufferOutputStream(), pyarrow.csv.WriteOptions(not first))
+            options = pyarrow.csv.WriteOptions(include_header=not first)
+            pyarrow.csv.write_csv(pa.table(table), text := pa.BufferOutputStream(), options)
             watcher.process.stdin.write(text.getvalue())
             rows.append(resident_megabytes(watcher.process))
         watcher.process.stdin.close()

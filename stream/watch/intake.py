@@ -89,9 +89,10 @@ class Intake:
             entry = self._read()
             if entry.chunks or entry.silences:
                 self._write_down(entry)
-                yield self._decoded(entry)
                 receipts = (source.receipt() for source in self.sources if source.key in entry.chunks)
-                self._receipts += ((self._batches, receipt) for receipt in receipts if receipt)
+                self._receipts += ((self._batches + 1, receipt) for receipt in receipts if receipt)
+                self._send_receipts()
+                yield self._decoded(entry)
             self._send_receipts()
             if self._batches > self._marked_batch and self._is_mark_due(schedule):
                 yield self._mark()
