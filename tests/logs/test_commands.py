@@ -3,6 +3,7 @@
 import csv
 import json
 import re
+import shlex
 
 import pytest
 from logs.log_writer import Service
@@ -52,3 +53,15 @@ def test_no_cell_of_a_csv_file_is_a_formula(tmp_path):
         cells = [cell for row in csv.reader(file) for cell in row]
     assert any(cell.startswith("'-cmd is (was +sum") for cell in cells)
     assert not any(cell.lstrip().startswith(tuple("=+-@")) for cell in cells)
+
+
+def test_the_examples_of_the_guide_run(tmp_path):
+    Service(0).run(1000).write(tmp_path / "yesterday.log")
+    today = Service(1).run(1000)
+    today.log("backup finished status FAILED")
+    today.write(tmp_path / "app.log")
+    commands = re.findall(r"(?m)^oddflow (.*)", (ROOT / "docs" / "logs.md").read_text())
+    assert commands
+    for command in commands:
+        done = run(*shlex.split(command), cwd=tmp_path)
+        assert command.startswith("fit") or "status FAILED (was OK" in done.stdout
