@@ -51,15 +51,8 @@ ARRIVALS = np.dtype(
 )
 
 SEVERE, NEW_TEMPLATE, NEW_SEVERITY, RARE_TEMPLATE, NEW_SIBLING, RARE_WORD, ODD_NUMBER = map(wide, range(7))
-KINDS = {
-    NEW_TEMPLATE: "new",
-    NEW_SEVERITY: "new",
-    RARE_TEMPLATE: "rare",
-    SEVERE: "rare",
-    NEW_SIBLING: "word",
-    RARE_WORD: "word",
-    ODD_NUMBER: "number",
-}
+KINDS = ("rare", "new", "new", "rare", "word", "word", "number")
+"""The kind of incident that each signal opens."""
 FINDING = np.dtype(
     [
         ("rarity", "f4"),

@@ -58,6 +58,7 @@ SHARED_METERS = 2
 """The meters of all warnings and all errors come before those of the templates."""
 
 TEMPLATE_BURST, SILENCE = 2, 3
+KINDS = ("burst", "burst", "burst", "silent")
 PACE = np.dtype(
     [
         ("rarity", "f4"),
@@ -225,7 +226,7 @@ def judge_pace(
         pace.held = clock.line <= clock.held_until
 
         if clock.line >= clock.next_roll_call and pace.rarity < DEFAULT_THRESHOLD:
-            clock.next_roll_call = clock.line + 4 + clock.used // 8
+            clock.next_roll_call = clock.line + 4 + clock.used // 3
             for index in range(SHARED_METERS, clock.used):
                 meter = meters[index]
                 if meter.count >= _REGULAR_AFTER and not meter.missed and pace.signal != SILENCE:

@@ -8,7 +8,7 @@ import numpy as np
 from oddflow.arrays import Ints
 from oddflow.logs.batch import Batch
 from oddflow.logs.novelty import NEW_SEVERITY, NEW_SIBLING, NEW_TEMPLATE, ODD_NUMBER, RARE_TEMPLATE, RARE_WORD
-from oddflow.logs.rates import ERRORS, TEMPLATE_BURST, WARNINGS
+from oddflow.logs.rates import ERRORS, SILENCE, TEMPLATE_BURST, WARNINGS
 from oddflow.logs.templates import Matched, printable
 from oddflow.logs.tokens import VALUE
 from oddflow.logs.vocabulary import INFO, SEVERITY_NAMES, TRACE, Records
@@ -26,26 +26,27 @@ def explain_content(batch: Batch, matched: Matched, findings: Records, rows: Int
     return [_content(batch, matched, row, *findings[row].item()[1:]) for row in rows.tolist()]
 
 
-def explain_bursts(paces: Records, rows: Ints) -> list[str]:
+def explain_pace(matched: Matched, paces: Records, rows: Ints) -> list[str]:
     """Round the figures, so that the lines of one burst share a few reasons."""
-    paces = paces[rows]
+    paces = paces.take(rows)
     timed = (paces["seconds"] > 0) & (paces["usual_seconds"] > 0)
     by_time = paces["usual_seconds"] / np.where(timed, paces["seconds"], 1)
-    ratios = np.maximum(paces["count"] * np.where(timed, by_time, paces["usual_lines"] / paces["lines"]), 2)
+    by_share = paces["usual_lines"] / np.maximum(paces["lines"], 1)
+    ratios = np.maximum(paces["count"] * np.where(timed, by_time, by_share), 2)
     magnitudes = 10 ** np.floor(np.log10(ratios))
     rounded = np.where(paces["usual_lines"] > 0, np.round(ratios / magnitudes) * magnitudes, 0)
-    return list(map(_burst, paces["signal"].tolist(), rounded.tolist(), timed.tolist()))
+    return [
+        _silence(matched, paces[index]) if burst[0] == SILENCE else _burst(*burst)
+        for index, burst in enumerate(zip(paces["signal"].tolist(), rounded.tolist(), timed.tolist(), strict=True))
+    ]
 
 
-def explain_silences(matched: Matched, paces: Records, rows: Ints) -> list[str]:
-    reasons = []
-    for pace in paces[rows]:
-        if pace["usual_seconds"] > 0:
-            gaps = f"for {_span(pace['seconds'])} (usually every {_span(pace['usual_seconds'])})"
-        else:
-            gaps = f"in {pace['lines']:,.0f} lines (usually 1 in {pace['usual_lines']:,.0f})"
-        reasons.append(f"stopped: no `{matched.wordings[pace['wording']]}` {gaps}")
-    return reasons
+def _silence(matched: Matched, pace: Records) -> str:
+    if pace["usual_seconds"] > 0:
+        gaps = f"for {_span(pace['seconds'])} (usually every {_span(pace['usual_seconds'])})"
+    else:
+        gaps = f"in {pace['lines']:,.0f} lines (usually 1 in {pace['usual_lines']:,.0f})"
+    return f"stopped: no `{matched.wordings[pace['wording']]}` {gaps}"
 
 
 @functools.lru_cache(256)

@@ -5,6 +5,7 @@ from functools import partial
 import numpy as np
 import pyarrow as pa
 
+from oddflow.arrays import Ints
 from oddflow.evidence import NO_TIME, Evidence, Observation, Scorer
 from oddflow.logs import novelty, rates, reasons
 from oddflow.logs.batch import Batch
@@ -17,8 +18,6 @@ from oddflow.settings import Settings
 
 _LISTED = 3
 _ROUNDING = 0.001
-_KINDS = list(dict.fromkeys(novelty.KINDS.values()))
-_KIND_OF_SIGNAL = np.array([_KINDS.index(novelty.KINDS[signal]) for signal in sorted(novelty.KINDS)], np.int8)
 
 
 class LogScorer(SlotTables, Scorer):
@@ -81,11 +80,15 @@ class LogScorer(SlotTables, Scorer):
 
 
 def _evidence(batch: Batch, matched: Matched, findings: Records, paces: Records) -> list[Evidence]:
-    explain = partial(reasons.explain_content, batch, matched, findings)
-    rarity, kinds = findings["rarity"].copy(), _KIND_OF_SIGNAL[findings["signal"]]
-    silent = paces["signal"] == rates.SILENCE
     return [
-        *(Evidence(kind, rarity * (kinds == index), explain) for index, kind in enumerate(_KINDS)),
-        Evidence("burst", paces["rarity"] * ~silent, partial(reasons.explain_bursts, paces)),
-        Evidence("silent", paces["rarity"] * silent, partial(reasons.explain_silences, matched, paces)),
+        Evidence(
+            partial(_kinds, novelty.KINDS, findings),
+            findings["rarity"],
+            partial(reasons.explain_content, batch, matched, findings),
+        ),
+        Evidence(partial(_kinds, rates.KINDS, paces), paces["rarity"], partial(reasons.explain_pace, matched, paces)),
     ]
+
+
+def _kinds(by_signal: tuple[str, ...], found: Records, rows: Ints) -> list[str]:
+    return [by_signal[signal] for signal in found["signal"][rows].tolist()]

@@ -2,8 +2,7 @@
 
 import numpy as np
 
-from oddflow.jit import helper
-from oddflow.logs.text import Text, find, meaning
+from oddflow.logs.text import Text, find, inlined, meaning
 from oddflow.logs.vocabulary import (
     BLANK,
     BREAK,
@@ -24,7 +23,7 @@ from oddflow.logs.vocabulary import (
 _SPACE, _QUOTE, _APOSTROPHE, _COMMA, _DASH, _DOT, _ZERO, _EQUALS, _BACKSLASH, _H, _M, _S = b" \"',-.0=\\hms"
 
 
-@helper
+@inlined
 def last_part(text: Text, start: int, stop: int) -> int:
     """Return where the last part of request_id, userID, IOError or backup.failed starts."""
     at = stop
@@ -37,7 +36,7 @@ def last_part(text: Text, start: int, stop: int) -> int:
     return at
 
 
-@helper
+@inlined
 def scan_token(text: Text, start: int, end: int) -> tuple[int, int, int, int]:
     """Return where a token stops, the classes of its bytes, its hash and its number of dots."""
     at, classes, code, dots = start, 0, 0, 0
@@ -71,7 +70,7 @@ def scan_token(text: Text, start: int, end: int) -> tuple[int, int, int, int]:
     return at, classes, code, dots
 
 
-@helper
+@inlined
 def closing_quote(text: Text, at: int, end: int) -> int:
     """Return the place of the quote that closes the one before `at`."""
     quote, stop = text[at - 1], find(text, text[at - 1], at, end)
@@ -80,14 +79,14 @@ def closing_quote(text: Text, at: int, end: int) -> int:
     return stop
 
 
-@helper
+@inlined
 def next_blank(text: Text, at: int, end: int) -> int:
     while at < end and not BYTE_CLASSES[text[at]] & BLANK and text[at] != _QUOTE:
         at += 1
     return at
 
 
-@helper
+@inlined
 def scan_phrase(text: Text, start: int, stop: int) -> tuple[int, int]:
     """Return the classes and the hash of a quoted value."""
     classes = code = 0
@@ -97,7 +96,7 @@ def scan_phrase(text: Text, start: int, stop: int) -> tuple[int, int]:
     return classes, code
 
 
-@helper
+@inlined
 def read_number(text: Text, start: int, stop: int, end: int, token: Records) -> int:
     """Keep the number and the unit of 12, -0.5, 80%, 25ms, 1m30s or 5.7 KB, and return where they stop."""
     negative = text[start] == _DASH
@@ -130,7 +129,7 @@ def read_number(text: Text, start: int, stop: int, end: int, token: Records) -> 
     return stop
 
 
-@helper
+@inlined
 def is_variable(text: Text, start: int, stop: int, classes: int, dots: int, leading: bool) -> bool:
     """Recognise paths, addresses and hashes that have no digit."""
     if classes & PATH and (stop - start > 3 or not classes & UPPER):

@@ -9,11 +9,18 @@ from numba.core import cgutils
 from numba.extending import intrinsic
 
 from oddflow.arrays import Bytes
-from oddflow.jit import helper
+from oddflow.jit import Function, helper
 from oddflow.logs.vocabulary import BYTE_CLASSES, DIGIT, WORDS, Records
 
 Text: TypeAlias = Any
 """A pointer to bytes. Unlike an array it fits a register, and an index is not tested for being negative."""
+
+
+def inlined(function: Function) -> Function:
+    """Compile a helper into its callers. Calls would take a quarter of the time spent on a token."""
+    dispatcher: Any = helper(function)
+    dispatcher.targetoptions["forceinline"] = True
+    return cast(Function, dispatcher)
 
 
 def _pointer(_: object, array: Any) -> Any:
@@ -45,7 +52,7 @@ find = cast(Callable[[Text, int, int, int], int], intrinsic(_find))
 """Return the first place of a byte from `start` on, or `end`, which must not be less than `start`."""
 
 
-@helper
+@inlined
 def digits(text: Text, at: int, count: int, end: int) -> int:
     """Return the number that `count` digits spell, or -1."""
     if at + count > end:
@@ -58,7 +65,7 @@ def digits(text: Text, at: int, count: int, end: int) -> int:
     return number
 
 
-@helper
+@inlined
 def pack(text: Text, start: int, stop: int) -> int:
     """Return the `word_key` of some bytes."""
     key = 0
@@ -67,7 +74,7 @@ def pack(text: Text, start: int, stop: int) -> int:
     return key
 
 
-@helper
+@inlined
 def meaning(text: Text, start: int, stop: int) -> Records:
     """Look a word up by its end. PGPASSWORD is a password, but healthy is too short to be unhealthy."""
     key = pack(text, start, stop)

@@ -3,10 +3,10 @@
 import numpy as np
 
 from oddflow.arrays import Bytes
-from oddflow.jit import helper, lean_kernel
+from oddflow.jit import lean_kernel
 from oddflow.logs.clocks import read_clock, read_epoch
 from oddflow.logs.shapes import closing_quote, is_variable, last_part, next_blank, read_number, scan_phrase, scan_token
-from oddflow.logs.text import Text, find, meaning, pack, pointer
+from oddflow.logs.text import Text, find, inlined, meaning, pack, pointer
 from oddflow.logs.traces import escaped_trace, has_frame
 from oddflow.logs.vocabulary import (
     ALARMING,
@@ -80,7 +80,7 @@ _ASSIGNMENTS = tuple(map(int.from_bytes, (b"=", b" = ", b'":', b'": ', b"': ")))
 _NEXT_FIELD, _NEXT_MEMBER, _EMPTY_VALUE = map(int.from_bytes, (b' "', b',"', b"= "))
 
 
-@helper
+@inlined
 def _word_kind(text: Text, start: int, stop: int, classes: int, roles: int, named: bool) -> int:
     if roles & ALARMING:
         return ALARM
@@ -90,12 +90,12 @@ def _word_kind(text: Text, start: int, stop: int, classes: int, roles: int, name
     return NAME if named else WORD
 
 
-@helper
+@inlined
 def _status_severity(number: float) -> int:
     return ERROR if 500 <= number < 600 else REFUSED if 400 <= number < 500 else UNSTATED
 
 
-@helper
+@inlined
 def _unnamed_status(tokens: Records, line: Records) -> int:
     """Return the severity of the first number in a line about a request that is a common HTTP status."""
     for index in range(line.first_token, line.last_token):
@@ -105,7 +105,7 @@ def _unnamed_status(tokens: Records, line: Records) -> int:
     return UNSTATED
 
 
-@helper
+@inlined
 def _setting(gap: int, gap_classes: int, cue: int, access: bool) -> int:
     """Tell a token's setting from the last bytes before it, and from the roles of the word before those."""
     quoted = BYTE_CLASSES[gap & 255] & QUOTE != 0
@@ -118,7 +118,7 @@ def _setting(gap: int, gap_classes: int, cue: int, access: bool) -> int:
     return wide(setting | _UNREAD * (access and gap & 0xFFFF == _NEXT_FIELD))
 
 
-@helper
+@inlined
 def _is_set_apart(text: Text, start: int, stop: int, setting: int, position: int, end: int) -> bool:
     """Recognise a word in quotes, and one that ends a message after a label and a colon."""
     if setting & (_QUOTED | _SENTENCE) == _QUOTED:
@@ -126,7 +126,7 @@ def _is_set_apart(text: Text, start: int, stop: int, setting: int, position: int
     return bool(position > 1 and stop == end and text[start - 2] == _COLON)
 
 
-@helper
+@inlined
 def _read_word(
     text: Text, start: int, stop: int, classes: int, setting: int, cue: int, line: Records, token: Records
 ) -> int:
@@ -147,7 +147,7 @@ def _read_word(
     return wide(0 if assigned else roles)
 
 
-@helper
+@inlined
 def _split(text: Text, line: Records, end: int, tokens: Records, count: int) -> None:
     """Put the tokens of a message into `tokens`, from `count` on."""
     at = line.start
