@@ -31,6 +31,11 @@ def nearest_of(centres: np.ndarray) -> Score:
     return lambda rows: pairwise.pairwise_distances_argmin_min(rows, centres)[1]
 
 
+def search(sample: np.ndarray) -> str:
+    """Return the faster of scikit-learn's two ways to find neighbours at this width."""
+    return "kd_tree" if sample.shape[1] <= 5 else "brute"
+
+
 def reconstruction(model: Any) -> Score:
     return lambda rows: np.square(rows - model.inverse_transform(model.transform(rows))).sum(1)
 
@@ -50,29 +55,37 @@ def one_by_one(model: Any, sample: np.ndarray) -> Score:
 
 
 def gaussians(kind: Any, ours: Any, sample: np.ndarray) -> Score:
-    return kind(n_components=len(ours.parts.penalties), reg_covar=0.01, random_state=0).fit(sample).score_samples
+    return kind(n_components=len(ours.parts.penalties), reg_covar=0.01, tol=1, random_state=0).fit(sample).score_samples
 
 
 # Each makes the peer's scoring function from our fitted detector, whose size it takes, and the sample.
 SCIKIT_LEARN: dict[str, Callable[[Any, np.ndarray], Score]] = {
+    "iqr": lambda _, x: largest_z(preprocessing.RobustScaler().fit(x)),
     "zscore": lambda _, x: largest_z(preprocessing.StandardScaler().fit(x)),
     # MinCovDet scores by this class's method, and takes seconds longer to fit.
     "mcd": lambda _, x: covariance.EmpiricalCovariance().fit(x).mahalanobis,
     "pca": lambda ours, x: reconstruction(decomposition.PCA(ours.components).fit(x)),
     "cosine": lambda _, x: functools.partial(pairwise.cosine_distances, Y=x.mean(0)[None]),
-    "knn": lambda ours, x: neighbors.NearestNeighbors(n_neighbors=ours.neighbours, algorithm="brute").fit(x).kneighbors,
-    "db-outlier": lambda ours, x: (
-        neighbors.NearestNeighbors(radius=ours.reach, algorithm="brute").fit(x).radius_neighbors
+    "knn": lambda ours, x: (
+        neighbors.NearestNeighbors(n_neighbors=ours.neighbours, algorithm=search(x)).fit(x).kneighbors
     ),
-    "lof": lambda _, x: neighbors.LocalOutlierFactor(novelty=True, algorithm="brute").fit(x).score_samples,
+    "db-outlier": lambda ours, x: functools.partial(
+        neighbors.NearestNeighbors(radius=ours.reach, algorithm=search(x)).fit(x).radius_neighbors,
+        return_distance=False,
+    ),
+    "lof": lambda _, x: neighbors.LocalOutlierFactor(novelty=True, algorithm=search(x)).fit(x).score_samples,
     "one-class-svm": lambda ours, x: svm.OneClassSVM(nu=ours.nu, gamma=ours.sharpness).fit(x).score_samples,
     "isolation-forest": lambda ours, x: ensemble.IsolationForest(n_estimators=ours.trees).fit(x).score_samples,
     "kmeans": lambda ours, x: centre_distance(cluster.KMeans(len(ours.centres)).fit(x)),
-    "minibatch-kmeans": lambda ours, x: centre_distance(cluster.MiniBatchKMeans(ours.clusters).fit(x)),
-    "birch": lambda ours, _: nearest_of(ours.centres.astype(np.float32)),
+    "minibatch-kmeans": lambda ours, x: centre_distance(cluster.MiniBatchKMeans(len(ours.sizeable_centres)).fit(x)),
+    "birch": lambda ours, _: nearest_of(ours.sizeable_centres),
     "dbscan": lambda ours, _: nearest_of(ours.cores),
     "gmm": lambda ours, x: gaussians(mixture.GaussianMixture, ours, x),
     "bayesian-gmm": lambda ours, x: gaussians(mixture.BayesianGaussianMixture, ours, x),
+    **dict.fromkeys(
+        ("agglomerative", "mean-shift", "affinity-propagation", "spectral"),
+        lambda ours, _: nearest_of(np.vstack(ours.anchors)),
+    ),
 }
 RIVER: dict[str, Callable[[Any, np.ndarray], Score]] = {
     "half-space-trees": lambda ours, x: one_by_one(
@@ -87,6 +100,7 @@ RIVER_ROWS = {"half-space-trees": 512, "lof": 2}
 def rate(score: Score, rows: Any, count: int, repeats: int) -> float:
     """Return the best of several rates, in rows per second of processor time."""
     rates = []
+    score(rows)  # Compiles.
     for _ in range(repeats):
         began, calls = time.thread_time(), 0
         while (elapsed := time.thread_time() - began) < LEAST_SECONDS:
@@ -116,7 +130,7 @@ def measure(name: str, columns: int, bench: Bench) -> tuple[str, ...]:
 def run(bench: Bench) -> None:
     header = "Detector", "Fit, ms", "Million rows/s", "Against scikit-learn", "Against river"
     with threadpool_limits(1):
-        for columns in (10, 64):
+        for columns in (2, 10, 64):
             names = [name for name in DETECTORS if bench.wants(f"detectors, {columns} columns: {name}")]
             if names:
                 print_table(f"Detectors, {columns} columns", header, [measure(name, columns, bench) for name in names])

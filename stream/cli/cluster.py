@@ -2,7 +2,7 @@
 
 import contextlib
 from collections.abc import Iterator
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 from typer import Option
@@ -28,7 +28,7 @@ def cluster(
     ] = None,
     max_clusters: Annotated[int | None, Option(metavar="K", help="Try 1 to K clusters. Default: 10.")] = None,
     choose_by: Annotated[
-        str | None, Option(metavar="NAME", help="silhouette (default), elbow, bic (default for gmm) or aic.")
+        Literal["silhouette", "elbow", "bic", "aic"] | None, Option(help="Default: silhouette, and bic for gmm.")
     ] = None,
     compare: Annotated[
         bool, Option("--compare", help="Write inertia, silhouette, BIC and AIC for each k in place of records.")

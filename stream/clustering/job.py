@@ -19,7 +19,8 @@ from oddflow.clustering.methods import Method
 from oddflow.clustering.shortlist import Shortlist
 from oddflow.clustering.space import Space
 from oddflow.connectors.block import Block
-from oddflow.connectors.inputs import Inputs, is_among
+from oddflow.connectors.inputs import Inputs
+from oddflow.connectors.listing import is_among
 from oddflow.connectors.outputs import Sink, open_sink
 from oddflow.connectors.rejects import Rejects
 from oddflow.detectors.partition import NOISE

@@ -7,10 +7,12 @@ from typing import Any
 import numpy as np
 
 from oddflow.arrays import Floats
+from oddflow.clustering.lloyd import kmeans
 from oddflow.detectors.birch import Birch
 from oddflow.detectors.catalogue import build_detector
 from oddflow.detectors.clusterer import Clusterer, CountedClusterer
 from oddflow.detectors.gmm import GaussianMixture
+from oddflow.detectors.kmeans import KMeans
 from oddflow.detectors.minibatch_kmeans import MiniBatchKMeans
 from oddflow.detectors.mixture import Mixture
 from oddflow.detectors.partition import Partition, Quality, best, compare, inertia
@@ -46,7 +48,7 @@ class Method:
         tuning = settings.tuning.get(self.name, {})
         self._detector = build_detector(self.name, _CLUSTERING_DEFAULTS.get(self.name, {}) | tuning)
         self._divide_into = _COUNTED.get(type(self._detector))
-        if isinstance(self._detector, CountedClusterer):
+        if not self._divide_into and isinstance(self._detector, CountedClusterer):
             self._divide_into = type(self._detector).divide_into
         if not self._divide_into and (own.clusters or own.max_clusters or own.choose_by):
             raise UsageError(f"{self.name} finds the number of clusters itself; see `oddflow detectors {self.name}`")
@@ -87,6 +89,10 @@ class Method:
         return self._detector.divide(rows, random)
 
 
+def _kmeans(tuned: KMeans, count: int, rows: Floats, random: np.random.Generator) -> Partition:
+    return Partition.around(kmeans(rows, np.ones(rows.shape[1]), count, tuned.starts, random))
+
+
 def _mixture(tuned: GaussianMixture, count: int, rows: Floats, random: np.random.Generator) -> Partition:
     from sklearn.mixture import GaussianMixture
 
@@ -109,15 +115,14 @@ def _minibatch(tuned: MiniBatchKMeans, count: int, rows: Floats, random: np.rand
 
 def _birch(tuned: Birch, count: int, rows: Floats, random: np.random.Generator) -> Partition:
     """BIRCH's global step: its subclusters, each weighing its rows, are grouped by k-means."""
-    from sklearn.cluster import KMeans
-
     learner = dataclasses.replace(tuned, max_subclusters=max(tuned.max_subclusters, 4 * count))
     learner.learn(rows, random)
-    grouping = KMeans(min(count, len(learner.centres)), n_init=_STARTS, random_state=seed_from(random))
-    return Partition.around(fitted(grouping, learner.centres.T, sample_weight=learner.weights).cluster_centers_)
+    subclusters = np.ascontiguousarray(learner.centres.T, np.float32)
+    return Partition.around(kmeans(subclusters, learner.weights, min(count, len(learner.weights)), _STARTS, random))
 
 
 _COUNTED: dict[type, Callable[[Any, int, Floats, np.random.Generator], Partition]] = {
+    KMeans: _kmeans,
     GaussianMixture: _mixture,
     MiniBatchKMeans: _minibatch,
     Birch: _birch,

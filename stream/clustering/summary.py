@@ -11,7 +11,7 @@ from oddflow.clustering.clustering import Clustering
 from oddflow.clustering.methods import SILHOUETTE_ROWS
 from oddflow.connectors.columnar import to_block
 from oddflow.connectors.columns import unique_names
-from oddflow.detectors.partition import NOISE, silhouettes
+from oddflow.detectors.partition import NOISE, Quality, silhouettes
 from oddflow.loop import ScoredBlock
 
 # Kaufman and Rousseeuw (1990) read a mean silhouette below this as no substantial structure.
@@ -19,12 +19,10 @@ _WEAK_SILHOUETTE = 0.25
 
 
 def comparison_table(clustering: Clustering) -> ScoredBlock:
-    rows = [
-        {"k": found.clusters, "inertia": found.inertia, "silhouette": found.silhouette, "bic": found.bic}
-        | {"aic": found.aic, "chosen": place == clustering.chosen}
-        for place, found in enumerate(clustering.qualities)
-    ]
-    return _as_records(pa.Table.from_pylist(rows))
+    counts, *measures = zip(*clustering.qualities, strict=True)
+    chosen = np.arange(len(counts)) == clustering.chosen
+    columns = [counts, *(pa.array(values, pa.float32()) for values in measures), chosen]
+    return _as_records(pa.table(columns, ["k", *Quality._fields[1:], "chosen"]))
 
 
 def comparison_lines(clustering: Clustering) -> list[str]:

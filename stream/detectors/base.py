@@ -27,6 +27,9 @@ class Detector(Stateful, ABC):
     learns_outliers: ClassVar[bool] = False
     """Learns from the whole sample, faults included. It then scores a learned row as if it had been held out."""
 
+    levels_off: bool = False
+    """Scores a row that is far out much like one at the edge of the data, so it cannot flag a gross fault."""
+
     @property
     def wants_raw_values(self) -> bool:
         """Whether rows must come as they were read, neither centred nor scaled, as angles at the origin need."""

@@ -36,12 +36,13 @@ class CenterProximity(NeighbourDetector):
     """An edge weighs 1 minus its length, scaled from 0 to the sample's diameter; or the cosine of the raw rows."""
     iterations: Annotated[int, Meta(ge=1, le=_MOST_ITERATIONS)] | None = None
     """Default: until no center-proximity changes by more than `tolerance`."""
-    tolerance: Share = 1e-6
+    tolerance: Share = 1e-3
+    """Clusters settle fast. Far smaller changes are leaks between them, which wear away their own yardsticks."""
     label: bool = False
     """Add the column anomaly_label: normal, fringe, micro-cluster or outlier."""
     fence: Length = 6.0
     """For labels: a row is remote this many times as far above the median score as the 90th percentile is."""
-    fringe_centrality: Share = 0.4
+    fringe_centrality: Share = 0.7
     """For labels: a row that is not remote is fringe below this centrality. The mean is 1."""
 
     learns_outliers = True

@@ -5,9 +5,12 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 
-from oddflow.arrays import Doubles, Floats, Ints
+from oddflow.arrays import Floats
 from oddflow.detectors.base import Length
-from oddflow.detectors.neighbours import NeighbourDetector, Neighbours, from_squares, nearest, usual_radius
+from oddflow.detectors.distances import fill_tile, square_to, with_tile
+from oddflow.detectors.lanes import LANES, add, below, choose, repeat, store
+from oddflow.detectors.neighbours import NeighbourDetector, Neighbours, capped, nearest, usual_radius
+from oddflow.jit import lean_kernel
 
 _COVERED_SHARE = 0.99
 # Rows with no neighbour at all gain this much for each further radius to the nearest.
@@ -27,6 +30,7 @@ class DbOutlier(NeighbourDetector):
     label: bool = False
     """Add the column anomaly_label: normal or outlier, by the count alone."""
 
+    levels_off = True
     saved = ("reference", "reach")
 
     def learn(self, rows: Floats, random: np.random.Generator) -> None:
@@ -36,7 +40,11 @@ class DbOutlier(NeighbourDetector):
         )
 
     def score(self, rows: Floats) -> Floats:
-        return from_squares(self.reference, rows, self._shortfall)
+        counts, least = np.empty((2, rows.shape[1]), np.float32)
+        _count_within(capped(self.reference.T), self.reach**2, *with_tile(capped(rows)), counts, least)
+        others = counts - (least == 0)
+        beyond = np.maximum(np.sqrt(least, dtype=np.float64) / self.reach - 1, 0)
+        return np.asarray(np.log(self.neighbours / (others + 0.5)) + _GAIN_PER_RADIUS * beyond, np.float32)
 
     def labels(self, rows: Floats) -> pa.Array | None:
         return pa.array(["normal", "outlier"]).take((self.score(rows) > 0).astype(np.int8)) if self.label else None
@@ -44,8 +52,15 @@ class DbOutlier(NeighbourDetector):
     def describe(self) -> str:
         return f"radius {self.reach:.3g}"
 
-    def _shortfall(self, squares: Floats) -> Doubles:
-        least = squares.min(1)
-        count: Ints = np.bitwise_count(np.packbits(squares <= self.reach**2, axis=1)).sum(1) - (least == 0)
-        beyond = np.maximum(np.sqrt(least) / self.reach - 1, 0)
-        return np.asarray(np.log(self.neighbours / (count + 0.5)) + _GAIN_PER_RADIUS * beyond)
+
+@lean_kernel
+def _count_within(known: Floats, limit: float, rows: Floats, tile: Floats, counts: Floats, squares: Floats) -> None:
+    for start in range(0, len(counts), LANES):
+        fill_tile(tile, rows, start)
+        count, least = repeat(0), repeat(np.inf)
+        for other in range(len(known)):
+            square = square_to(known, other, tile)
+            count = choose(below(repeat(limit), square), count, add(count, repeat(1)))
+            least = choose(below(square, least), square, least)
+        store(counts, start, len(counts) - start, count)
+        store(squares, start, len(counts) - start, least)

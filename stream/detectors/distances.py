@@ -13,35 +13,40 @@ from oddflow.tape import step
 def project(matrix: Floats, rows: Floats, out: Floats | None = None) -> Floats:
     """Return `matrix @ rows`."""
     out = np.empty((len(matrix), rows.shape[1]), np.float32) if out is None else out
-    step(_project, matrix, _used_columns(matrix), *_with_tile(rows), out)
+    step(_project, matrix, _used_columns(matrix), *with_tile(rows), out)
     return out
 
 
 def nearest_distance(centres: Floats, rows: Floats) -> Floats:
     """Return each row's Euclidean distance to the nearest of the (centres, columns) centres."""
     least = np.empty(rows.shape[1], np.float32)
-    step(_nearest_distance, centres, *_with_tile(rows), least)
+    step(_nearest_distance, centres, *with_tile(rows), least)
     return least
 
 
 def nearest_centre(centres: Floats, rows: Floats) -> tuple[Floats, Ints]:
     """Return that distance, and to which centre it is; of equally near ones, the first."""
     least, nearest = np.empty((2, rows.shape[1]), np.float32)
-    _nearest_centre(np.ascontiguousarray(centres), *_with_tile(rows), least, nearest)
+    _nearest_centre(np.ascontiguousarray(centres), *with_tile(rows), least, nearest)
     return least, nearest.astype(np.int64)
 
 
+def centre_squares(centres: Floats, rows: Floats) -> Floats:
+    """Return the (centres, rows) squared distances."""
+    squares = aligned(len(centres), rows.shape[1])
+    _centre_squares(np.ascontiguousarray(centres), *with_tile(rows), squares)
+    return squares
+
+
 def centre_distances(centres: Floats, rows: Floats) -> Floats:
-    """Return the (centres, rows) Euclidean distances."""
-    distances = np.empty((len(centres), rows.shape[1]), np.float32)
-    _centre_distances(np.ascontiguousarray(centres), *_with_tile(rows), distances)
-    return distances
+    squares = centre_squares(centres, rows)
+    return np.asarray(np.sqrt(squares, out=squares))
 
 
 def ellipsoid_distance(whiteners: Floats, shifts: Floats, penalties: Floats, rows: Floats) -> Floats:
     """Return the root of the least `|whitener @ row - shift|^2 + penalty` over the ellipsoids."""
     least, matrix = np.empty(rows.shape[1], np.float32), whiteners.reshape(-1, len(rows))
-    step(_nearest_ellipsoid, matrix, _used_columns(matrix), shifts, penalties, *_with_tile(rows), least)
+    step(_nearest_ellipsoid, matrix, _used_columns(matrix), shifts, penalties, *with_tile(rows), least)
     return least
 
 
@@ -57,7 +62,7 @@ def assign(centres: Floats | Doubles, rows: Floats | Doubles) -> Ints:
     return nearest
 
 
-def _with_tile(rows: Floats) -> tuple[Floats, Floats]:
+def with_tile(rows: Floats) -> tuple[Floats, Floats]:
     """The kernels copy 64 rows at a time into a tile, which stays in the nearest cache whatever the rows' stride."""
     allocate = aligned if rows.shape[1] > LANES else lambda size: np.empty(size, np.float32)
     return np.ascontiguousarray(rows), allocate(len(rows) * LANES)
@@ -81,7 +86,7 @@ def _list_used(matrix: Floats, used: Ints) -> None:
 
 
 @helper
-def _fill(tile: Floats, rows: Floats, start: int) -> None:
+def fill_tile(tile: Floats, rows: Floats, start: int) -> None:
     for column in range(len(rows)):
         store(tile, column * LANES, LANES, load(rows, column * rows.shape[1] + start, rows.shape[1] - start))
 
@@ -96,7 +101,7 @@ def _along(matrix: Floats, used: Ints, axis: int, tile: Floats, offset: np.float
 
 
 @helper
-def _square_to(centres: Floats, centre: int, tile: Floats) -> Any:
+def square_to(centres: Floats, centre: int, tile: Floats) -> Any:
     total = repeat(0)
     for column in range(centres.shape[1]):
         gap = subtract(load(tile, column * LANES, LANES), repeat(centres[centre, column]))
@@ -108,7 +113,7 @@ def _square_to(centres: Floats, centre: int, tile: Floats) -> Any:
 def _project(matrix: Floats, used: Ints, rows: Floats, tile: Floats, projected: Floats) -> None:
     count = rows.shape[1]
     for start in range(0, count, LANES):
-        _fill(tile, rows, start)
+        fill_tile(tile, rows, start)
         for axis in range(len(matrix)):
             store(projected, axis * count + start, count - start, _along(matrix, used, axis, tile, np.float32(0)))
 
@@ -116,10 +121,10 @@ def _project(matrix: Floats, used: Ints, rows: Floats, tile: Floats, projected: 
 @lean_kernel
 def _nearest_distance(centres: Floats, rows: Floats, tile: Floats, distances: Floats) -> None:
     for start in range(0, len(distances), LANES):
-        _fill(tile, rows, start)
+        fill_tile(tile, rows, start)
         least = repeat(np.inf)
         for centre in range(len(centres)):
-            square = _square_to(centres, centre, tile)
+            square = square_to(centres, centre, tile)
             least = choose(below(square, least), square, least)
         store(distances, start, len(distances) - start, root(least))
 
@@ -127,10 +132,10 @@ def _nearest_distance(centres: Floats, rows: Floats, tile: Floats, distances: Fl
 @lean_kernel
 def _nearest_centre(centres: Floats, rows: Floats, tile: Floats, distances: Floats, indices: Floats) -> None:
     for start in range(0, len(distances), LANES):
-        _fill(tile, rows, start)
+        fill_tile(tile, rows, start)
         least, nearest = repeat(np.inf), repeat(0)
         for centre in range(len(centres)):
-            square = _square_to(centres, centre, tile)
+            square = square_to(centres, centre, tile)
             nearer = below(square, least)
             least, nearest = choose(nearer, square, least), choose(nearer, repeat(centre), nearest)
         store(distances, start, len(distances) - start, root(least))
@@ -138,12 +143,12 @@ def _nearest_centre(centres: Floats, rows: Floats, tile: Floats, distances: Floa
 
 
 @lean_kernel
-def _centre_distances(centres: Floats, rows: Floats, tile: Floats, distances: Floats) -> None:
+def _centre_squares(centres: Floats, rows: Floats, tile: Floats, squares: Floats) -> None:
     count = rows.shape[1]
     for start in range(0, count, LANES):
-        _fill(tile, rows, start)
+        fill_tile(tile, rows, start)
         for centre in range(len(centres)):
-            store(distances, centre * count + start, count - start, root(_square_to(centres, centre, tile)))
+            store(squares, centre * count + start, count - start, square_to(centres, centre, tile))
 
 
 @lean_kernel
@@ -152,7 +157,7 @@ def _nearest_ellipsoid(
 ) -> None:
     axes = shifts.shape[1]
     for start in range(0, len(distances), LANES):
-        _fill(tile, rows, start)
+        fill_tile(tile, rows, start)
         least = repeat(np.inf)
         for part in range(len(shifts)):
             square = repeat(penalties[part])

@@ -33,6 +33,7 @@ class External(Detector):
     def __init__(self, name: str, arguments: Mapping[str, Any], *, raw: bool = False) -> None:
         self.name, self._arguments, self._raw = name, arguments, raw
         self.rows, self.seed = np.empty((0, 0), np.float32), 0
+        self.levels_off = name.startswith(RIVER_PREFIX)
         self._factory = factory_of(name)
         with self._blamed("cannot be built", UsageError):
             model = self._new_model()

@@ -23,7 +23,7 @@ class HalfSpaceTrees(Detector):
     depth: Depth = 10
     window_rows: Count = 512
 
-    online = True
+    online = levels_off = True
     saved = ("forest", "window")
 
     def __post_init__(self) -> None:

@@ -17,6 +17,7 @@ class IsolationForest(Detector):
     rows_per_tree: Count = 256
     depth: Depth = 8
 
+    levels_off = True
     saved = ("forest",)
 
     def __post_init__(self) -> None:

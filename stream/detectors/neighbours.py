@@ -5,7 +5,7 @@ At this size, comparing with every reference row at vector speed beats a tree, a
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import Annotated, ClassVar, TypeAlias
+from typing import Annotated, Any, ClassVar, TypeAlias
 
 import numpy as np
 from msgspec import Meta
@@ -13,20 +13,19 @@ from numpy.typing import NDArray
 
 from oddflow.arrays import Doubles, Floats, Ints
 from oddflow.detectors.base import Detector
-from oddflow.detectors.lanes import LANES, add_product, aligned, load, repeat, store, subtract
+from oddflow.detectors.distances import centre_squares, fill_tile, square_to, with_tile
+from oddflow.detectors.lanes import LANES, aligned, below, choose, first_lanes, load, lowest_lane, repeat, store
 from oddflow.detectors.scikit import at_most
 from oddflow.jit import helper, lean_kernel
 
 Neighbours: TypeAlias = Annotated[int, Meta(ge=1, le=256)]
 MaxRows: TypeAlias = Annotated[int, Meta(ge=16, le=16384)]
-Bits: TypeAlias = NDArray[np.int32]
 
 _TILE_CELLS = 1 << 17
-_SKEW = 16
-_BISECTIONS = 10
+_GROUPS_PER_NEIGHBOUR = 3
+_SPARE_PLACES = 16
 # Squares are capped, so that those of wild raw values stay finite.
 _LARGEST = np.float32(1e15)
-_LARGEST_BITS = np.int32(2**31 - 1)
 
 
 @dataclass
@@ -55,13 +54,12 @@ def nearest(reference: Floats, rows: Floats, count: int, *, others: bool = True)
     """
     count = max(1, min(count, reference.shape[1] - others))
     wanted = min(count + others, reference.shape[1])
-    squares, indices = np.empty((rows.shape[1], count), np.float32), np.empty((rows.shape[1], count), np.int64)
-    minima = np.empty(-(-3 * wanted // LANES) * LANES, np.int32)
-    found = np.empty(reference.shape[1] + 2 * LANES, np.int64)
-    for span, tile in _padded_tiles(reference, rows):
-        # Floats that are not negative are ordered as their bits, and minima of integers vectorise.
-        _select(tile.view(np.int32), wanted, minima, found, squares[span].view(np.int32), indices[span])
-    return np.sqrt(squares, dtype=np.float64), indices
+    found, known = np.empty((2, count, rows.shape[1]), np.float32), capped(reference.T)
+    best, waiting = aligned(2, wanted, LANES), aligned(2, 2 * wanted + _SPARE_PLACES, LANES)
+    _search(
+        known, *with_tile(capped(rows)), aligned(len(known), LANES), best, waiting, np.zeros(LANES, np.int64), found
+    )
+    return np.sqrt(found[0].T.astype(np.float64, order="C")), found[1].T.astype(np.int64, order="C")
 
 
 def nearest_in_parts(
@@ -73,22 +71,10 @@ def nearest_in_parts(
 
 
 def square_tiles(reference: Floats, rows: Floats) -> Iterator[tuple[slice, Floats]]:
-    """Yield runs of rows with their (rows, reference rows) squared distances, in a buffer that is then reused."""
-    return ((span, tile[:, : reference.shape[1]]) for span, tile in _padded_tiles(reference, rows))
-
-
-def _padded_tiles(reference: Floats, rows: Floats) -> Iterator[tuple[slice, Floats]]:
-    blocks = _packed(reference)
-    # A width of a power of two would put the same place of every row in one set of the cache.
-    width = len(blocks) * LANES + _SKEW
-    step = max(1, _TILE_CELLS // width)
-    buffer = aligned(min(step, rows.shape[1]), width)
-    buffer[:, -_SKEW:] = np.inf
-    queries = np.clip(rows.T, -_LARGEST, _LARGEST, order="C")
+    """Yield runs of rows with their (rows, reference rows) squared distances."""
+    reference, queries, step = capped(reference), capped(rows).T, max(1, _TILE_CELLS // reference.shape[1])
     for start in range(0, len(queries), step):
-        tile = buffer[: len(queries) - start]
-        _fill_squares(blocks, queries[start : start + step], tile)
-        yield slice(start, start + step), tile
+        yield slice(start, start + step), centre_squares(queries[start : start + step], reference)
 
 
 def from_squares(reference: Floats, rows: Floats, measure: Callable[[Floats], NDArray[np.floating]]) -> Floats:
@@ -105,65 +91,89 @@ def usual_radius(distances: Doubles, share: float) -> float:
     return max(float(np.quantile(distances, share)), float(apart.min())) if len(apart) else 1.0
 
 
-def _packed(reference: Floats) -> Floats:
-    """Return (blocks, columns, lanes), filled up with rows that are infinitely far from any other."""
-    columns, count = reference.shape
-    padded = np.full((columns, -(-count // LANES) * LANES), np.inf, np.float32)
-    np.clip(reference, -_LARGEST, _LARGEST, out=padded[:, :count])
-    blocks = aligned(padded.shape[1] // LANES, columns, LANES)
-    blocks[:] = padded.reshape(columns, -1, LANES).swapaxes(0, 1)
-    return blocks
+def capped(rows: Floats) -> Floats:
+    return np.asarray(np.clip(rows, -_LARGEST, _LARGEST, order="C"))
 
 
 @lean_kernel
-def _fill_squares(blocks: Floats, queries: Floats, squares: Floats) -> None:
-    columns = queries.shape[1]
-    for block in range(len(blocks)):
-        for row in range(len(queries)):
-            total = repeat(0)
-            for column in range(columns):
-                gap = subtract(load(blocks, (block * columns + column) * LANES, LANES), repeat(queries[row, column]))
-                total = add_product(total, gap, gap)
-            store(squares, row * squares.shape[1] + block * LANES, LANES, total)
+def _search(
+    known: Floats,
+    rows: Floats,
+    tile: Floats,
+    squares: Floats,
+    best: Floats,
+    waiting: Floats,
+    depths: Ints,
+    found: Floats,
+) -> None:
+    """`best`, `waiting` and `found` each hold squares and then their indices, with a lane or a column for each row."""
+    count, wanted, ranks = rows.shape[1], best.shape[1], found.shape[1]
+    _clear(waiting)
+    for start in range(0, count, LANES):
+        fill_tile(tile, rows, start)
+        bound = _measure(known, tile, squares, best)
+        _clear(best)
+        worst, deepest, lanes = repeat(np.inf), 0, first_lanes(count - start)
+        for other in range(len(known)):
+            square = load(squares, other * LANES, LANES)
+            mask = lanes & below(square, worst) & ~below(bound, square)
+            while mask:
+                lane = np.uint64(lowest_lane(mask))
+                depth = np.uint64(depths[lane])
+                waiting[0, depth, lane], waiting[1, depth, lane] = squares[other, lane], other
+                depths[lane] += 1
+                deepest, mask = deepest if deepest > depths[lane] else depths[lane], mask & (mask - 1)
+            if deepest == waiting.shape[1] or other == len(known) - 1:
+                _admit(waiting, deepest, depths, best)
+                worst, deepest = load(best, (wanted - 1) * LANES, LANES), 0
+        is_itself = ~below(repeat(0), load(best, 0, LANES))
+        for part in range(2):
+            for rank in range(ranks):
+                place = (part * wanted + rank) * LANES
+                value = choose(is_itself, load(best, place + (wanted - ranks) * LANES, LANES), load(best, place, LANES))
+                store(found, (part * ranks + rank) * count + start, count - start, value)
 
 
 @helper
-def _bound(squares: Bits, wanted: int, minima: Bits) -> int:
-    """Deal the squares into lanes, and return a value that the minima of just over `wanted` lanes stay within."""
-    for lane in range(len(minima)):
-        minima[lane] = _LARGEST_BITS
-    for start in range(0, len(squares), len(minima)):
-        part = squares[start : start + len(minima)]
-        for lane in range(len(part)):
-            minima[lane] = part[lane] if part[lane] < minima[lane] else minima[lane]
-    low, high = 0, 0
-    for lane in range(len(minima)):
-        high = minima[lane] if minima[lane] > high else high
-    for _ in range(_BISECTIONS):
-        middle, within = np.int32((low + high) // 2), 0
-        for lane in range(len(minima)):
-            within += minima[lane] <= middle
-        low, high = (low, int(middle)) if within >= wanted else (int(middle), high)
-    return high
+def _measure(known: Floats, tile: Floats, squares: Floats, best: Floats) -> Any:
+    """Fill in all squares, and return a bound that few more than the wanted neighbours are within.
+
+    The known rows are dealt into groups. At least k rows are within the k-th least of the groups' minima.
+    """
+    groups = _GROUPS_PER_NEIGHBOUR * best.shape[1]
+    _clear(best)
+    for group in range(groups):
+        least = repeat(np.inf)
+        for other in range(group, len(known), groups):
+            square = square_to(known, other, tile)
+            store(squares, other * LANES, LANES, square)
+            least = choose(below(square, least), square, least)
+        for rank in range(best.shape[1]):
+            held = load(best, rank * LANES, LANES)
+            store(best, rank * LANES, LANES, choose(below(least, held), least, held))
+            least = choose(below(held, least), least, held)
+    return load(best, (best.shape[1] - 1) * LANES, LANES)
 
 
-@lean_kernel
-def _select(tile: Bits, wanted: int, minima: Bits, found: Ints, squares: Bits, indices: Ints) -> None:
-    for row in range(len(tile)):
-        line = tile[row]
-        bound, count = _bound(line, wanted, minima), 0
-        for lane in range(len(minima)):
-            if minima[lane] <= bound:
-                for other in range(lane, len(line), len(minima)):
-                    # The square above the index makes one key, so ties go to the earlier row.
-                    found[count] = (np.int64(line[other]) << 32) | other
-                    count += line[other] <= bound
-        for taken in range(1, count):
-            key, place = found[taken], taken if taken < wanted else wanted
-            while place > 0 and found[place - 1] > key:
-                found[place] = found[place - 1]
-                place -= 1
-            found[place] = key
-        skipped = np.int64(wanted > squares.shape[1] and found[0] >> 32 == 0)
-        for rank in range(squares.shape[1]):
-            squares[row, rank], indices[row, rank] = found[rank + skipped] >> 32, found[rank + skipped] & 0xFFFFFFFF
+@helper
+def _admit(waiting: Floats, deepest: int, depths: Ints, best: Floats) -> None:
+    """Move the waiting rows to their ranks among the best. Of equals, the earlier stays ahead."""
+    wanted = best.shape[1]
+    for depth in range(deepest):
+        arrival = square = load(waiting, depth * LANES, LANES)
+        index = load(waiting, (waiting.shape[1] + depth) * LANES, LANES)
+        for rank in range(wanted):
+            held, held_index = load(best, rank * LANES, LANES), load(best, (wanted + rank) * LANES, LANES)
+            moves = below(arrival, held)
+            store(best, rank * LANES, LANES, choose(moves, square, held))
+            store(best, (wanted + rank) * LANES, LANES, choose(moves, index, held_index))
+            square, index = choose(moves, held, square), choose(moves, held_index, index)
+    _clear(waiting)
+    for lane in range(LANES):
+        depths[lane] = 0
+
+
+@helper
+def _clear(ranking: Floats) -> None:
+    for place in range(0, ranking.size, LANES):
+        store(ranking, place, LANES, repeat(np.inf))

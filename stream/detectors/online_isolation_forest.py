@@ -22,7 +22,7 @@ class OnlineIsolationForest(Detector):
     leaf_rows: Count = 32
     """A bin at depth k splits when it holds `leaf_rows * 2^k` rows."""
 
-    online = True
+    online = levels_off = True
     saved = ("forest", "window")
 
     def __post_init__(self) -> None:

@@ -6,8 +6,10 @@ import numpy as np
 
 from oddflow.arrays import Floats
 from oddflow.detectors.base import Detector, Share
-from oddflow.detectors.distances import ellipsoid_distance, project
-from oddflow.detectors.scikit import fitted
+from oddflow.detectors.distances import ellipsoid_distance
+from oddflow.detectors.ellipsoids import moments
+
+_ROUNDING = 1e-12
 
 
 @dataclass
@@ -17,24 +19,23 @@ class Pca(Detector):
     It sees broken straight relations, and misses a row that is far out along a component that is kept.
     """
 
-    variance: Share = 0.9
+    variance: Share = 0.8
     """The share of the variance that the components keep. One direction is always left out."""
 
     saved = ("components", "kept_variance", "discarded", "shifts")
 
     def learn(self, rows: Floats, random: np.random.Generator) -> None:
-        from scipy.linalg import null_space
-        from sklearn.decomposition import PCA
-
-        analysis = fitted(PCA(svd_solver="full"), rows)
-        kept = np.append(0, np.nan_to_num(analysis.explained_variance_ratio_).cumsum())
-        enough = min(int(kept.searchsorted(self.variance)), len(kept) - 2)
-        self.components: int = enough if kept[-1] else 0
+        mean, covariance = moments(rows)
+        variances, axes = (np.flip(part, -1) for part in np.linalg.eigh(covariance))
+        kept = np.append(0, np.maximum(variances, 0).cumsum())
+        kept /= kept[-1] or 1
+        rank = int(kept.searchsorted(kept[-1] - _ROUNDING))
+        self.components: int = min(int(kept.searchsorted(self.variance)), rank, len(rows) - 1)
         self.kept_variance = float(kept[self.components])
-        discarded = null_space(analysis.components_[: self.components]).T if self.components else np.eye(len(rows))
+        discarded = axes.T[self.components :]
         # Any basis of what is left out gives the same error. A triangular one takes the fewest multiplications.
         self.discarded: Floats = np.flip(np.linalg.qr(discarded[:, ::-1]).R).astype(np.float32, order="C")
-        self.shifts = project(self.discarded, analysis.mean_[:, None].astype(np.float32)).reshape(1, -1)
+        self.shifts: Floats = (self.discarded @ mean).astype(np.float32)[None]
 
     def score(self, rows: Floats) -> Floats:
         return ellipsoid_distance(self.discarded[None], self.shifts, np.zeros(1, np.float32), rows)

@@ -59,7 +59,7 @@ def test_cosine():
 
 
 def test_pca():
-    peer = decomposition.PCA(0.9).fit(SAMPLE)
+    peer = decomposition.PCA(0.8).fit(SAMPLE)
     assert_equal_to(
         scores(taught("pca")), np.linalg.norm(PROBES - peer.inverse_transform(peer.transform(PROBES)), axis=1)
     )

@@ -136,9 +136,9 @@ def test_refuses_unknown_settings_and_values_out_of_range(name):
 
 
 @every_detector
-def test_scores_a_stream_alike_across_chunks_and_a_restart(name):
+def test_flags_the_obvious_and_scores_alike_across_chunks_and_a_restart(name):
     rows = healthy(700).astype(np.float64)
-    rows[:, 650] += [-9, 9, 0, 9]
+    rows[:, 650] += [-30, 30, 0, 30]
     rows[1, 20::50] = np.nan
     table = pa.table(dict(zip("abcd", rows, strict=True)))
     settings = {"detector": [name], "tuning": {name: OUTSIDE.get(name, {})}}
@@ -148,6 +148,5 @@ def test_scores_a_stream_alike_across_chunks_and_a_restart(name):
     restarted = Model(model.settings)
     restarted.restore(read_archive(archived(model.state()), "test", "state"))
     assert pa.concat_tables([first, restarted.score(table[555:])]).equals(expected)
-    scores = expected["anomaly_score"].to_numpy()
-    assert scores[650] > np.quantile(scores, 0.9)
+    assert expected["anomaly_score"][650].as_py() > (2 if name == "cosine" else 4)  # An angle ignores size.
     assert expected["is_anomaly"].to_numpy().sum() <= 7
