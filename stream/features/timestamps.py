@@ -102,7 +102,7 @@ def format_time(nanoseconds: int) -> str:
 
 
 def _calendar_spelling(name: str, text: pa.ChunkedArray, date_order: DateOrder | None) -> str | None:
-    if not any(re.search(r"\d[-/ :]\w|\d\.\d+\.\d|\d{8}\D?\d{6}", cell) for cell in text[:32].to_pylist()):
+    if not any(re.search(r"\d[-/ :]\w|\d\.\d+\.\d|(?<![\d.])\d{8}\D?\d{6}", cell) for cell in text[:32].to_pylist()):
         return None  # Spares each column of plain numbers the patterns below.
     ruled_out = [spelling for order, spelling in _ORDERS.items() if date_order not in (None, order)]
     shares = {

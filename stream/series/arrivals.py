@@ -15,7 +15,7 @@ _LEAST_RECORDS = 12
 _MEMORY = 200
 _CHECKS_PER_RECORD = 4
 
-ARRIVAL = layout(time="i8", slot="i4", pace="f4", span="i4", learns="?")
+ARRIVAL = layout(time="i8", slot="i4", pace="f4", step="f4", span="i4", learns="?")
 KEY = layout(
     hash="u8", record="i8", time="i8", clock="f8", deadline="f8",
     step="f4", wait="f4", wait_spread="f4", longest_wait="f4", count="i4", late="i2", frozen="?",
@@ -42,7 +42,7 @@ def follow_arrivals(arrivals: Records, keys: Records, feeds: Records, timings: R
             feed.clock += 1
         elif arrival.time != _NO_TIME:
             _step(arrival, key, feed, timing.direction)
-        arrival.span = timing.span_records
+        arrival.step, arrival.span = key.step, timing.span_records
         if timing.span_time and key.step:
             arrival.span = min(max(timing.span_time / key.step, 1), 2**28)
         _expect(key, feed, timing)

@@ -16,10 +16,10 @@ from oddflow.state import Stateful
 _STEPS_PER_UNIT = 20
 _LEVELS = 100 * _STEPS_PER_UNIT
 _LANES = 1 << 17  # Keys that share a lane count as one.
-_LOWEST = 1.0
+_LOWEST = 0.5
 _REMEMBERED_ALERTS = 64
 
-LEDGER = layout(clock="i8", step="f8", records="f8", allowed="f8", level="i8")
+LEDGER = layout(clock="i8", step="f8", records="f8", allowed="f8", spent="f8", level="i8")
 LANE = layout(threshold="f4", flagged="i4", age="i4", peak="i2", next_peak="i2")
 
 
@@ -58,21 +58,25 @@ def _spend(
     ledger = ledgers[0]
     for row in range(len(scores)):
         _earn(ledger, times[row], interval, counts)
-        while ledger.level > 0 and counts[ledger.level - 1] <= ledger.allowed:
+        # A threshold that n incidents have passed is passed at the rate of n + 1. What was overspent is paid back.
+        affordable = max(ledger.allowed - 1 - 2 * max(ledger.spent - ledger.allowed, 0.0), 0.0) + 0.5
+        while ledger.level > 0 and counts[ledger.level - 1] <= affordable:
             ledger.level -= 1
+        while counts[ledger.level] > affordable:
+            ledger.level += 1
         lane = lanes[keys[row] % np.uint64(len(lanes))]
         if not lane.flagged:  # An incident keeps the threshold that opened it.
             # Early on there is little to count, but a score says by itself how many records it takes to reach it.
             expected = math.log10(ledger.records / ledger.allowed) if ledger.allowed else thresholds[row]
-            lane.threshold = max(ledger.level / _STEPS_PER_UNIT, expected, _LOWEST)
+            lane.threshold = max(ledger.level / _STEPS_PER_UNIT, expected - ledger.allowed / 4, _LOWEST)
+            ledger.spent += scores[row] >= lane.threshold
         thresholds[row] = lane.threshold
         lane.flagged = quiet_records if scores[row] >= lane.threshold else max(lane.flagged - 1, 0)
 
         level = min(int(scores[row] * _STEPS_PER_UNIT), _LEVELS - 1)
         for crossed in range(lane.peak + 1, level + 1):
             counts[crossed] += 1
-            if counts[crossed] > ledger.allowed:
-                ledger.level = max(ledger.level, crossed + 1)
+            ledger.level = max(ledger.level, (crossed + 1) * (counts[crossed] > affordable))
         lane.age, lane.next_peak = lane.age + 1, max(lane.next_peak, level)
         if level >= lane.peak:
             lane.peak, lane.next_peak, lane.age = level, 0, 0
@@ -93,6 +97,6 @@ def _earn(ledger: Record, time: int, interval: float, counts: Doubles) -> None:
         ledger.step += (step - ledger.step) / 32 if ledger.step else step
         ledger.allowed += step / interval
     if ledger.allowed > _REMEMBERED_ALERTS:
-        ledger.allowed, ledger.records = ledger.allowed / 2, ledger.records / 2
+        ledger.allowed, ledger.spent, ledger.records = ledger.allowed / 2, ledger.spent / 2, ledger.records / 2
         for level in range(len(counts)):
             counts[level] /= 2

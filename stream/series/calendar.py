@@ -1,184 +1,164 @@
-"""Learn what a series does at each hour of the day and of the week."""
+"""Learn what a series does at each hour of the day and of the week, and how closely it keeps to that."""
 
 import math
 
 import numpy as np
 
-from oddflow.jit import helper, kernel
-from oddflow.series.cells import View
+from oddflow.jit import helper
 from oddflow.series.memory import Record, Records, layout
 
 DAY_HOURS, WEEK_HOURS = 24, 168
 
 _HOUR = 3600 * 10**9
-_NO_TIME = -(2**63)
-_GAIN = 0.3
-_CLIP = 4.0
-_HOURS_TO_REBASE = 6
-_WEEK_SPAN = 4
-_LEEWAY = 1.5  # A routine may come out this much larger than before.
-_EXPLAINED = 0.35  # The share of a difference that may be left over by what explains it.
-
-_ABOVE, _BELOW, _JUMP = range(3)
-_LEVEL_VIEWS = 1 << View.VALUE | 1 << View.LEVEL | 1 << View.SHIFT
-_DAY_VIEWS = 1 << View.HOUR | 1 << View.DAY_SHIFT
-_JUMP_VIEWS = 1 << View.STEP | 1 << View.SHAPE | 1 << View.VARIANCE
+_DAY_GAIN = 0.25
+_WEEK_GAIN = 0.35
+_LEVEL_GAIN = 0.08
+_SPREAD_GAIN = 0.2
+_CLIP = 3.0  # In widths.
+_KNOWN = 2  # An hour is judged after this many days.
+_WEEKLY = 0.8  # The weekly curve is followed where it leaves less than this share of what the daily one misses.
+_REACH = 1.0
+_ODD_DAY = 5.0
+_SEASONAL = 0.5
 
 CALENDAR = layout(
-    hour="i4", count="i4", total="f4", highest="f4", lowest="f4", jump="f4",  # Of the hour under way.
-    offset="f4", miss="f4", week_error="f4", typical_high="f4", typical_low="f4", typical_jump="f4",
-    misses="i2", streak="i2",
+    hour="i4", count="i4", disturbed="i4", mean="f4", square="f4",  # Of the hour under way.
+    before="f4", now="f4", after="f4", other="f4", width="f4",  # What is expected of it; no width, no expectation.
+    phase="f4",  # Where in their hour the readings lie on average.
+    level="f4", typical_spread="f4", curve_mean="f4", curve_variance="f4",
+    day_miss="f4", week_miss="f4", hours="i2", weekly_hours="i2",
 )  # fmt: skip
-# `reach` is how far readings go above and below the mean, and jump, day after day. It is kept in 16 bits each.
-HOUR_OF_DAY = layout(mean="f4", reach=("u2", 3), visits="u1", exceeded="u1")
+HOUR_OF_DAY = layout(mean="f4", spread="u2", visits="u2")
 HOUR_OF_WEEK = layout(mean="u2")
 
 
-@kernel
-def compare_with_calendar(cells: Records, states: Records, days: Records, weeks: Records) -> None:
-    """Measure each cell from the daily and the weekly curve, and note in which views it is just routine."""
-    for index in range(len(cells)):
-        cell = cells[index]
-        series, value = cell.series, cell.centred
-        if math.isnan(value) or cell.time == _NO_TIME or cell.is_total:
-            continue
-        state, hour, is_late = states[series], cell.time // _HOUR, math.isnan(cell.smooth)
-        noise = cell.noise + cell.resolution
-        if cell.learns and not is_late:
-            if hour != state.hour or not state.count:
-                if state.count:
-                    _learn_hour(state, days[state.hour % DAY_HOURS, series], noise)
-                    _learn_week(state, weeks[state.hour % WEEK_HOURS, series])
-                state.hour, state.total, state.count, state.jump = hour, 0.0, 0, 0.0
-                state.lowest = state.highest = value
-            state.count += 1
-            state.total += (cell.smooth - state.total) / state.count
-            state.lowest, state.highest = min(state.lowest, value), max(state.highest, value)
-            state.jump = max(state.jump, abs(cell.surprise))
-
-        now = days[hour % DAY_HOURS, series]
-        if not now.visits:
-            continue
-        from_middle = (cell.time - hour * _HOUR) / _HOUR - 0.5
-        toward = 1 if from_middle > 0 else -1
-        near, far = days[(hour + toward) % DAY_HOURS, series], days[(hour - toward) % DAY_HOURS, series]
-        slope = near.mean - now.mean if near.visits else now.mean - far.mean if far.visits else 0.0
-        for_day = _from_curve(value - now.mean, slope * abs(from_middle), noise)
-        cell.signal[View.DAY_SHIFT.value] = for_day
-        for_day -= state.offset
-        cell.hour_width = _unpack(now.reach[_ABOVE if for_day > 0 else _BELOW]) + noise
-        if abs(cell.surprise) > 3 * noise or not state.typical_low < value - state.offset < state.typical_high:
-            cell.routine = _routine(cell, state, now, noise) | _routine(cell, state, near, noise)
-            cell.routine |= _routine(cell, state, far, noise)
-        if abs(for_day) > 3 * noise and near.visits and far.visits:
-            # When the clocks change, the day comes an hour early or late.
-            early = value - state.offset - near.mean - slope * abs(from_middle)
-            late = value - state.offset - far.mean - (now.mean - far.mean) * abs(from_middle)
-            if min(abs(early), abs(late)) < _EXPLAINED * abs(for_day):
-                cell.routine |= _DAY_VIEWS
-
-        this, other = weeks[hour % WEEK_HOURS, series].mean, weeks[(hour + toward) % WEEK_HOURS, series].mean
-        if this and not is_late:
-            slope = _unpack(other) - _unpack(this) if other else 0.0
-            for_week = _from_curve(cell.smooth - _unpack(this), slope * abs(from_middle), noise)
-            state.week_error += (for_week - state.week_error) / _WEEK_SPAN
-            cell.signal[View.WEEK.value] = state.week_error
-            if abs(_unpack(this) - now.mean) > 3 * noise and abs(for_week + value - cell.smooth) < max(
-                3 * noise, _EXPLAINED * abs(for_day)
-            ):
-                cell.routine |= _LEVEL_VIEWS | _DAY_VIEWS | _JUMP_VIEWS
+@helper
+def turn_hour(cell: Record, state: Record, days: Records, weeks: Records, series: int) -> None:
+    """If the cell begins a new hour, learn from the last one and look up what to expect."""
+    hour = cell.time // _HOUR
+    if hour == state.hour:
+        return
+    if state.count and cell.learns:
+        _learn(state, days[state.hour % DAY_HOURS, series], weeks[state.hour % WEEK_HOURS, series], cell.resolution)
+    state.hour, state.count, state.disturbed, state.mean, state.square = hour, 0, 0, 0.0, 0.0
+    day, week = days[hour % DAY_HOURS, series], weeks[hour % WEEK_HOURS, series]
+    is_weekly = _is_weekly(state) and week.mean != 0
+    state.now = _unpack(week.mean) if is_weekly else day.mean
+    state.other = _unpack(week.mean) if week.mean else state.now
+    for side in (-1, 1):
+        near_day, near_week = days[(hour + side) % DAY_HOURS, series], weeks[(hour + side) % WEEK_HOURS, series]
+        near = (
+            _unpack(near_week.mean) if is_weekly and near_week.mean else near_day.mean if near_day.visits else state.now
+        )
+        if side < 0:
+            state.before = near
+        else:
+            state.after = near
+    state.width = 0.0
+    if day.visits >= _KNOWN:
+        state.width = max(_unpack(day.spread), state.typical_spread, cell.resolution / 2)
 
 
 @helper
-def _from_curve(from_mean: float, slant: float, noise: float) -> float:
-    """An hour may lead smoothly into the next, or end in a step."""
-    return from_mean if abs(from_mean - slant) > 3 * noise + abs(from_mean) else from_mean - slant
+def compare(cell: Record, state: Record, is_disturbed: bool) -> tuple[float, float]:
+    """Return how far a value is from the curve, and the width to measure that in, which is 0 if nothing is known.
+
+    The width takes in what the hours on either side bring, since days run early or late and clocks change.
+    """
+    position = (cell.time - state.hour * _HOUR) * (1 / _HOUR)
+    along = position - state.phase
+    value = cell.value - state.level
+    miss = value - state.now - abs(along) * ((state.after if along > 0 else state.before) - state.now)
+    if cell.learns:
+        state.count += 1
+        gain = 1 / state.count
+        state.disturbed += is_disturbed
+        state.mean += (value - state.mean) * gain
+        state.square += (miss * miss - state.square) * gain
+        state.phase += along * gain / (min(state.hours, 24) + 1)
+    if not state.width:
+        return miss, 0.0
+    above, below = max(state.before, state.after, state.other), min(state.before, state.after, state.other)
+    reach = _REACH * max(above - state.now if miss > 0 else state.now - below, 0.0)
+    return miss, math.sqrt(state.width**2 + reach * reach)
 
 
 @helper
-def _routine(cell: Record, state: Record, hour: Record, noise: float) -> int:
-    """Return the views in which a reading is what this hour, unlike most, brings every day."""
-    if hour.visits < 2:
-        return 0
-    views, value = 0, cell.centred - state.offset
-    high = hour.mean + _unpack(hour.reach[_ABOVE]) - state.typical_high
-    low = state.typical_low - hour.mean + _unpack(hour.reach[_BELOW])
-    margin = 2 * noise + (state.typical_high - state.typical_low) / 2
-    for beyond, reach, side in ((value - state.typical_high, high, _ABOVE), (state.typical_low - value, low, _BELOW)):
-        if reach > margin and 0 < beyond < _LEEWAY * reach:
-            views |= _LEVEL_VIEWS
-            if _unpack(hour.reach[side]) > reach / 4:
-                views |= _DAY_VIEWS | 1 << View.WEEK.value
-    jump = _unpack(hour.reach[_JUMP])
-    if jump > 2 * state.typical_jump and abs(cell.surprise) < _LEEWAY * jump:
-        views |= _JUMP_VIEWS
-    return views
+def is_seasonal(state: Record) -> bool:
+    return bool(state.curve_variance > _SEASONAL * state.typical_spread**2)
 
 
 @helper
-def _learn_hour(state: Record, hour: Record, noise: float) -> None:
-    mean = state.total
-    error = mean - state.offset - hour.mean
-    if hour.visits:
-        error = _clip_error(state, error, noise)
-    hour.visits = min(hour.visits + 1, 255)
-    hour.mean += max(_GAIN, 1 / hour.visits) * error
-    level = hour.mean + state.offset if abs(error) > _CLIP * noise else mean
-    for kind, seen in enumerate((state.highest - level, level - state.lowest, float(state.jump))):
-        reach, bit = _unpack(hour.reach[kind]), 1 << kind
-        exceeds = seen > _LEEWAY * reach + noise
-        if not exceeds:
-            reach += (max(seen, 0.0) - reach) * (0.5 if seen > reach else _GAIN / 2)
-        elif hour.exceeded & bit:  # Once is an accident, and twice running is a routine.
-            reach = seen
-        elif hour.visits == 1:
-            reach = min(seen, 3 * noise)
-        hour.exceeded = hour.exceeded | bit if exceeds and reach < seen else hour.exceeded & ~bit
-        hour.reach[kind] = _pack(reach)
-
-    # Steps of bounded size lead to the median hour, which one busy hour cannot move.
-    high, low = hour.mean + _unpack(hour.reach[_ABOVE]), hour.mean - _unpack(hour.reach[_BELOW])
-    step = math.inf if state.typical_high == state.typical_low else noise / 4
-    state.typical_high += min(max(high - state.typical_high, -step), step)
-    state.typical_low += min(max(low - state.typical_low, -step), step)
-    state.typical_jump += min(max(_unpack(hour.reach[_JUMP]) - state.typical_jump, -step), step)
+def is_young(state: Record) -> bool:
+    """An early change of level has become part of the curve."""
+    return bool(state.hours < 2 * DAY_HOURS)
 
 
 @helper
-def _learn_week(state: Record, hour: Record) -> None:
-    before = _unpack(hour.mean) if hour.mean else state.total
-    hour.mean = max(_pack(before + _GAIN * (state.total - before)), 1)
+def move(state: Record, change: float) -> None:
+    state.level += change
+    state.count = state.disturbed = 0
 
 
 @helper
-def _clip_error(state: Record, error: float, noise: float) -> float:
-    """One odd hour barely moves the curve. Several in a row move the whole of it, and leave its form alone."""
-    limit = _CLIP * max(state.miss, noise / math.sqrt(state.count))
-    if state.misses >= DAY_HOURS // 2 and abs(error) > limit:
-        side = 1 if error > 0 else -1
-        state.streak = state.streak + side if state.streak * side > 0 else side
-        if abs(state.streak) >= _HOURS_TO_REBASE:
-            state.offset += error
-            state.streak = 0
-            return 0.0
-        error = side * limit
+def forget(state: Record, days: Records, weeks: Records, series: int) -> None:
+    state.count = state.hour = state.hours = state.weekly_hours = 0
+    for hour in range(WEEK_HOURS):
+        if weeks[hour, series].mean:  # Memory that was never written to takes no room.
+            weeks[hour, series].mean = days[hour % DAY_HOURS, series].visits = 0
+            days[hour % DAY_HOURS, series].mean = 0.0
+
+
+@helper
+def _is_weekly(state: Record) -> bool:
+    return bool(state.weekly_hours >= 4 and state.week_miss < _WEEKLY * state.day_miss)
+
+
+@helper
+def _learn(state: Record, day: Record, week: Record, resolution: float) -> None:
+    mean, spread = float(state.mean), math.sqrt(state.square)
+    limit = _CLIP * state.width if state.width else math.inf
+    if week.mean:
+        state.weekly_hours = min(state.weekly_hours + 1, WEEK_HOURS)
+        most = 10 * max(state.day_miss, state.week_miss, state.width) or math.inf
+        state.day_miss += (min(abs(mean - day.mean), most) - state.day_miss) / state.weekly_hours
+        state.week_miss += (min(abs(mean - _unpack(week.mean)), most) - state.week_miss) / state.weekly_hours
     else:
-        state.streak = 0
-    state.misses = min(state.misses + 1, 2 * DAY_HOURS)
-    state.miss += (abs(error) - state.miss) / state.misses
-    return error
+        week.mean = _pack(mean)
+    if 2 * state.disturbed > state.count and day.visits >= _KNOWN:
+        return
+    error = mean - _unpack(week.mean)
+    week.mean = _pack(
+        _unpack(week.mean) + _WEEK_GAIN * (min(max(error, -limit), limit) if _is_weekly(state) else error)
+    )
+
+    day.visits = min(day.visits + 1, 255)
+    if day.visits == 1:
+        day.mean = mean
+        return
+    if day.visits == _KNOWN and state.hours > 4 and abs(mean - day.mean) > _ODD_DAY * state.typical_spread:
+        # One of the first two days was odd: the tamer is believed.
+        day.mean, spread = mean if abs(mean) < abs(day.mean) else day.mean, state.typical_spread
+    else:
+        day.mean += max(_DAY_GAIN, 1 / day.visits) * min(max(mean - day.mean, -limit), limit)
+    if state.width:
+        state.level += _LEVEL_GAIN * min(max(mean - state.now, -limit), limit)
+    gain = max(_SPREAD_GAIN, 1 / (day.visits - 1))
+    day.spread = _pack(math.sqrt((1 - gain) * _unpack(day.spread) ** 2 + gain * min(spread, limit) ** 2))
+    state.hours = min(state.hours + 1, 4 * DAY_HOURS)
+    gain = 1 / min(state.hours, 2 * DAY_HOURS)
+    state.curve_mean += (day.mean - state.curve_mean) * gain
+    state.curve_variance += ((day.mean - state.curve_mean) ** 2 - state.curve_variance) * gain
+    most = 3 * state.typical_spread + resolution if state.hours > 4 else math.inf
+    state.typical_spread += (min(spread, most) - state.typical_spread) * 2 / (state.hours + 1)
 
 
 @helper
 def _pack(value: float) -> int:
-    """Return the upper half of a float32, rounded: its whole range, to three digits."""
-    return int((np.float32(value).view(np.uint32) + 0x8000) >> 16)
+    """Return the upper half of a float32, rounded: its whole range, to three digits. Zero is kept for "unknown"."""
+    return max(int((np.float32(value).view(np.uint32) + 0x8000) >> 16), 1)
 
 
 @helper
 def _unpack(half: int) -> float:
     return float(np.uint32(half << 16).view(np.float32))
-
-
-def start_again(states: Records) -> None:
-    states["week_error"] = 0

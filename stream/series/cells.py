@@ -1,55 +1,71 @@
-"""The work sheet that the kernels pass along: one record for each reading of one column of one key."""
+"""What the views know about one reading of one column while they judge it, and how they settle on a verdict."""
 
 from enum import IntEnum
 
-from oddflow.series.memory import layout
+from oddflow.jit import helper
+from oddflow.series.memory import Record, layout
+
+FLAGGED = 4.0
 
 
 class View(IntEnum):
-    """A way in which a reading can be odd. Compiled kernels hold these numbers: clear their cache after a change."""
+    """A way in which a reading can be odd. Of those that would each flag it, the first tells the user most."""
 
-    # One reading, rated by how extreme it is.
-    VALUE = 0
-    STEP = 1
-    RELATION = 2
-    HOUR = 3
-    WEEK = 4
-    LEVEL = 5
-    SHAPE = 6
-    # Lasting changes, flagged until they end or are accepted.
-    SHIFT = 7
-    DAY_SHIFT = 8
-    RELATION_SHIFT = 9
-    VARIANCE = 10
-    STUCK = 11
+    STUCK = 0
+    SHIFT = 1
+    DAY_SHIFT = 2
+    VALUE = 3
+    STEP = 4
+    RELATION_SHIFT = 5
+    RELATION = 6
+    VARIANCE = 7
+    HOUR = 8
+    SWELL = 9
+    SHAPE = 10
 
-
-EXTREME_VIEWS = int(View.SHIFT)
-SHIFT_VIEWS = View.STUCK - View.SHIFT
 
 CELL = layout(
-    # What arrived.
-    value="f8",
+    least_fall="f8", least_rise="f8",  # That matter in this column.
+    discount="f8",  # The rarity that the best of all columns reaches by chance.
     time="i8",
-    series="i4",
-    pace="f4",  # The time since the key's last record over the usual time: 0 for the same time, negative if late.
-    span="i4",  # After this many records a change is the new normal.
-    learns="?",
-    # What the kernels make of it.
-    is_total="?",
-    routine="u2",  # A bit for each view in which the calendar expects just this.
-    centred="f8",  # NaN if there is nothing to judge.
-    smooth="f4",  # Without lone spikes.
-    surprise="f4",
-    resolution="f4",
-    noise="f4",
-    hour_width="f4",
-    partner="i2",  # The column that this one mostly follows.
-    # For each view: what is measured, in the column's units and NaN for nothing; how rare that is; and its usual range.
-    signal=("f4", len(View)),
-    rarity=("f4", len(View)),
-    usual=("f4", (len(View), 2)),
-)
+    pace="f8",  # The time since the key's last record over the usual time: 0 for the same time, negative if late.
+    span="i8",  # After this many records a change is the new normal.
+    value="f8",  # Less the origin of the series, or the rate of a running total. NaN if there is nothing to judge.
+    resolution="f8",
+    miss="f8",  # How far the value is from what other columns imply; NaN if they imply nothing.
+    rarity="f8", teller="i8",
+    measure="f8",  # The rate of a total, the length of a stuck run, or the ratio of variation.
+    low="f8", high="f8",  # The usual range, as distances from the value.
+    partner="i8",  # The column that this one mostly follows.
+    learns="?", is_total="?",
+    is_flat="?",  # Mostly the same as the reading before.
+    is_sparse="?",  # Mostly zero.
+    off_curve="?",  # Flagged by the calendar.
+    stands_out="?",  # Whether or not that has become usual.
+)  # fmt: skip
 
-VERDICT = layout(rarity="f4", signal="f4", usual=("f4", 2), view="i1", is_total="?", partner="i2", routine="u2")
-"""What is kept of a cell: its rarity, and the view that explains it best."""
+VERDICT = layout(rarity="f4", measure="f4", low="f4", high="f4", partner="i2", teller="i1", is_total="?")
+SUMMARY = layout(rarity="f4", is_habit="?", has_changed="?")
+"""Of all cells of a record."""
+
+
+@helper
+def offer(cell: Record, view: int, rarity: float, change: float, low: float, high: float) -> bool:
+    """Take a view's rarity if the `change` that it saw matters, and return whether that view now gives the reason."""
+    if rarity >= FLAGGED:
+        cell.stands_out = True
+        cell.off_curve |= view == View.HOUR.value or view == View.DAY_SHIFT.value
+    if (rarity <= cell.rarity and rarity < FLAGGED) or -cell.least_fall < change < cell.least_rise:
+        return False
+    tells = cell.rarity < FLAGGED or view < cell.teller
+    if tells:
+        cell.teller, cell.low, cell.high = view, low, high
+        cell.measure = cell.value
+    cell.rarity = max(cell.rarity, rarity)
+    return bool(tells)
+
+
+@helper
+def undirected(cell: Record, size: float) -> float:
+    """Return as a change something that is neither a rise nor a fall, so that it has to pass for both."""
+    return -size if cell.least_fall > cell.least_rise else size

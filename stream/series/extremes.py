@@ -2,165 +2,174 @@
 
 A tail is described by nested means: the mean of the values beyond the centre, the mean of those beyond that, and
 so on. They need no step size and no sorting, and suit counts and mostly-zero data as well as smooth noise. Past
-the second one the tail is taken to be generalised Pareto, the heavier the fewer independent swings have been seen.
-The most extreme value so far is the precedent: going past it adds to a rarity, and staying short of it takes away.
+the second one the tail is taken to be generalised Pareto, the heavier the more values have landed on its shoulder.
+The most extreme value so far is the precedent: going past it adds to a rarity, and staying short of it takes away
+where far values are common.
 """
 
 import math
 
 import numpy as np
 
-from oddflow.jit import helper, kernel
-from oddflow.series.cells import EXTREME_VIEWS, View
-from oddflow.series.memory import Record, Records, layout
+from oddflow.jit import helper
+from oddflow.series.cells import FLAGGED, View, offer, undirected
+from oddflow.series.memory import Record, layout
 
-_LEAST_RECORDS = 20
 _MEMORY = 4096
-_PRIOR = 8.0
-_CLIP = 8.0  # In tail scales.
+_PRIOR = 12.0
+# Distances into a tail, in its scales.
+_SHOULDER = 5.0
+_FAR = 10.0
+_CLIP = 6.0
+_SHOULDER_WEIGHT = 4.0
+_SHOULDER_PRIOR = 40.0
+_RARE_SHARE = 0.004
+_COMMON_SHARE = 0.012
+_SWINGS = 1.0
+_DOUBT = 1.5
+_YOUTH = 30.0
+_WIDE = 0.8
+_GLITCH = 200.0
 _PRECEDENT_DELAY = 8
-_PRECEDENT_FADE = 0.01
+_PRECEDENT_FADE = 0.03
+_MARGIN = 0.1
+_FAMILIAR = 3.0
 
-TAILS = layout(
-    centre="f4", deviation="f4", means=("f4", (2, 3)), precedent=("f4", 2), next_precedent=("f4", 2),
-    count="i2", swings="i2", counts=("i2", (2, 3)), wait="i1", side="i1",
+TAIL = layout(
+    means=("f4", 3), precedent="f4", next_precedent="f4", counts=("i2", 3), shoulder="i2", far="i2", wait="i2",
 )  # fmt: skip
+TAILS = layout(centre="f4", deviation="f4", count="i2", swings="i2", side="i2", high=TAIL, low=TAIL)
 
 TEMPER = layout(
-    heaviness="f8",  # The Pareto shape of the tails, given endless data.
-    novelty="f8",  # The rarity that is added for going well past the precedent.
-    familiarity="f8",  # Short of the precedent, the rarity above 2 is divided by up to one more than this.
-    granularity="f8",  # The least scale of a tail, as a share of the resolution.
-    a="f8",
-    b="f8",
-    bias="f8",
+    heaviness="f8",  # The Pareto shape of the tails, given endless Gaussian data.
+    depth="f8",  # From this far into a tail, a value that beats the precedent is flagged.
+    margin="f8",  # By how much it has to beat it.
+    least_records="f8",
+    grain="f8",  # The least scale of a tail, as a share of the resolution.
 )
-TEMPERS = np.array(
-    [
-        (0.01, 1.0, 1.0, 0.5, 0, 0, 0),
-        (0.01, 0.0, 1.0, 0.5, 0, 0, 0),
-        (0.05, 0.0, 1.0, 0.5, 0, 0, 0),
-        (0.2, 1.0, 4.0, 0.5, 0, 0, 0),
-        (0.2, 1.0, 4.0, 0.25, 0, 0, 0),
-        (0.2, 1.7, 4.0, 0.15, 0, 0, 0),
-        (0.2, 1.0, 4.0, 0.25, 0, 0, 0),
-    ],
-    TEMPER,
-)
-
-
-@kernel
-def rate_extremes(cells: Records, states: Records, tempers: Records, discount: float) -> None:
-    """Rate each signal, less a `discount` for the number of other columns that had the same chance."""
-    for index in range(len(cells)):
-        cell = cells[index]
-        for view in range(EXTREME_VIEWS):
-            if not math.isnan(cell.signal[view]) and not cell.routine >> view & 1:
-                _rate(cell, view, states[view, cell.series], tempers[view], discount)
+TEMPERS = np.zeros(len(View), TEMPER)
+TEMPERS[View.VALUE] = (0.03, 7.5, 0.5, 16, 0.5)
+TEMPERS[View.STEP] = (0.03, 7, 0.7, 16, 0.5)
+TEMPERS[View.RELATION] = (0.05, 10, 1, 16, 0.5)
+TEMPERS[View.HOUR] = (0.2, 7.5, 0.3, 16, 0.5)
+TEMPERS[View.SWELL] = (0.3, 5.5, 0.1, 64, 0.125)
+TEMPERS[View.SHAPE] = (0.25, 13, 1, 256, 0.25)
 
 
 @helper
-def _rate(cell: Record, view: int, state: Record, temper: Record, discount: float) -> None:
-    unit = cell.hour_width if view == View.HOUR.value else np.float32(1)
-    signal = cell.signal[view] / unit
+def rate(
+    cell: Record, view: int, state: Record, temper: Record, signal: float, heading: float, unit: float, grain: float
+) -> None:
+    """Offer the rarity of a signal, and learn from it. One of the signal is `unit` in the column's own terms.
+
+    A smoothed signal that is `heading` back to the centre says nothing about this reading.
+    """
     if state.count == 0:
         _start(state, signal)
-    side = 0 if signal > state.centre else 1
-    sign = 1 - 2 * side  # The low tail is kept mirrored, so that one rule serves both.
+    is_high = signal > state.centre
+    tail, sign = (state.high, 1.0) if is_high else (state.low, -1.0)  # The low tail is kept mirrored.
     value, centre = sign * signal, sign * state.centre
     learned = value
-    if state.count >= _LEAST_RECORDS:
-        grain = max(temper.granularity * cell.resolution / unit, 1e-30)
-        start = max(state.means[side, 1], centre + max(grain, 1.25 * state.deviation))
-        if value > start:
-            scale = max(_tail_scale(state, side, centre), grain, state.deviation / 2)
-            cell.rarity[view] = _tail_rarity(state, side, value, start, scale, temper, discount)
-            cell.usual[view, 0] = unit * (-2 * state.means[1, 2] + state.means[1, 1])
-            cell.usual[view, 1] = unit * (2 * state.means[0, 2] - state.means[0, 1])
-            learned = min(value, start + _CLIP * scale)
-            value = min(value, start + 1000 * scale)
-        else:
-            cell.rarity[view] = (value - centre) / (start - centre) - discount
+    grain *= temper.grain
+    start = max(tail.means[1], centre + max(grain, 1.5 * state.deviation, 1e-30))
+    if value > start and state.count >= temper.least_records:
+        scale = max(_tail_scale(state, tail), grain, state.deviation / 2, 1e-30)
+        depth = (value - start) / scale
+        rarity = _rarity(state, tail, temper, depth, (tail.precedent - start) / scale, cell.discount)
+        if rarity > 0 and sign * heading >= 0 and (is_high or view != View.SHAPE.value):
+            change = unit * (signal - state.centre)
+            low, high = state.low.means[1] - 2 * state.low.means[2], 2 * state.high.means[2] - state.high.means[1]
+            change = undirected(cell, change) if view == View.SHAPE.value else change
+            offer(cell, view, rarity, change, unit * (low - signal), unit * (high - signal))
+        learned, value = (
+            min(value, start + _CLIP * scale),
+            min(value, max(start + _GLITCH * scale, 2 * tail.next_precedent - start)),
+        )
+        if cell.learns:
+            tail.far += (depth > _FAR) * (1 + 3 * cell.is_sparse)
+            tail.shoulder += _SHOULDER < depth <= _FAR
     if cell.learns:
-        _note_precedent(state, side, value)
-        _learn(state, side, learned)
+        _note_precedent(tail, value)
+        state.swings += is_high != state.side
+        state.side = is_high
+        _learn(state, tail, sign, learned)
+
+
+@helper
+def beyond_all(state: Record, signal: float) -> float:
+    """Return how far a signal is above the highest so far, or for a low one, above the lowest."""
+    return float(signal - state.high.next_precedent if signal > state.centre else signal + state.low.next_precedent)
 
 
 @helper
 def _start(state: Record, value: float) -> None:
     state.centre = value
-    for side in range(2):
-        mirrored = value * (1 - 2 * side)
-        state.precedent[side] = state.next_precedent[side] = mirrored
-        for depth in range(3):
-            state.means[side, depth] = mirrored
+    for tail, mirrored in ((state.high, value), (state.low, -value)):
+        tail.precedent = tail.next_precedent = tail.means[0] = tail.means[1] = tail.means[2] = mirrored
 
 
 @helper
-def _tail_scale(state: Record, side: int, centre: float) -> float:
+def _tail_scale(state: Record, tail: Record) -> float:
     """Return the mean excess in the tail. Where few values got that far, the shallower levels stand in."""
-    scale = 0.75 * max(state.means[side, 0] - centre, 0.0)
+    scale = 0.7 * state.deviation
     for depth in range(1, 3):
-        excess, count = max(state.means[side, depth] - state.means[side, depth - 1], 0.0), state.counts[side, depth]
+        excess, count = max(tail.means[depth] - tail.means[depth - 1], 0.0), tail.counts[depth]
         scale = (count * excess + _PRIOR * scale) / (count + _PRIOR)
     return float(scale)
 
 
 @helper
-def _tail_rarity(
-    state: Record, side: int, value: float, start: float, scale: float, temper: Record, discount: float
-) -> float:
-    spikiness = min(
-        max(_tail_scale(state, side, (1 - 2 * side) * state.centre) / max(state.deviation, 1e-30) - 0.8, 0.0), 3.0
-    )
-    shape = temper.heaviness + temper.a * spikiness + 1 / (state.swings + 1)
-    rarity: float = math.log10(state.count / (state.counts[side, 2] + 0.5)) - discount + temper.bias
-    rarity += math.log10(1 + shape * (value - start) / scale) / shape
-    past = (value - state.precedent[side]) / (scale + 0.1 * max(state.precedent[side] - start, 0.0))
+def _rarity(state: Record, tail: Record, temper: Record, depth: float, precedent: float, discount: float) -> float:
+    shape = temper.heaviness + _SWINGS / (state.swings + 1)
+    shape += _SHOULDER_WEIGHT * tail.shoulder / (tail.counts[2] + _SHOULDER_PRIOR)
+    rarity = math.log10(1 + shape * depth) / shape - discount
+    past = (depth - precedent) / (1 + _MARGIN * max(precedent, 0.0))
+    if past < temper.margin and rarity > _FAMILIAR:
+        common = ((tail.far - 2) / (state.count + 200) - _RARE_SHARE) / (_COMMON_SHARE - _RARE_SHARE)
+        rarity = _FAMILIAR + (1 - min(max(common, 0.0), 1.0)) * math.log(1 + 2 * (rarity - _FAMILIAR))
     if past > 0:
-        rarity += temper.novelty * min(past, 1.0) * min(state.swings / 30, 1.0)
-    elif rarity > 2:
-        rarity = 2 + (rarity - 2) / (1 + (temper.familiarity + temper.b * spikiness) * min(0.5 - past, 1.0))
+        doubt = 1 + _DOUBT / (state.swings + 1) + _YOUTH / state.count + _WIDE * discount
+        novelty = min(depth / temper.depth / doubt, 0.75 + 0.25 * past / temper.margin)
+        rarity = max(rarity, FLAGGED * novelty**2 if novelty < 1 else FLAGGED + 2 * math.log(novelty))
     return float(rarity)
 
 
 @helper
-def _note_precedent(state: Record, side: int, value: float) -> None:
+def _note_precedent(tail: Record, value: float) -> None:
     """A value becomes the precedent a little later, so that it does not excuse the rest of its own episode."""
-    if value > state.next_precedent[side]:
-        state.next_precedent[side] = value
-        state.wait = state.wait or _PRECEDENT_DELAY
-    if state.wait:
-        state.wait -= 1
+    if value > tail.next_precedent:
+        tail.next_precedent = value
+        tail.wait = tail.wait or _PRECEDENT_DELAY
+    if tail.wait:
+        tail.wait -= 1
     else:
-        state.precedent[0], state.precedent[1] = state.next_precedent[0], state.next_precedent[1]
+        tail.precedent = tail.next_precedent
 
 
 @helper
-def _learn(state: Record, side: int, value: float) -> None:
+def _learn(state: Record, tail: Record, sign: float, value: float) -> None:
     """Each mean weighs its n-th value n times, which soon outweighs a poor start."""
-    sign = 1 - 2 * side
     state.count += 1
-    state.swings += side != state.side
-    state.side = side
     below, gain = sign * state.centre, 2 / (state.count + 1)
     state.deviation += (value - below - state.deviation) * gain
     state.centre += sign * (value - below) * gain
     for depth in range(3):
         if value <= below:
             break
-        below = state.means[side, depth]
-        state.counts[side, depth] += 1
-        state.means[side, depth] += (value - below) * 2 / (state.counts[side, depth] + 1)
+        below = tail.means[depth]
+        tail.counts[depth] += 1
+        tail.means[depth] += (value - below) * 2 / (tail.counts[depth] + 1)
     if state.count >= _MEMORY:
-        _age(state)
+        age(state, 0.75)
 
 
 @helper
-def _age(state: Record) -> None:
-    state.count *= 0.75
-    state.swings *= 0.75
-    for side in range(2):
-        state.next_precedent[side] -= _PRECEDENT_FADE * (state.next_precedent[side] - state.means[side, 2])
+def age(state: Record, share: float) -> None:
+    """Let what has been seen count for only this share of what it did."""
+    state.count *= share
+    state.swings *= share
+    for tail in (state.high, state.low):
+        tail.next_precedent -= _PRECEDENT_FADE * (tail.next_precedent - tail.means[2])
+        tail.shoulder, tail.far = tail.shoulder * share + 0.3, tail.far * share
         for depth in range(3):
-            state.counts[side, depth] *= 0.75
+            tail.counts[depth] *= share

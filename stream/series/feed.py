@@ -8,7 +8,7 @@ import pyarrow as pa
 from oddflow.arrays import Doubles, Hashes, Ints
 from oddflow.errors import UsageError
 from oddflow.evidence import NO_TIME
-from oddflow.features.cells import column_or_nulls, to_hashes, to_numbers
+from oddflow.features.cells import column_or_nulls, to_hashes, to_matrix
 from oddflow.features.roles import Role, Roles
 from oddflow.features.timestamps import AmbiguousDateError, TimeFormat, detect_time_format
 from oddflow.settings import Settings, require_known
@@ -63,11 +63,9 @@ def infer_feed(settings: Settings, warm_up: pa.Table, roles: Roles) -> Feed | No
     if clock and not keys:
         keys = _evident_key(warm_up, roles, clock.times)
     taken = [*keys, *([clock.name] if clock else [])]
-    numbers = {
-        name: to_numbers(warm_up[name])
-        for name in roles.named(Role.NUMBER, Role.COUNTER)
-        if name in warm_up.column_names and name not in taken
-    }
+    present = set(warm_up.column_names) - set(taken)
+    names = [name for name in roles.named(Role.NUMBER, Role.COUNTER) if name in present]
+    numbers = dict(zip(names, to_matrix(warm_up, names), strict=True))
     readings = [name for name in numbers if roles.by_column[name] == Role.NUMBER or _is_total(numbers[name])]
     measured = [name for name in readings if roles.by_column[name] == Role.NUMBER]
     links = np.array([_link(numbers[name]) for name in measured])
@@ -89,7 +87,7 @@ def infer_feed(settings: Settings, warm_up: pa.Table, roles: Roles) -> Feed | No
     if clock and clock.doubt:
         raise clock.doubt
 
-    roles.by_column |= dict.fromkeys(readings, Role.NUMBER) | dict.fromkeys(keys, Role.ID)
+    roles.by_column |= dict.fromkeys(readings, Role.NUMBER) | dict.fromkeys(keys, Role.KEY)
     if clock:
         roles.by_column[clock.name] = Role.TIMESTAMP
     may_be_table = not keys and not linked and len(roles.modelled) > 1
@@ -141,7 +139,7 @@ def _steps(times: Ints, keys: Hashes) -> Doubles:
 
 def _evident_key(warm_up: pa.Table, roles: Roles, times: Ints) -> list[str]:
     """Return the column whose values each report at a steady pace, if there is one."""
-    for name in filter(warm_up.column_names.__contains__, roles.named(Role.CATEGORY, Role.ID)):
+    for name in filter(warm_up.column_names.__contains__, roles.named(Role.CATEGORY, Role.ID, Role.KEY)):
         hashes = key_hashes(warm_up, [name])
         steps = np.abs(_steps(times, hashes))
         takes_turns = np.mean(hashes[1:] != hashes[:-1]) > _REGULAR

@@ -2,66 +2,76 @@
 
 import math
 
-from oddflow.jit import helper, kernel
-from oddflow.series.cells import View
-from oddflow.series.memory import Record, Records, layout
+from oddflow.jit import helper
+from oddflow.series.memory import Record, layout
 
-_LONGEST_PACE = 5.0
-_USEFUL = 0.8
+_GAP = 5.0  # In usual steps of time.
 _GLITCH = 6.0  # In mean absolute errors.
 _MEMORY = 256
+_EPISODE = 16
+_LOOSE = 3.0
+_STANDING_OUT = 1.3
 _SETTLING_RECORDS = 4
 
 FORECAST = layout(
-    last="f8", short_mean="f4", long_mean="f4", mean="f4", slope="f4",
-    mean_error="f4", trend_error="f4", short_error="f4", long_error="f4", count="i2", context="i1", doubted="?",
+    last="f4", short_mean="f4", long_mean="f4", slope="f4", former="f4", since_jump="i4",
+    trend_error="f4", short_error="f4", long_error="f4", count="i2", context="i1", doubted="?",
 )  # fmt: skip
 
 
-@kernel
-def forecast(cells: Records, states: Records) -> None:
-    """Give each cell its surprise, which is judged where predicting beats taking the mean, and its movement."""
-    for index in range(len(cells)):
-        cell = cells[index]
-        state, value = states[cell.series], cell.centred
-        error = min(state.trend_error, state.short_error, state.long_error)
-        cell.surprise, cell.smooth, cell.noise = 0.0, math.nan, error
-        if math.isnan(value) or cell.pace < 0:
-            continue
-        pace = cell.pace or 1.0
-        if state.context == 0 or pace > _LONGEST_PACE:
-            _jump(state, value)
-            state.context, cell.smooth = max(state.context, 1), value
-            continue
-        stretch = max(pace, 1.0)
-        trend = state.last + state.slope * pace
-        expected = state.long_mean
-        if error < state.long_error:
-            expected = trend if error == state.trend_error else state.short_mean
-        if state.context < _SETTLING_RECORDS:
-            state.context += 1
-        else:
-            cell.surprise = (value - expected) / math.sqrt(stretch)
-            if error < _USEFUL * state.mean_error:
-                cell.signal[View.STEP.value] = cell.surprise
+@helper
+def forecast(cell: Record, state: Record) -> tuple[float, float]:
+    """Return how far a value is from its prediction, and how far it moved; NaN for either that says nothing.
 
-        # The first reading far off may be a glitch. If the next is too, the series has moved.
-        limit = _GLITCH * max(error, cell.resolution)
-        is_far = state.count > 8 and abs(value - expected) > limit
-        kept = expected + math.copysign(limit, value - expected) if is_far else value
-        if cell.learns:
-            _learn(state, kept, trend)
-        if value != state.last:
-            cell.signal[View.VARIANCE.value] = math.sqrt(abs(kept - state.last) / (pace if cell.is_total else stretch))
-        if is_far and state.doubted:
-            _jump(state, value)
-        else:
-            kept = expected if is_far else value
-            state.slope += (kept - trend) / stretch / max(state.context - 1, 1)
-            state.short_mean += (kept - state.short_mean) / 4
-            state.long_mean += (kept - state.long_mean) / min(state.count + 1, 16)
-            state.last = kept
-        state.doubted, cell.smooth = is_far, state.last
+    Afterwards `last` is the value, unless that looks like a lone spike.
+    """
+    value, pace = cell.value, cell.pace or 1.0
+    if state.context == 0 or pace > _GAP:
+        _jump(state, value)
+        state.context = 1
+        return math.nan, math.nan
+    error = min(state.trend_error, state.short_error, state.long_error)
+    trend = state.last + state.slope * pace
+    expected = state.long_mean
+    if error < state.long_error:
+        expected = trend if error == state.trend_error else state.short_mean
+    # What follows its last value strays further in a longer time.
+    shrink = 1 / math.sqrt(pace) if pace > 1.2 and error < state.long_error else 1.0
+    limit = _GLITCH * max(error, cell.resolution)
+    is_far = state.count > 8 and abs(value - expected) > limit
+    cell.stands_out |= is_far and abs(value - expected) > _STANDING_OUT * limit
+    state.since_jump += 0 < state.since_jump <= cell.span
+    if is_far and 0 < state.since_jump <= cell.span and 2 * abs(value - state.former) < abs(value - expected):
+        # To go back is no surprise, which also suits a machine that switches on and off.
+        expected, state.former = state.former, expected
+        _jump(state, expected)
+        trend, is_far, state.since_jump = expected, abs(value - expected) > limit, 1
+    surprise = (value - expected) * shrink if state.context == _SETTLING_RECORDS else math.nan
+    state.context = min(state.context + 1, _SETTLING_RECORDS)
+
+    # The first reading far off may be a glitch. If the next is too, the series has moved.
+    kept = expected + math.copysign(limit, value - expected) if is_far else value
+    if cell.learns:
+        _learn(state, min(max(value, expected - _LOOSE * limit), expected + _LOOSE * limit) if is_far else value, trend)
+    movement = abs(kept - state.last) * shrink if abs(value - state.last) > cell.resolution / 4 else math.nan
+    if is_far and state.doubted:
+        if not 0 < state.since_jump <= _EPISODE:
+            state.former = expected
+        _jump(state, value)
+        state.since_jump = 1
+    else:
+        kept = expected if is_far else value
+        state.slope += (kept - trend) * shrink * shrink * (1 / 4)
+        state.short_mean += (kept - state.short_mean) * (1 / 4)
+        state.long_mean += (kept - state.long_mean) / min(state.count + 1, 16)
+        state.last = kept
+    state.doubted = is_far
+    return surprise, movement
+
+
+@helper
+def noise(state: Record) -> float:
+    return float(min(state.trend_error, state.short_error, state.long_error))
 
 
 @helper
@@ -71,14 +81,8 @@ def _learn(state: Record, value: float, trend: float) -> None:
     state.trend_error += (abs(value - trend) - state.trend_error) * gain
     state.short_error += (abs(value - state.short_mean) - state.short_error) * gain
     state.long_error += (abs(value - state.long_mean) - state.long_error) * gain
-    state.mean_error += (abs(value - state.mean) - state.mean_error) * gain
-    state.mean += (value - state.mean) * (gain if state.count < _MEMORY else gain / 8)
 
 
 @helper
 def _jump(state: Record, value: float) -> None:
     state.last = state.short_mean = state.long_mean = value
-
-
-def start_again(states: Records) -> None:
-    states["context"], states["doubted"] = 0, False

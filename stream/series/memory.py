@@ -22,7 +22,7 @@ class PerKey(Stateful):
     A plane that is never written to, such as an hour that has not come yet, takes no memory.
     """
 
-    def __init__(self, dtype: np.dtype[np.void], width: int = 1, planes: int = 1, most_keys: int = 2**62) -> None:
+    def __init__(self, dtype: np.dtype[Any], width: int = 1, planes: int = 1, most_keys: int = 2**62) -> None:
         self.planes: Records = np.zeros((planes, 0), dtype)
         self.bytes_per_key = dtype.itemsize * width * planes
         self._width, self._most_keys = width, most_keys

@@ -1,81 +1,143 @@
-"""Look at readings in every way that a series can be odd."""
+"""Keep the baselines of every series, and take records through the views of them."""
 
 import math
 
 import numpy as np
 
-from oddflow.arrays import Doubles, Ints
-from oddflow.series import calendar, extremes, forecast, readings, relations, shapes, shifts
-from oddflow.series.cells import CELL, EXTREME_VIEWS, SHIFT_VIEWS, VERDICT
-from oddflow.series.memory import PerKey, Records
-from oddflow.series.verdicts import settle
+from oddflow.arrays import Doubles, Floats, Ints
+from oddflow.evidence import NO_TIME
+from oddflow.jit import helper, lean_kernel
+from oddflow.series import calendar, extremes, forecast, habits, readings, relations, shapes, shifts, views
+from oddflow.series.cells import CELL, View
+from oddflow.series.memory import PerKey, Record, Records
 from oddflow.state import Stateful
 
-# This many cells stay in the processor's cache from one kernel to the next.
-_SHEET_CELLS = 4096
+_HABITUAL = 2.0  # The most that a habit scores.
+_DISCOUNT = 1.0
 
 
 class Monitor(Stateful):
-    """Every kernel takes cells in order and keeps its state by series, so cutting the stream changes nothing."""
+    """The kernel takes records in order and keeps its state by series, so cutting the stream changes nothing."""
 
     saved = ("memories",)
 
     def __init__(self, least_changes: Doubles) -> None:
-        self._least_changes = least_changes
-        self._width = width = len(least_changes)
-        self._related = related = min(width, relations.MOST_COLUMNS) if width > 1 else 0
-        self._sheet = np.zeros((max(1, _SHEET_CELLS // width), width), CELL)
+        """`least_changes` is (columns, 2): the least fall and the least rise that matter."""
+        width = len(least_changes)
+        self._cells = np.zeros(width, CELL)
+        self._cells["least_fall"], self._cells["least_rise"] = least_changes.T
+        self._cells["discount"] = _DISCOUNT * math.log10(width)
+        self._work = relations.work_space(width)
+        self._blank = np.zeros(2, views.SERIES)
         self.memories = {
-            "readings": PerKey(readings.READINGS, width),
-            "forecast": PerKey(forecast.FORECAST, width),
-            "calendar": PerKey(calendar.CALENDAR, width),
+            "series": PerKey(views.SERIES, width),
             "days": PerKey(calendar.HOUR_OF_DAY, width, calendar.DAY_HOURS),
             "weeks": PerKey(calendar.HOUR_OF_WEEK, width, calendar.WEEK_HOURS),
+            "habits": PerKey(habits.HABIT, width, habits.HABITS),
             "shapes": PerKey(shapes.SHAPES, width, most_keys=max(1, shapes.MOST_SERIES // width)),
-            "progress": PerKey(relations.PROGRESS),
-            "relations": PerKey(relations.RELATION, related),
-            "covariances": PerKey(relations.COVARIANCE, related**2),
-            "shifts": PerKey(shifts.SHIFT, width, SHIFT_VIEWS),
-            "tails": PerKey(extremes.TAILS, width, EXTREME_VIEWS),
+            "progress": PerKey(relations.PROGRESS, relations.groups(width)),
+            "relations": PerKey(relations.RELATION, width),
+            "covariances": PerKey(np.dtype("f4"), width * self._work.shape[1]),
         }
 
     @property
     def bytes_per_key(self) -> int:
         return sum(memory.bytes_per_key for name, memory in self.memories.items() if name != "shapes")
 
-    def observe(self, values: Doubles, arrivals: Records, views: int) -> Records:
-        """Return (records, columns) verdicts on (columns, records) values, by the `views` whose bits are set."""
-        verdicts = np.empty((len(arrivals), self._width), VERDICT)
+    def reserve(self, keys: int) -> None:
         for memory in self.memories.values():
-            memory.reserve(int(arrivals["slot"].max()) + 1)
-        for start in range(0, len(arrivals), len(self._sheet)):
-            rows = slice(start, start + len(self._sheet))
-            cells = self._sheet[: len(arrivals[rows])].reshape(-1)
-            readings.lay_out(np.ascontiguousarray(values[:, rows]), arrivals[rows], cells)
-            self._judge(cells)
-            settle(cells, views, self._least_changes, verdicts[rows].reshape(-1))
-        return verdicts
+            memory.reserve(keys)
+
+    def observe(self, values: Doubles, arrivals: Records, verdicts: Records, summaries: Records) -> None:
+        """Fill in (records, columns) verdicts on (columns, records) values, and zeroed summaries."""
+        kept = self.memories
+        _judge(
+            values, arrivals, self._cells, self._work, self._blank, extremes.TEMPERS, shifts.PATIENCES,
+            kept["series"].records, kept["days"].planes, kept["weeks"].planes, kept["habits"].planes,
+            kept["shapes"].records, kept["progress"].records, kept["relations"].records, kept["covariances"].records,
+            verdicts, summaries,
+        )  # fmt: skip
 
     def forget(self, slots: Ints) -> None:
         for memory in self.memories.values():
             memory.forget(slots)
 
-    def start_again(self) -> None:
+    def freeze(self) -> None:
         """Drop what was known of the last few readings, and keep what is normal."""
-        readings.start_again(self.memories["readings"].records)
-        forecast.start_again(self.memories["forecast"].records)
-        calendar.start_again(self.memories["calendar"].records)
-        shapes.start_again(self.memories["shapes"].records)
-        shifts.start_again(self.memories["shifts"].planes)
+        series = self.memories["series"].records
+        series["readings"]["run"], series["readings"]["last"] = 0, math.nan
+        series["forecast"]["context"] = series["forecast"]["doubted"] = series["calendar"]["hour"] = 0
+        for name in ("level", "movement", "day_level", "relation_level"):
+            shifts.freeze(series[name])
+        self.memories["shapes"].records[:] = 0
 
-    def _judge(self, cells: Records) -> None:
-        kept = self.memories
-        readings.prepare(cells, kept["readings"].records)
-        forecast.forecast(cells, kept["forecast"].records)
-        calendar.compare_with_calendar(cells, kept["calendar"].records, kept["days"].planes, kept["weeks"].planes)
-        shapes.compare_shapes(cells, kept["shapes"].records)
-        if self._related:
-            states = (kept[name].records for name in ("progress", "relations", "covariances"))
-            relations.check_relations(cells, self._width, self._related, *states)
-        shifts.track_shifts(cells, kept["shifts"].planes, shifts.PATIENCE)
-        extremes.rate_extremes(cells, kept["tails"].planes, extremes.TEMPERS, math.log10(self._width))
+
+@lean_kernel
+def _judge(
+    values: Doubles, arrivals: Records, cells: Records, work: Doubles, blank: Records,
+    tempers: Records, patiences: Records,
+    states: Records, days: Records, weeks: Records, episodes: Records, histories: Records,
+    progress: Records, regressions: Records, covariances: Floats,
+    verdicts: Records, summaries: Records,
+) -> None:  # fmt: skip
+    width = len(cells)
+    for row in range(len(arrivals)):
+        arrival = arrivals[row]
+        first = arrival.slot * width
+        for column in range(width):
+            cell, state = cells[column], states[first + column]
+            cell.time, cell.pace, cell.span, cell.learns = arrival.time, arrival.pace, arrival.span, arrival.learns
+            cell.rarity, cell.teller, cell.miss = 0.0, View.VALUE.value, math.nan
+            cell.stands_out = cell.off_curve = False
+            if readings.prepare(cell, state.readings, values[column, row]):
+                _start_over(states, days, weeks, first + column, blank, keep_readings=True)
+                cell.value = math.nan
+        if width > 1:
+            relations.check_relations(cells, arrival.slot, progress, regressions, covariances, work)
+
+        summary = summaries[row]
+        for column in range(width):
+            series = first + column
+            cell, state, is_timed = cells[column], states[series], arrival.time != NO_TIME and cells[column].pace >= 0
+            if not math.isnan(cell.value):
+                views.view_value(cell, state, tempers)
+            if not math.isnan(cell.value) and cell.pace >= 0:
+                views.view_steps(cell, state, tempers, patiences)
+                if is_timed:
+                    calendar.turn_hour(cell, state.calendar, days, weeks, series)
+                    views.view_calendar(cell, state, tempers, patiences)
+                if not math.isnan(cell.miss):
+                    views.view_relation(cell, state, tempers, patiences)
+                if series < len(histories):
+                    views.view_shape(cell, state, histories[series], tempers)
+                if views.view_level(cell, state, patiences):
+                    if views.is_on_new_scale(state):
+                        _start_over(states, days, weeks, series, blank, keep_readings=False)
+                    elif calendar.is_young(state.calendar):
+                        calendar.forget(state.calendar, days, weeks, series)
+                        state.day_level.count = 0
+            if cell.stands_out and is_timed:
+                height = 0.0 if math.isnan(cell.value) else cell.value - state.level.reference
+                slack = 5 * forecast.noise(state.forecast)
+                if habits.is_habit(cell, episodes, series, height, slack, arrival.step):
+                    cell.rarity, summary.is_habit = min(cell.rarity, _HABITUAL), True
+            _record(verdicts[row, column], cell)
+            summary.rarity = max(summary.rarity, cell.rarity)
+            summary.has_changed |= views.has_changed(state)
+
+
+@helper
+def _start_over(
+    states: Records, days: Records, weeks: Records, series: int, blank: Records, keep_readings: bool
+) -> None:
+    if keep_readings:
+        blank[0].readings = states[series].readings
+    states[series] = blank[0]
+    blank[0].readings = blank[1].readings
+    calendar.forget(states[series].calendar, days, weeks, series)
+
+
+@helper
+def _record(verdict: Record, cell: Record) -> None:
+    verdict.rarity, verdict.teller, verdict.measure = min(cell.rarity, 1e30), cell.teller, cell.measure
+    verdict.low, verdict.high, verdict.partner, verdict.is_total = cell.low, cell.high, cell.partner, cell.is_total

@@ -1,92 +1,97 @@
 """Say in the data's own terms what is odd about a reading."""
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 
-from oddflow.arrays import Doubles, Ints
-from oddflow.ensemble.reasons import format_number, format_range
+from oddflow.arrays import Bools, Doubles, Ints
 from oddflow.evidence import NO_TIME
 from oddflow.features.timestamps import SECOND, format_time
-from oddflow.series.cells import View
+from oddflow.numerals import number_texts, range_texts
+from oddflow.series.cells import FLAGGED, View
 from oddflow.series.memory import Records
 
 _MOST_COLUMNS = 3
-_TELLING_RARITY = 4.0
 _UNITS = (("days", 86_400), ("h", 3600), ("min", 60))
 
-# For each view, the kind of incident and the words for it.
+# For each view: the kind of incident, and the words before and after its range or its measure.
 _TOLD = {
-    View.VALUE: ("spike", "usual {range}"),
-    View.STEP: ("spike", "expected {range} after the readings before"),
-    View.RELATION: ("relation", "expected {range} given {partner}"),
-    View.HOUR: ("seasonal", "usual {range} at this time of day"),
-    View.WEEK: ("seasonal", "usual {range} at this time of week"),
-    View.LEVEL: ("shift", "recent readings are off their usual {range}"),
-    View.SHAPE: ("shape", "recent readings are unlike any earlier stretch"),
-    View.SHIFT: ("shift", "level shifted from its usual {range}"),
-    View.DAY_SHIFT: ("shift", "level shifted from its usual {range} at this time of day"),
-    View.RELATION_SHIFT: ("relation", "expected {range} given {partner}"),
-    View.VARIANCE: ("variance", "varies {ratio:.2g} times as much as usual"),
-    View.STUCK: ("stuck", "stuck for {signal:,.0f} records"),
+    View.STUCK: ("stuck", "stuck for ", " records"),
+    View.SHIFT: ("shift", "level shifted from its usual ", ""),
+    View.DAY_SHIFT: ("shift", "level shifted from its usual ", " at this time of day"),
+    View.VALUE: ("spike", "usual ", ""),
+    View.STEP: ("spike", "expected ", " after the readings before"),
+    View.RELATION_SHIFT: ("relation", "expected ", " given "),
+    View.RELATION: ("relation", "expected ", " given "),
+    View.VARIANCE: ("variance", "varies ", " times as much as usual"),
+    View.HOUR: ("seasonal", "usual ", " at this time of day"),
+    View.SWELL: ("seasonal", "recent readings are off their usual ", " at this time of day"),
+    View.SHAPE: ("shape", "recent readings are unlike any earlier stretch", ""),
 }
+_KINDS, _BEFORE, _AFTER = (np.array(words, object) for words in zip(*map(_TOLD.__getitem__, View), strict=True))
 
 
 def kinds(verdicts: Records, rows: Ints) -> list[str]:
     leading = verdicts[rows, verdicts["rarity"][rows].argmax(axis=1)]
-    found = (_TOLD[view][0] for view in leading["view"].tolist())
-    is_low = (leading["signal"] < leading["usual"][:, 0]).tolist()
-    return ["dip" if kind == "spike" and low else kind for kind, low in zip(found, is_low, strict=True)]
+    found = _KINDS[leading["teller"]]
+    found[(found == "spike") & (leading["low"] > 0)] = "dip"
+    return list(found)
 
 
 def explain(names: list[str], values: Doubles, verdicts: Records, rows: Ints) -> list[str]:
     rarities = verdicts["rarity"][rows]
     rarest = np.argsort(-rarities, axis=1, kind="stable")[:, :_MOST_COLUMNS]
-    named = np.take_along_axis(rarities, rarest, axis=1) >= _TELLING_RARITY
+    named = np.take_along_axis(rarities, rarest, axis=1) >= FLAGGED
     named[:, 0] = True
-    places, columns = np.nonzero(named)[0], rarest[named]
-    told = verdicts[rows[places], columns]
-    cells = zip(
-        places.tolist(), columns.tolist(), values[columns, rows[places]].tolist(),
-        *(told[name].tolist() for name in ("view", "signal", "usual", "partner")), strict=True,
-    )  # fmt: skip
-    parts: list[list[str]] = [[] for _ in rows]
-    for place, column, value, view, signal, (low, high), partner in cells:
-        wording, base = _TOLD[view][1], value - signal * (view < View.SHIFT)
-        remark = wording.format(
-            range=format_range(base + low, base + high) if "{range}" in wording else "",
-            partner=_cell(names, values, partner, rows[place]) if "{partner}" in wording else "",
-            ratio=(signal / (low or 1)) ** 2,
-            signal=signal,
-        )
-        parts[place].append(f"{names[column]}={format_number(value)} ({remark})")
-    return ["; ".join(reason) for reason in parts]
+    columns, records = rarest[named], rows[np.nonzero(named)[0]]
+    told = verdicts[records, columns]
+    view, measure, is_total = told["teller"], told["measure"].astype(np.float64), told["is_total"]
+
+    def cells(columns: Ints) -> pa.Array:
+        return _joined(pa.array(names).take(columns), "=", number_texts(values[columns, records]))
+
+    base = np.where(is_total, measure, values[columns, records])
+    middle = range_texts(base + told["low"], base + told["high"])
+    is_measured, opening, closing = (view == View.STUCK) | (view == View.VARIANCE), " (", ")"
+    if is_measured.any():
+        middle = pc.if_else(is_measured, number_texts(np.round(measure, 2)), middle)
+    if (is_total := is_total & ~is_measured).any():
+        opening = pc.if_else(is_total, _joined(" (a step of ", number_texts(measure), "; "), opening)
+    if (is_related := _KINDS[view] == "relation").any():
+        closing = pc.if_else(is_related, _joined(cells(told["partner"].astype(np.int64)), ")"), closing)
+    middle = pc.if_else(view == View.SHAPE, "", middle)
+    return _by_record(
+        _joined(cells(columns), opening, pa.array(_BEFORE[view]), middle, pa.array(_AFTER[view]), closing), named
+    )
 
 
 def explain_limits(names: list[str], values: Doubles, limits: Doubles, rows: Ints) -> list[str]:
-    def crossed(value: float, low: float, high: float) -> str:
-        side, limit = ("below", low) if value < low else ("above", high)
-        return f"{format_number(value)} ({side} the limit of {format_number(limit)})"
-
-    return [
-        "; ".join(
-            f"{name}={crossed(value, low, high)}"
-            for name, value, (low, high) in zip(names, record, limits.tolist(), strict=True)
-            if value < low or value > high
-        )
-        for record in values[:, rows].T.tolist()
-    ]
+    readings = values[:, rows].T
+    is_below, is_above = readings < limits[:, 0], readings > limits[:, 1]
+    named = is_below | is_above
+    columns, sides = np.nonzero(named)[1], is_above[named].astype(np.int64)
+    words = pa.array([" (below the limit of ", " (above the limit of "]).take(sides)
+    texts = number_texts(readings[named]), words, number_texts(limits[columns, sides])
+    return _by_record(_joined(pa.array(names).take(columns), "=", *texts, ")"), named)
 
 
 def explain_silence(name: str, since: int, usual: float) -> str:
     """`usual` is the wait between its records: in nanoseconds, or in records of the feed if there are no times."""
     if since == NO_TIME:
         return f"{name} stopped reporting (usually one record in {usual:,.0f})"
-    return f"{name} has not reported since {format_time(since)} (usually every {format_duration(usual / SECOND)})"
+    return f"{name} has not reported since {format_time(since)} (usually every {_duration(usual / SECOND)})"
 
 
-def format_duration(seconds: float) -> str:
+def _duration(seconds: float) -> str:
     unit, size = next(((unit, size) for unit, size in _UNITS if seconds >= 2 * size), ("s", 1))
     return f"{seconds / size:.3g} {unit}"
 
 
-def _cell(names: list[str], values: Doubles, column: int, row: int) -> str:
-    return f"{names[column]}={format_number(values.item(column, row))}"
+def _joined(*parts: pa.Array | str) -> pa.Array:
+    return pc.binary_join_element_wise(*parts, "")
+
+
+def _by_record(parts: pa.Array, named: Bools) -> list[str]:
+    """Join the parts of each record, of which there is one for each `named` entry of its row."""
+    offsets = np.concatenate([[0], named.sum(axis=1).cumsum()]).astype(np.int32)
+    return list(pc.binary_join(pa.ListArray.from_arrays(offsets, parts), "; ").to_pylist())

@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 import pyarrow as pa
 
-from oddflow.arrays import Doubles, Hashes, Ints
+from oddflow.arrays import Doubles, Floats, Hashes, Ints
 from oddflow.evidence import NO_TIME, Evidence, Observation, Scorer
 from oddflow.features.cells import column_or_nulls, to_matrix, to_text
 from oddflow.features.roles import Role, Roles, listed
@@ -14,6 +14,7 @@ from oddflow.features.timestamps import SECOND
 from oddflow.incidents import KeyedObservation, Silence
 from oddflow.series import reasons
 from oddflow.series.arrivals import ARRIVAL, FEED, SILENCE, TIMING, follow_arrivals
+from oddflow.series.cells import SUMMARY, VERDICT
 from oddflow.series.feed import Feed, key_hashes
 from oddflow.series.keys import Keys
 from oddflow.series.memory import Records
@@ -27,10 +28,11 @@ _MOST_BYTES = 2**30  # For the baselines of all keys together.
 _SILENCE_RARITY = 6.0
 _LIMIT_RARITY = 12.0
 _LONGEST_NAME = 200
+_TABLE_RECOVERY = 3000  # The records that a table's model takes to learn a change.
 
 
 class SeriesScorer(Scorer):
-    saved = ("keys", "monitor", "table", "bad_cells", "bad_times", "late")
+    saved = ("keys", "monitor", "table", "bad_cells", "bad_times", "late", "since_change")
 
     def __init__(self, settings: Settings, warm_up: pa.Table, roles: Roles, feed: Feed) -> None:
         self._feed, self._threshold = feed, settings.threshold
@@ -43,6 +45,7 @@ class SeriesScorer(Scorer):
         self.monitor = Monitor(np.array([_least_changes(rule) for rule in rules]))
         self.keys = Keys(min(settings.series.max_keys, max(1, _MOST_BYTES // self.monitor.bytes_per_key)))
         self.bad_cells = self.bad_times = self.late = 0
+        self.since_change = _TABLE_RECOVERY
 
         as_table = roles.named(Role.CATEGORY, Role.BOOLEAN)
         if feed.may_be_table or settings.detector:
@@ -61,16 +64,13 @@ class SeriesScorer(Scorer):
             observation.keys, observation.name_keys = hashes, partial(self._key_names, fields)
         if not len(fields):
             return observation
-        verdicts = self._follow(fields, hashes, times, values, observation.silences)
-        rarity = verdicts["rarity"].max(axis=1)
+        verdicts, summaries = self._follow(fields, hashes, times, values, observation.silences)
+        rarity = summaries["rarity"].copy()
         if self.table:
             tabular = self.table.observe(fields)
             observation.columns, observation.evidence = tabular.columns, tabular.evidence
             if self._feed.may_be_table:
-                rarity[rarity < self._threshold] = 0
-                for evidence in tabular.evidence:
-                    if evidence.kind == "outlier":
-                        evidence.rarity[verdicts["routine"].any(axis=1)] = 0
+                self._share_with_table(tabular, rarity, summaries)
         explain = partial(reasons.explain, self._numbers, values, verdicts)
         observation.evidence.append(Evidence(partial(reasons.kinds, verdicts), rarity, explain))
         if np.isfinite(self._limits).any():
@@ -85,8 +85,9 @@ class SeriesScorer(Scorer):
 
     def freeze(self) -> None:
         self.keys.freeze()
-        self.monitor.start_again()
+        self.monitor.freeze()
         self.bad_cells = self.bad_times = self.late = 0
+        self.since_change = _TABLE_RECOVERY
         if self.table:
             self.table.freeze()
 
@@ -118,11 +119,22 @@ class SeriesScorer(Scorer):
         super().restore(state)
         self._progress.view(np.uint8)[:] = state["progress"]
 
+    def _share_with_table(self, tabular: Observation, rarity: Floats, summaries: Records) -> None:
+        """Rank records as a table and add the flags of a series, but trust only the series in and after a change."""
+        rows = np.arange(len(rarity))
+        changed_at = np.maximum.accumulate(np.where(summaries["has_changed"], rows, -self.since_change))
+        self.since_change = min(len(rows) - int(changed_at[-1]), _TABLE_RECOVERY)
+        is_table = (rows - changed_at >= _TABLE_RECOVERY) & ~summaries["is_habit"]
+        rarity[is_table & (rarity < self._threshold)] = 0
+        for evidence in tabular.evidence:
+            if evidence.kind == "outlier":
+                evidence.rarity[~is_table] = 0
+
     def _follow(
         self, fields: pa.Table, hashes: Hashes, times: Ints, values: Doubles, silences: list[Silence]
-    ) -> Records:
-        """Return the verdict on each cell, and add to `silences`. Keys are evicted between runs of records."""
-        parts, start = [], 0
+    ) -> tuple[Records, Records]:
+        """Return what the monitor finds, and add to `silences`. Keys are evicted between runs of records."""
+        verdicts, summaries, start = np.empty(values.shape[::-1], VERDICT), np.zeros(len(fields), SUMMARY), 0
         while start < len(fields):
             slots = self.keys.place(hashes[start:], partial(self._key_names, fields[start:]))
             if not len(slots):
@@ -138,9 +150,11 @@ class SeriesScorer(Scorer):
                 reason = reasons.explain_silence(name, since, usual)
                 silences.append(Silence(start + row, int(states["hash"][slot]), name, since, _SILENCE_RARITY, reason))
             self.late += int(np.count_nonzero(arrivals["pace"] < 0))
-            parts.append(self.monitor.observe(values[:, rows], arrivals, -1))
+            self.monitor.reserve(len(self.keys.names))
+            part = np.ascontiguousarray(values[:, rows])
+            self.monitor.observe(part, arrivals, verdicts[rows], summaries[rows])
             start = rows.stop
-        return parts[0] if len(parts) == 1 else np.concatenate(parts)
+        return verdicts, summaries
 
     def _key_names(self, fields: pa.Table, rows: Ints) -> list[str]:
         cells = [

@@ -35,7 +35,7 @@ class ColumnRule(Struct, frozen=True, kw_only=True):
 
 
 class SeriesSettings(Struct, frozen=True, kw_only=True):
-    accept_after: Span = 600
+    accept_after: Span = 500
     close_after: Span = 30
     silent_after: str | None = None
     max_keys: Annotated[int, Meta(ge=1, le=10_000_000)] = 100_000

@@ -4,42 +4,35 @@ import math
 
 import numpy as np
 
-from oddflow.jit import kernel
-from oddflow.series.cells import View
-from oddflow.series.memory import Records, layout
+from oddflow.jit import helper
+from oddflow.series.memory import Record, layout
 
 MOST_SERIES = 256  # A history costs more memory and time than all the rest of a series.
-_LAGS = 256
+_LAGS = 320
 _SHORTEST_LAG = 8
 _HISTORY = _LAGS + _SHORTEST_LAG
-_GAIN = np.float32(1 / 16)
+_GAP = 12.0  # In usual steps of time. The stretches before it no longer line up.
+_GAIN = 1 / 8
 
 # The history is written twice over, so that the last `_LAGS` values always lie side by side.
-SHAPES = layout(count="i8", history=("f4", 2 * _HISTORY), distances=("f4", _LAGS))
+SHAPES = layout(count="i8", distance="f8", history=("f4", 2 * _HISTORY), distances=("f4", _LAGS))
 
 
-@kernel
-def compare_shapes(cells: Records, states: Records) -> None:
-    """Measure the root mean square distance to the best match, for the series that have a state."""
-    for index in range(len(cells)):
-        cell = cells[index]
-        if cell.series >= len(states) or math.isnan(cell.smooth) or cell.is_total:
-            continue
-        state, value = states[cell.series], cell.smooth
-        oldest = state.count % _HISTORY
-        earlier, distances = state.history[oldest:], state.distances
-        nearest = np.int32(2**31 - 1)
-        for lag in range(_LAGS):
-            difference = value - earlier[lag]
-            distance = distances[lag] + (difference * difference + np.float32(1e-30) - distances[lag]) * _GAIN
-            distances[lag] = distance
-            # Positive floats order as their bits do, and only a minimum of integers is vectorised.
-            nearest = min(nearest, np.float32(distance).view(np.int32))
-        state.history[oldest] = state.history[oldest + _HISTORY] = value
-        state.count += 1
-        if state.count > _HISTORY:
-            cell.signal[View.SHAPE.value] = math.sqrt(np.int32(nearest).view(np.float32))
-
-
-def start_again(states: Records) -> None:
-    states[:] = 0
+@helper
+def shape_distance(state: Record, reading: float, pace: float) -> float:
+    """Return the root mean square distance to the best match, or NaN while the history is too short."""
+    if pace > _GAP:
+        state.count = 0
+    value, oldest = np.float32(reading), state.count % _HISTORY
+    earlier, distances = state.history[oldest:], state.distances
+    nearest = np.int32(2**31 - 1)
+    for lag in range(_LAGS):
+        difference = value - earlier[lag]
+        distance = distances[lag] + (difference * difference + np.float32(1e-30) - distances[lag]) * np.float32(_GAIN)
+        distances[lag] = distance
+        # Positive floats order as their bits do, and only a minimum of integers is vectorised.
+        nearest = min(nearest, np.float32(distance).view(np.int32))
+    state.history[oldest] = state.history[oldest + _HISTORY] = value
+    state.count += 1
+    state.distance = math.sqrt(np.int32(nearest).view(np.float32))
+    return float(state.distance) if state.count > _HISTORY else math.nan

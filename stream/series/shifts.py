@@ -4,113 +4,108 @@ import math
 
 import numpy as np
 
-from oddflow.jit import helper, kernel
-from oddflow.series.cells import SHIFT_VIEWS, View
+from oddflow.jit import helper
+from oddflow.series.cells import FLAGGED, View
 from oddflow.series.memory import Record, Records, layout
 
 _LEAST_RECORDS = 40
 _LAG = 16
 _CLIP = 3.0
 _CONFIRMING_RECORDS = 8
-_EPISODE_MEMORY = 3000
+_MEMORY = 1500.0
+_EPISODE_MEMORY = 1500.0
+_RELEASE = 0.6
+_STEADY = 1.5
+_YOUTH = 170.0
+_UNCERTAINTY = 100.0
+_OPENING = 5.3
+_LEAN_SPAN = 40.0
+_LEAN = 4.0
+_SLOWING = 1.0
+_GROWTH = 1.5
+_SENIORITY = 1.0
+_NOISE_CLIP = 30.0
+_SWAY = 4.0
+_COVER = 800.0
 
 SHIFT = layout(
-    recent="f4", level="f4", next_reference="f4", reference="f4", accepted="f4", last="f4", scatter="f4", noise="f4",
-    variance="f4", next_variance="f4", reference_variance="f4", alarm="f4", lean="f4", peak="f4", episodes="f4",
-    held="i4", count="i2", streak="i2",
+    recent="f4",  # The mean of the last few values.
+    level="f4", next_reference="f4", reference="f4",  # The level that follows drift, now and as it lately was.
+    variance="f4", next_variance="f4", reference_variance="f4",  # Of the recent mean about the reference.
+    home="f4", scatter="f4", noise="f4", last="f4",  # The long-run mean and variance, and the variance of one step.
+    alarm="f4", lean="f4", peak="f4", episodes="f4", held_mean="f4", held="i4", count="i2", streak="i2",
 )  # fmt: skip
 
-PATIENCE = np.array(
-    [
-        (10, 5.0, 0.6, 0.75, 1.5, 1000, 5.3, 150, 30),
-        (10, 5.0, 0.6, 0.75, 1.5, 1000, 5.3, 150, 30),
-        (10, 5.0, 0.6, 0.75, 1.5, 1000, 5.3, 150, 30),
-        (32, 5.0, 0.6, 0.75, 1.5, 1000, 5.3, 150, 30),
-    ],
-    layout(
-        span="f8", alarm="f8", release="f8", wander="f8", steady="f8", memory="f8", opening="f8", youth="f8", lean="f8"
-    ),
+PATIENCE = layout(
+    span="f8",  # Of the recent mean, in records.
+    follow="f8",  # Of the level.
+    alarm="f8",  # In standard deviations of the recent mean.
+    wander="f8",
+    lean="f8",
 )
-
-
-@kernel
-def track_shifts(cells: Records, states: Records, patiences: Records) -> None:
-    """Compare the mean of the last few values with the long-run level; a rarity from 4 up is a held shift.
-
-    Single readings are then measured from the level of the moment, so a shift does not blunt the views of those.
-    """
-    for index in range(len(cells)):
-        cell = cells[index]
-        for place in range(SHIFT_VIEWS):
-            view, state = View.SHIFT.value + place, states[place, cell.series]
-            signal = cell.signal[view]
-            if view == View.SHIFT.value and not cell.is_total:
-                signal = cell.centred
-            if math.isnan(signal):
-                continue
-            if cell.pace >= 0:
-                _track(cell, view, signal, state, patiences[place])
-            signal -= state.accepted + (state.recent - state.reference if state.held else 0.0)
-            if view == View.SHIFT.value:
-                cell.signal[View.VALUE.value] = signal
-                if cell.pace >= 0 and not state.held:
-                    cell.signal[View.LEVEL.value] = state.recent - state.reference
-            elif view == View.DAY_SHIFT.value:
-                cell.signal[View.HOUR.value] = signal
-            elif view == View.RELATION_SHIFT.value:
-                cell.signal[View.RELATION.value] = signal
+PATIENCES = np.zeros(len(View), PATIENCE)
+PATIENCES[View.SHIFT] = (12, 130, 5.5, 0.6, 1)
+PATIENCES[View.DAY_SHIFT] = (10, 1000, 6.5, 0.6, 1)
+PATIENCES[View.RELATION_SHIFT] = (10, 200, 7.5, 0.75, 0.5)
+PATIENCES[View.VARIANCE] = (32, 400, 6.5, 0.75, 0.5)
 
 
 @helper
-def _track(cell: Record, view: int, signal: float, state: Record, patience: Record) -> None:
-    resolution = math.sqrt(cell.resolution) if view == View.VARIANCE.value else cell.resolution
+def track(cell: Record, state: Record, patience: Record, signal: float, resolution: float) -> float:
+    """Follow a signal and return a rarity, which is that of a flag just while a shift is held."""
     value = _follow(state, signal, resolution, patience.span)
-    change = state.recent - state.reference
-    strength = change / state.alarm if state.alarm else 0.0
-    state.lean += (min(max(strength, -1.0), 1.0) - state.lean) / patience.lean
-    strength = abs(strength)
-    is_routine = cell.routine >> view & 1
-    if strength > patience.release if state.held else strength > 1 and not is_routine:
+    inverse = 1 / state.alarm if state.alarm else 0.0
+    strength = abs(state.recent - state.reference) * inverse
+    state.lean += (min(max((state.recent - state.home) * inverse, -1.0), 1.0) - state.lean) / _LEAN_SPAN
+    if strength > (_RELEASE if state.held else 1.0):
         state.held, state.peak = min(state.held + 1, 2**30), max(state.peak, strength)
-        cell.rarity[view] = 4 + (patience.opening - 4) * math.log(1 + strength - patience.release) / math.log(
-            2 - patience.release
-        )
-        cell.signal[view] = state.recent - signal
-        cell.usual[view, 0] = state.reference - signal - patience.release * state.alarm
-        cell.usual[view, 1] = state.reference - signal + patience.release * state.alarm
-        if view == View.VARIANCE.value:
-            cell.signal[view], cell.usual[view, 0], cell.usual[view, 1] = state.recent, state.reference, state.reference
-        # A level cannot outlast its successor by more than it had lasted itself.
-        if cell.learns and (state.held >= cell.span or state.held >= state.count < 500):
-            state.accepted += change
-            _settle(state, state.recent, state.reference_variance)
-        return
+        return FLAGGED + (_OPENING - FLAGGED) * math.log(1 + strength - _RELEASE) / math.log(2 - _RELEASE)
     if state.held and cell.learns:
         # Shifts that keep coming and going are how this series behaves.
-        growth = max(1.3, state.peak ** min(state.episodes, 2.0))
+        growth = max(_GROWTH, state.peak ** min(state.episodes, 2.0))
         _settle(state, state.reference, min(state.reference_variance * growth, 1e35))
+        state.alarm *= math.sqrt(growth)
         state.episodes += 1
-    state.held, state.peak = 0, 0.0
-    cell.rarity[view] = 3.9 * abs(state.lean)
-    cell.signal[view] = state.recent - signal
-    cell.usual[view, 0] = cell.usual[view, 1] = state.reference - signal
-    if view == View.VARIANCE.value:
-        cell.signal[view], cell.usual[view, 0], cell.usual[view, 1] = state.recent, state.reference, state.reference
-    if is_routine and strength > 1:
-        state.recent = state.reference + math.copysign(patience.release * state.alarm, change)
-    elif cell.learns:
-        _learn(state, value, resolution, max(0.1, 1 - strength), patience)
+    state.held = 0
+    if cell.learns:
+        # Clipped only loosely, or a signal that is mostly flat would have no noise at all.
+        most = _NOISE_CLIP * max(state.noise, resolution * resolution) if state.count > _LAG else math.inf
+        state.noise += (min((signal - state.last) ** 2 / 2, most) - state.noise) / min(state.count + 1, _MEMORY)
+        state.last = signal
+        _learn(cell, state, value, resolution, max(0.1, 1 - _SLOWING * strength), patience)
+    return float(min(_LEAN * patience.lean * abs(state.lean), 3.9 * (0.7 + 0.3 * abs(state.lean))))
+
+
+@helper
+def is_accepted(cell: Record, state: Record, change: float, age: int) -> bool:
+    """Note the size of a held shift, and return whether it has lasted long enough to be normal."""
+    state.held_mean += (change - state.held_mean) / min(state.held, cell.span / 3 + 1)
+    # A level cannot outlast its successor by much more than it had lasted itself.
+    return bool(cell.learns and state.held >= min(cell.span, _SENIORITY * age))
+
+
+@helper
+def move(state: Record, level: float) -> None:
+    """Take a new level for the normal one."""
+    state.home = state.recent = level
+    state.lean = 0.0
+    _settle(state, level, state.reference_variance)
+
+
+@helper
+def tolerance(state: Record) -> float:
+    return float(_RELEASE * state.alarm)
 
 
 @helper
 def _follow(state: Record, value: float, resolution: float, span: float) -> float:
     """Move the recent mean, and return the value as clipped: a spike is no shift, but a run of them is."""
     if state.count == 0:
-        state.recent = value
-        _settle(state, value, 0.0)
-    limit = _CLIP * max(math.sqrt(state.scatter), resolution / 2)
-    if state.count > _LAG and abs(value - state.recent) > limit:
-        side = 1 if value > state.recent else -1
+        state.reference_variance = state.alarm = 0.0
+        move(state, value)
+    limit_square = _CLIP**2 * max(state.noise + _SWAY * state.variance, resolution * resolution / 4)
+    if (value - state.recent) ** 2 > limit_square and state.count > _LAG:
+        side, limit = 1 if value > state.recent else -1, math.sqrt(limit_square)
         state.streak = state.streak + side if state.streak * side > 0 else side
         if abs(state.streak) >= _CONFIRMING_RECORDS:
             state.recent, state.streak = value - side * limit, 0
@@ -124,35 +119,37 @@ def _follow(state: Record, value: float, resolution: float, span: float) -> floa
 
 
 @helper
-def _learn(state: Record, value: float, resolution: float, weight: float, patience: Record) -> None:
+def _learn(cell: Record, state: Record, value: float, resolution: float, weight: float, patience: Record) -> None:
     state.count += 1
-    gain = 1 / min(state.count, patience.memory)
-    state.level += (value - state.level) * gain * weight
+    gain = 1 / min(state.count, _MEMORY)
+    state.level += (value - state.level) * max(gain, 1 / patience.follow) * weight
     stray = (state.recent - (state.reference if state.count > 4 * _LAG else state.level)) ** 2
     if state.count > 200:
         stray = min(stray, _CLIP**2 * max(state.reference_variance, resolution * resolution / 100))
     state.variance += (stray - state.variance) * gain * weight
-    state.scatter += ((value - state.level) ** 2 - state.scatter) * gain * weight
-    state.noise += (min((value - state.last) ** 2 / 2, 50 * state.scatter) - state.noise) * gain
-    state.last = value
+    state.home += (value - state.home) * gain * weight
+    state.scatter += ((value - state.home) ** 2 - state.scatter) * gain
     if state.count % _LAG == 0:  # The reference lags, so that the onset of a shift is not yet part of it.
         state.reference, state.next_reference = state.next_reference, state.level
         state.reference_variance, state.next_variance = state.next_variance, state.variance
         state.episodes *= 1 - _LAG / _EPISODE_MEMORY
         state.count = min(state.count, 1024 * _LAG)
         if state.count > _LEAST_RECORDS:
-            state.alarm = _alarm_distance(state, resolution, patience)
+            state.alarm = _alarm_distance(state, resolution, patience, cell.discount)
 
 
 @helper
-def _alarm_distance(state: Record, resolution: float, patience: Record) -> float:
+def _alarm_distance(state: Record, resolution: float, patience: Record, discount: float) -> float:
     """A signal whose mean strays further than its noise explains is a wanderer, and gets more room still."""
     span = patience.span
     from_noise = max(state.noise / (2 * span - 1), resolution * resolution / (6.4 * span), 1e-36)
     variance = max(state.reference_variance, from_noise)
-    wander = max(1.0, variance / from_noise / patience.steady)
-    uncertainty = 1 + 100 / state.count + (patience.youth / state.count) ** 3
-    return float(patience.alarm * math.sqrt(variance * uncertainty * wander**patience.wander))
+    wander = max(1.0, variance / from_noise / _STEADY)
+    uncertainty = 1 + _UNCERTAINTY / state.count + (_YOUTH / state.count) ** 3
+    deviations = patience.alarm**2 + 2 * math.log(10) * discount
+    # But not more than all that it has covered, if it has often gone back and forth.
+    most = max(state.scatter, state.noise, variance) * (0.6 + (_COVER / state.count) ** 2)
+    return math.sqrt(deviations * uncertainty * min(variance * wander**patience.wander, most))
 
 
 @helper
@@ -162,7 +159,10 @@ def _settle(state: Record, level: float, variance: float) -> None:
     state.last, state.held, state.peak = state.recent, 0, 0.0
 
 
-def start_again(states: Records) -> None:
-    states["recent"] = states["reference"]
+def freeze(states: Records) -> None:
+    """A level that no longer follows drift has to allow for all that the signal has covered."""
+    states["recent"] = states["reference"] = states["home"]
+    covered = 4 * np.sqrt(np.maximum(states["scatter"] - states["noise"], 0))
+    states["alarm"] = np.where(states["alarm"] > 0, np.maximum(states["alarm"], covered), 0)
     for name in ("lean", "held", "peak", "streak"):
         states[name] = 0
