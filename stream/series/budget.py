@@ -59,7 +59,8 @@ def _spend(
     for row in range(len(scores)):
         _earn(ledger, times[row], interval, counts)
         # A threshold that n incidents have passed is passed at the rate of n + 1. What was overspent is paid back.
-        affordable = max(ledger.allowed - 1 - 2 * max(ledger.spent - ledger.allowed, 0.0), 0.0) + 0.5
+        debt = max(ledger.spent - ledger.allowed, 0.0)
+        affordable = max(ledger.allowed - 1 - 2 * debt, 0.0) + 0.5
         while ledger.level > 0 and counts[ledger.level - 1] <= affordable:
             ledger.level -= 1
         while counts[ledger.level] > affordable:
@@ -68,7 +69,7 @@ def _spend(
         if not lane.flagged:  # An incident keeps the threshold that opened it.
             # Early on there is little to count, but a score says by itself how many records it takes to reach it.
             expected = math.log10(ledger.records / ledger.allowed) if ledger.allowed else thresholds[row]
-            lane.threshold = max(ledger.level / _STEPS_PER_UNIT, expected - ledger.allowed / 4, _LOWEST)
+            lane.threshold = max(ledger.level / _STEPS_PER_UNIT, expected - ledger.allowed / 4, _LOWEST) + debt / 4
             ledger.spent += scores[row] >= lane.threshold
         thresholds[row] = lane.threshold
         lane.flagged = quiet_records if scores[row] >= lane.threshold else max(lane.flagged - 1, 0)

@@ -40,6 +40,8 @@ def turn_hour(cell: Record, state: Record, days: Records, weeks: Records, series
         return
     if state.count and cell.learns:
         _learn(state, days[state.hour % DAY_HOURS, series], weeks[state.hour % WEEK_HOURS, series], cell.resolution)
+    if state.count and 2 * state.disturbed <= state.count:  # Even a frozen model follows slow drift.
+        state.level += _LEVEL_GAIN * min(max(state.mean - state.now, -_CLIP * state.width), _CLIP * state.width)
     state.hour, state.count, state.disturbed, state.mean, state.square = hour, 0, 0, 0.0, 0.0
     day, week = days[hour % DAY_HOURS, series], weeks[hour % WEEK_HOURS, series]
     is_weekly = _is_weekly(state) and week.mean != 0
@@ -69,13 +71,12 @@ def compare(cell: Record, state: Record, is_disturbed: bool) -> tuple[float, flo
     along = position - state.phase
     value = cell.value - state.level
     miss = value - state.now - abs(along) * ((state.after if along > 0 else state.before) - state.now)
-    if cell.learns:
-        state.count += 1
-        gain = 1 / state.count
-        state.disturbed += is_disturbed
-        state.mean += (value - state.mean) * gain
-        state.square += (miss * miss - state.square) * gain
-        state.phase += along * gain / (min(state.hours, 24) + 1)
+    state.count += 1
+    gain = 1 / state.count
+    state.disturbed += is_disturbed
+    state.mean += (value - state.mean) * gain
+    state.square += (miss * miss - state.square) * gain
+    state.phase += along * gain / (min(state.hours, 24) + 1)
     if not state.width:
         return miss, 0.0
     above, below = max(state.before, state.after, state.other), min(state.before, state.after, state.other)
@@ -141,8 +142,6 @@ def _learn(state: Record, day: Record, week: Record, resolution: float) -> None:
         day.mean, spread = mean if abs(mean) < abs(day.mean) else day.mean, state.typical_spread
     else:
         day.mean += max(_DAY_GAIN, 1 / day.visits) * min(max(mean - day.mean, -limit), limit)
-    if state.width:
-        state.level += _LEVEL_GAIN * min(max(mean - state.now, -limit), limit)
     gain = max(_SPREAD_GAIN, 1 / (day.visits - 1))
     day.spread = _pack(math.sqrt((1 - gain) * _unpack(day.spread) ** 2 + gain * min(spread, limit) ** 2))
     state.hours = min(state.hours + 1, 4 * DAY_HOURS)

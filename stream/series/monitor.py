@@ -66,7 +66,8 @@ class Monitor(Stateful):
         """Drop what was known of the last few readings, and keep what is normal."""
         series = self.memories["series"].records
         series["readings"]["run"], series["readings"]["last"] = 0, math.nan
-        series["forecast"]["context"] = series["forecast"]["doubted"] = series["calendar"]["hour"] = 0
+        series["forecast"]["context"] = series["forecast"]["doubted"] = 0
+        series["calendar"]["hour"] = series["calendar"]["count"] = 0
         for name in ("level", "movement", "day_level", "relation_level"):
             shifts.freeze(series[name])
         self.memories["shapes"].records[:] = 0
