@@ -1,16 +1,21 @@
 """Parquet and Arrow IPC, read in batches of bounded size."""
 
+import os
 from collections.abc import Iterator
+from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
 
 from oddflow.connectors.block import Block, same_source
 from oddflow.connectors.columns import flatten, unique_names
+from oddflow.connectors.decoder import as_utf8
 from oddflow.connectors.limits import BLOCK_BYTES, BLOCK_CELLS, MAX_COLUMNS, MAX_NESTING, REQUEST_BYTES, block_bytes
 from oddflow.connectors.locations import Location, Remote, open_file
 from oddflow.errors import OddflowError
 
+_INDEXED = b"ARROW1"
+_VAST_BATCH_BYTES = 64 << 20
 _PROBE_ROWS = 16
 _FEWEST_WIDE_ROWS = 512
 
@@ -21,9 +26,18 @@ def read_tables(path: Location, format: str, skip: int = 0, end: int | None = No
     Parquet can also `end` at a row that begins a group.
     """
     with open_file(path) as file:
-        yield from (
-            _parquet(file, skip, end, isinstance(path, Remote)) if format == "parquet" else _after(skip, read_ipc(file))
-        )
+        if format == "parquet":
+            yield from _parquet(file, skip, end, isinstance(path, Remote))
+        elif isinstance(path, Path) and _has_vast_batches(file):
+            with pa.memory_map(os.fsencode(path)) as mapped:  # A batch is read whole, but mapped pages can be dropped.
+                yield from _after(skip, read_ipc(mapped))
+        else:
+            yield from _after(skip, read_ipc(file))
+
+
+def _has_vast_batches(file: pa.NativeFile) -> bool:
+    has_index = file.read_at(len(_INDEXED), 0) == _INDEXED
+    return bool(has_index and file.size() > _VAST_BATCH_BYTES * max(pa.ipc.open_file(file).num_record_batches, 1))
 
 
 def _after(skip: int, tables: Iterator[tuple[pa.Table, float]]) -> Iterator[tuple[pa.Table, float]]:
@@ -46,16 +60,31 @@ def _parquet(file: pa.NativeFile, skip: int, end: int | None, is_remote: bool) -
         return
     starts = np.cumsum([0, *(metadata.row_group(index).num_rows for index in range(metadata.num_row_groups))])
     first = int(starts.searchsorted(skip, "right")) - 1
+    is_coded = _has_dictionary(reader.schema_arrow)
     groups = range(first, int(starts.searchsorted(end or starts[-1])))
 
     def tables(done: int) -> Iterator[tuple[pa.Table, float]]:
         # Sizes on disk say little about repeated text, so each batch's size follows from the one before.
         for batch in reader.iter_batches(_first_rows(metadata), groups, use_threads=False):
             done += len(batch)
-            reader.reader.set_batch_size(_fitting_rows(batch, batch.get_total_buffer_size()))
-            yield pa.Table.from_batches([batch]), done / metadata.num_rows
+            rows = _rows_once_decoded(batch) if is_coded else _fitting_rows(batch, batch.get_total_buffer_size())
+            reader.reader.set_batch_size(rows)
+            yield with_valid_text(pa.Table.from_batches([batch])), done / metadata.num_rows
 
     yield from _after(skip - int(starts[first]), tables(int(starts[first])))
+
+
+def with_valid_text(table: pa.Table) -> pa.Table:
+    """Parquet's reader checks no text, and some writers store any bytes as text. They are read as in a text file."""
+    try:
+        table.validate(full=True)
+    except pa.ArrowInvalid:
+        for index, field in enumerate(table.schema):
+            if field.type in (pa.string(), pa.large_string()):
+                cells = [cell and as_utf8(cell) for cell in table.column(index).cast(pa.large_binary()).to_pylist()]
+                table = table.set_column(index, field, pa.array(cells, field.type))
+        table.validate(full=True)
+    return table
 
 
 def _first_rows(metadata: pa.lib._Weakrefable) -> int:
@@ -63,13 +92,23 @@ def _first_rows(metadata: pa.lib._Weakrefable) -> int:
     return _PROBE_ROWS if has_text else _FEWEST_WIDE_ROWS
 
 
-def _fitting_rows(batch: pa.RecordBatch, size: int) -> int:
+def _fitting_rows(batch: pa.RecordBatch | pa.Table, size: int) -> int:
     budget = 2 * block_bytes(batch.num_columns) - BLOCK_BYTES  # Wide numbers, unlike text, do not swell when read.
     return int(max(1, min(budget * len(batch) // max(size, 1), BLOCK_CELLS // 8)))
 
 
+def _rows_once_decoded(batch: pa.RecordBatch) -> int:
+    """A dictionary may be far larger than the values that a batch takes from it, or far smaller."""
+    probe = flatten(pa.Table.from_batches([batch.slice(0, _PROBE_ROWS)]))
+    return _fitting_rows(probe, probe.nbytes)
+
+
+def _has_dictionary(schema: pa.Schema) -> bool:
+    return any(map(pa.types.is_dictionary, schema.types))
+
+
 def read_ipc(file: pa.NativeFile) -> Iterator[tuple[pa.Table, float]]:
-    has_index = file.read(6) == b"ARROW1"
+    has_index = file.read_at(len(_INDEXED), 0) == _INDEXED
     file.seek(0)
     if has_index:
         reader = pa.ipc.open_file(file)
@@ -78,10 +117,10 @@ def read_ipc(file: pa.NativeFile) -> Iterator[tuple[pa.Table, float]]:
     else:
         reader = pa.ipc.open_stream(file)
         batches = ((batch, file.tell() / file.size()) for batch in reader)
-    empty = True
+    empty, is_coded = True, _has_dictionary(reader.schema)
     for batch, share in batches:
         batch.validate(full=True)  # IPC buffers are used as they are, so damage would otherwise crash a kernel.
-        rows = _fitting_rows(batch, batch.nbytes)
+        rows = _rows_once_decoded(batch) if is_coded else _fitting_rows(batch, batch.nbytes)
         for start in range(0, len(batch), rows):
             empty = False
             yield pa.Table.from_batches([batch.slice(start, rows)]), share

@@ -110,7 +110,7 @@ class Inputs:
                 yield concatenate(held)
                 held, held_bytes = [], 0
             held.append(block)
-            held_bytes += block.records.get_total_buffer_size()
+            held_bytes += block.fields.get_total_buffer_size()
             if self.total_bytes is None or held_bytes > BLOCK_BYTES // 2 or len(held) == _MOST_JOINED:
                 yield concatenate(held)
                 held, held_bytes = [], 0

@@ -33,7 +33,7 @@ class Kind:
 _BOOLEAN, _INTEGER, _LONG_INTEGER, _FLOAT, _TEXT, _ESCAPED = (1 << bit for bit in range(6))
 _QUOTE, _BACKSLASH, _COLON, _COMMA, _SPACE, _LF, _OPEN, _CLOSE, _MINUS, _ZERO, _NINE, _N, _T, _F = b'"\\:, \n{}-09ntf'
 _SQUARE = 0x20  # The bit in which square brackets differ from curly ones.
-_PARENT, _KEY_START, _KEY_END, _KINDS, _NEXT = range(5)
+_PARENT, _KEY_START, _KEY_END, _KINDS, _NEXT, _NAME_BYTES = range(6)
 _MOST_DIGITS = 15
 _ONE = np.uint64(1)  # Unsigned indices spare the kernel a check for negative ones.
 
@@ -61,6 +61,10 @@ class Cells:
             keys.append(unescaped(key) if b"\\" in key else key.decode())
         return ".".join(reversed(keys))
 
+    def lines_with_names_over(self, size: int) -> Ints:
+        is_long = self.tree[:, _NAME_BYTES] > size
+        return self.firsts.searchsorted(np.flatnonzero(is_long[self.paths] if is_long.any() else []), "right") - 1
+
     def kinds_of(self, path: int) -> int:
         return int(self.tree[path, _KINDS])
 
@@ -79,7 +83,7 @@ def scan(text: bytes, lines: int) -> Cells:
     data = np.frombuffer(text, np.uint8)
     most = int(np.count_nonzero(data == _COLON)) + 1
     bounds = pa.allocate_buffer(8 * most)
-    kinds, paths, tree = np.empty(most, np.uint8), np.empty(most, np.int32), np.empty((most, 5), np.int64)
+    kinds, paths, tree = np.empty(most, np.uint8), np.empty(most, np.int32), np.empty((most, 6), np.int64)
     firsts, depths = np.zeros(lines + 1, np.int64), np.ones(lines, np.int64)
     slots = np.zeros(2 << most.bit_length(), np.int32)
     nodes = _scan(data, np.frombuffer(bounds, np.int32), kinds, paths, tree, slots, firsts, depths)
@@ -113,7 +117,7 @@ def _scan(
     at, size = np.uint64(0), np.uint64(len(data))
     line = cells = parent = node = 0
     nodes = depth = 1
-    bounds[0] = tree[0, _PARENT] = tree[0, _NEXT] = tree[0, _KEY_START] = tree[0, _KEY_END] = 0
+    bounds[0] = tree[0, _PARENT] = tree[0, _NEXT] = tree[0, _KEY_START] = tree[0, _KEY_END] = tree[0, _NAME_BYTES] = 0
     while at < size:
         byte = data[at]
         at += _ONE
@@ -147,6 +151,7 @@ def _scan(
                 node = slots[slot] = nodes
                 tree[node, _PARENT], tree[node, _KEY_START], tree[node, _KEY_END] = parent, start, end
                 tree[node, _KINDS] = tree[node, _NEXT] = 0
+                tree[node, _NAME_BYTES] = tree[parent, _NAME_BYTES] + (parent > 0) + np.int64(end - start)
                 nodes += 1
                 break
         tree[previous, _NEXT] = node

@@ -12,10 +12,11 @@ from oddflow.connectors.block import Block, same_source
 from oddflow.connectors.columns import join, packed, spans, tidy_view
 from oddflow.connectors.decoder import Decoder, Decoding, line_bounds
 from oddflow.connectors.json_cells import Cells, scan
-from oddflow.connectors.limits import BLOCK_CELLS, MAX_COLUMNS, MAX_NESTING
+from oddflow.connectors.limits import BLOCK_CELLS, MAX_COLUMNS, MAX_NAME_BYTES, MAX_NESTING
 from oddflow.connectors.objects import fields_of
 
 _TOO_DEEP = f"nested deeper than the limit of {MAX_NESTING} levels"
+_TOO_LONG = f"a field has a longer name than the limit of {MAX_NAME_BYTES:,} bytes"
 _TOO_WIDE = f"more fields than the limit of {MAX_COLUMNS:,}"
 
 
@@ -45,6 +46,7 @@ class JsonLinesDecoder(Decoder):
             cells = scan_lines(lines) if causes else scan(text, len(lines))
             causes = dict.fromkeys(np.flatnonzero(np.diff(cells.firsts) > MAX_COLUMNS).tolist(), _TOO_WIDE)
             causes |= dict.fromkeys(np.flatnonzero(cells.depths > MAX_NESTING).tolist(), _TOO_DEEP)
+            causes |= dict.fromkeys(cells.lines_with_names_over(MAX_NAME_BYTES).tolist(), _TOO_LONG)
             if not causes:
                 break
         yield from self._blocks(cells, lines, places)

@@ -3,6 +3,8 @@
 MAX_RECORD_BYTES = 16 << 20
 MAX_COLUMNS = 10_000
 MAX_NESTING = 64
+MAX_NAME_BYTES = 4096
+"""Of a JSON field, with the keys above it. Each field repeats those, so a small record could have vast names."""
 
 # What a block aims for. Small enough to stay near the cache, large enough to hide the cost of each call.
 BLOCK_BYTES = 2 << 20

@@ -107,6 +107,6 @@ def _parquet(contents: list[bytes]) -> tuple[Block, Ints, Place, str] | None:
         tables.append(reader.read_all(use_threads=False))
         size += tables[-1].get_total_buffer_size()
     counts = np.array(list(map(len, tables)))
-    block = columnar.to_block(pa.concat_tables(tables).combine_chunks(), "parquet", "", 1)
+    block = columnar.to_block(columnar.with_valid_text(pa.concat_tables(tables).combine_chunks()), "parquet", "", 1)
     places = block.places - np.repeat(np.cumsum(counts) - counts, counts)
     return replace(block, places=places), counts, Place(line=int(counts[-1]) + 1), "parquet"

@@ -1,5 +1,6 @@
 """Models in files, with the settings that they were fitted under."""
 
+import hashlib
 import io
 from typing import Any
 
@@ -17,6 +18,8 @@ from oddflow.model import Model
 from oddflow.settings import LEARNING_SETTINGS, VERDICT_SETTINGS, Settings, checked
 
 _KIND = "model"
+_MAGIC = b"PK"
+_SEAL_BYTES = 32
 
 
 def open_model(settings: Settings) -> Model:
@@ -35,26 +38,38 @@ def save_model(model: Model, path: str) -> None:
     values = msgspec.to_builtins(model.settings)
     kept = {name: values[name] for name in (*LEARNING_SETTINGS, *VERDICT_SETTINGS)}
     write_archive(buffer := io.BytesIO(), _KIND, {"settings": kept, "model": model.state()}, compress=True)
-    write_whole(path, buffer.getvalue())
+    write_whole(path, _sealed(buffer.getvalue()))
 
 
 def load_model(path: str, settings: Settings) -> Model:
     """The file decides what is modelled and how. `settings` decide what is read, flagged and written."""
-    location, path = locate(path), shown(path)
-    try:
-        with open_file(location) if isinstance(location, Remote) else location.open("rb") as file:
-            content = file.read()
-    except OSError as error:
-        raise OddflowError(f"cannot read the model {path}: {cause_of(error, location)}") from None
+    content, path = model_bytes(path), shown(path)
     stored = read_archive(io.BytesIO(content), _KIND, path)
     try:
         model = Model(_combined(checked(stored["settings"], Settings), settings, path))
+        if content != _sealed(content[:-_SEAL_BYTES]):
+            raise DamagedArchiveError(f"{path} was changed after it was saved; fit it again")
         model.restore(stored["model"])
     except (LookupError, TypeError, ValueError, AttributeError) as error:
         raise DamagedArchiveError(f"{path} is damaged, or is not an oddflow model") from error
     if model.roles and (unwanted := [name for name in model.roles.modelled if not is_wanted(name, settings)]):
         raise UsageError(f"{path} was fitted on {listed(unwanted)}; fit it again to leave that out")
     return model
+
+
+def model_bytes(path: str) -> bytes:
+    location = locate(path)
+    try:
+        with open_file(location) if isinstance(location, Remote) else location.open("rb") as file:
+            head: bytes = file.read(len(_MAGIC))
+            return head + file.read() if head == _MAGIC else head  # A data file named by mistake may be vast.
+    except OSError as error:
+        raise OddflowError(f"cannot read the model {location}: {cause_of(error, location)}") from None
+
+
+def _sealed(content: bytes) -> bytes:
+    """Kernels trust a model's arrays, so an edit must show even if the zip's own checksums were renewed."""
+    return content + hashlib.sha256(content).digest()
 
 
 def _combined(fitted: Settings, given: Settings, path: str) -> Settings:

@@ -1,0 +1,58 @@
+"""More workers, and files that are ten times the memory that the process may have."""
+
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+from harness import ODDFLOW, Bench, main, print_table
+from tables import numbers
+
+_CAP_MEGABYTES = 600
+_PIECE_ROWS = 1_000_000
+
+
+def huge(bench: Bench, suffix: str) -> tuple[Path, int]:
+    """Return a file of ten times the cap, and its rows. As Parquet it is one row group."""
+    piece = numbers(bench, _PIECE_ROWS, 12, suffix)
+    copies = bench.size(10 * _CAP_MEGABYTES * 10**6 // piece.stat().st_size + 1)
+
+    def make(path: Path) -> None:
+        if suffix == "parquet":
+            table = pa.concat_tables([pq.read_table(piece)] * copies)
+            pq.write_table(table, path, row_group_size=len(table), use_dictionary=False)
+            assert pq.read_metadata(path).num_row_groups == 1
+        else:
+            header, body = piece.read_bytes().split(b"\n", 1)
+            with path.open("wb") as file:
+                file.writelines([header + b"\n", *[body] * copies])
+
+    return bench.input(f"huge-{copies}.{suffix}", make), copies * _PIECE_ROWS
+
+
+def run(bench: Bench) -> None:
+    if bench.wants(case := "Cluster"):
+        piece, copies = numbers(bench, 4 * _PIECE_ROWS), bench.size(30)
+        score, rows = [ODDFLOW, "score", *[piece] * copies, "-o"], copies * 4 * _PIECE_ROWS
+        parts = bench.folder / "parts.parquet"
+        bench.time([ODDFLOW, "score", numbers(bench, 1000), "-o", parts, "--workers", "1"], 1)  # Compiles kernels.
+        contenders = {
+            "--workers 2": [*score, parts, "--workers", "2"],
+            "--workers 1": [*score, parts, "--workers", "1"],
+            "--two-pass": [*score, bench.folder / "out.parquet", "--two-pass"],
+        }
+        bench.compare(case, {name: (command, rows) for name, command in contenders.items()})
+
+    if bench.wants(case := f"Under a memory cap of {_CAP_MEGABYTES} MB"):
+        results = []
+        for suffix in ("csv", "parquet"):
+            source, rows = huge(bench, suffix)
+            target = bench.folder / f"out.{suffix}"
+            bench.time([ODDFLOW, "score", numbers(bench, 1000, 12, suffix), "-o", target], 1)
+            timing = bench.time(["prlimit", f"--data={_CAP_MEGABYTES * 10**6}", ODDFLOW, "score", source, "-o", target])
+            figures = f"{source.stat().st_size / 1e6:,.0f}", f"{rows:,}", f"{timing.seconds:.0f}"
+            results.append((suffix, *figures, f"{timing.peak_megabytes:.0f}"))
+        print_table(case, ("Format", "MB", "Records", "Seconds", "Peak MB"), results)
+
+
+if __name__ == "__main__":
+    main(run)
