@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from oddflow.arrays import Doubles, Floats, Ints
 from oddflow.clustering.methods import Method
-from oddflow.clustering.space import Space, completed
+from oddflow.clustering.space import Space, fill_in
 from oddflow.detectors.distances import centre_distances
 from oddflow.detectors.mixture import Mixture
 from oddflow.detectors.partition import NOISE
@@ -24,6 +24,8 @@ class Placed:
     """(axes, records), with missing values filled in."""
     members: Ints
     centres: Floats
+    gaps: Ints
+    """How many values each record lacked."""
 
     @cached_property
     def distances(self) -> Floats:
@@ -35,6 +37,11 @@ class Placed:
         """Infinite for a record that is in no cluster."""
         distances = self.distances[np.maximum(self.members, 0), np.arange(len(self.members))]
         return np.where(self.members >= 0, distances, np.float32(np.inf))
+
+    def atypicality(self) -> Doubles:
+        """Order records by their gaps, which were filled in with the centre's own values, and then by distance."""
+        distances = self.own_distances.astype(np.float64)
+        return np.where(np.isinf(distances), np.inf, self.gaps + np.arctan(distances) / 2)
 
 
 class Clustering:
@@ -59,8 +66,9 @@ class Clustering:
 
     def place_rows(self, rows: Floats) -> Placed:
         centres = self.centres.astype(np.float32)
-        has_values = completed(rows, centres)
-        return Placed(rows, np.where(has_values, self._numbers[self._partition.assign(rows)], NO_VALUES), centres)
+        gaps = fill_in(rows, centres)
+        members = np.where(gaps < len(rows), self._numbers[self._partition.assign(rows)], NO_VALUES)
+        return Placed(rows, members, centres, gaps)
 
     def probabilities(self, placed: Placed) -> Doubles:
         assert isinstance(self._partition, Mixture)

@@ -160,7 +160,7 @@ class ClusterJob:
         columns = {"cluster": pa.array(members.astype(np.int32), mask=mask)}
         blank = {LABEL_COLUMN: pa.nulls(len(block), pa.string())}
         if own.representatives:
-            self._representatives.offer(block, pa.table(columns | blank), members, placed.own_distances)
+            self._representatives.offer(block, pa.table(columns | blank), members, placed.atypicality())
         labels, certainty = self._spreading.labels(placed) if self._spreading else (None, None)
         if own.label_next:
             certainty = np.where(unplaced, np.nan, certainty_of_cluster(placed) if certainty is None else certainty)

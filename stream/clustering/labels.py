@@ -82,4 +82,4 @@ def _placed_labels(clustering: Clustering, labelled: pa.Table, file: Path) -> Pl
     if not np.isin(numbers, np.arange(len(clustering.centres))).all():
         raise OddflowError(f"{file} labels a cluster that is not among 0 to {len(clustering.centres) - 1}")
     centres, members = clustering.centres.astype(np.float32), numbers.astype(np.int64)
-    return Placed(centres[members].T, members, centres)
+    return Placed(centres[members].T, members, centres, np.zeros_like(members))

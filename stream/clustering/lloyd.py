@@ -32,12 +32,18 @@ def _seeds(rows: Floats, weights: Doubles, count: int, random: np.random.Generat
 
 
 def _settled(centres: Doubles, rows: Floats, weighted: Doubles) -> tuple[float, Doubles]:
-    inertia = np.inf
+    inertia, totals = np.inf, np.zeros((len(weighted), len(centres) + 1))
+    members = np.full(rows.shape[1], len(centres))
     for _ in range(_MOST_STEPS):
-        distances, members = nearest_centre(centres.astype(np.float32), rows)
+        distances, nearest = nearest_centre(centres.astype(np.float32), rows)
         before, inertia = inertia, float(np.square(distances, dtype=np.float64) @ weighted[-1])
-        *sums, sizes = (np.bincount(members, column, len(centres)) for column in weighted)
-        np.divide(np.transpose(sums), sizes[:, None], out=centres, where=sizes[:, None] > 0)
+        # After the first steps few rows move, so the totals are corrected and not summed anew.
+        moved = np.flatnonzero(nearest != members)
+        joined, left, members = nearest[moved], members[moved], nearest
+        for total, values in zip(totals, weighted.take(moved, axis=1), strict=True):
+            total += np.bincount(joined, values, len(total)) - np.bincount(left, values, len(total))
+        sums, sizes = totals[:-1, :-1].T, totals[-1, :-1, None]
+        np.divide(sums, sizes, out=centres, where=sizes > weighted[-1].min() / 2)
         if before - inertia <= _TOLERANCE * inertia:
             break
     return inertia, centres

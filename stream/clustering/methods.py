@@ -15,7 +15,7 @@ from oddflow.detectors.gmm import GaussianMixture
 from oddflow.detectors.kmeans import KMeans
 from oddflow.detectors.minibatch_kmeans import MiniBatchKMeans
 from oddflow.detectors.mixture import Mixture
-from oddflow.detectors.partition import Partition, Quality, best, compare, inertia
+from oddflow.detectors.partition import Partition, Quality, best, compare
 from oddflow.detectors.scikit import fitted, seed_from
 from oddflow.errors import UsageError
 from oddflow.settings import Settings, require_known
@@ -29,7 +29,7 @@ SILHOUETTE_ROWS = 2048
 
 _MAX_CLUSTERS = 10
 _STARTS = 3
-_PASSES = 3
+_SEEDING_ROWS = 1024
 # As detectors these are blunt and forgetful on purpose. Here they should follow the whole sample closely.
 _CLUSTERING_DEFAULTS: dict[str, dict[str, Any]] = {
     "kmeans": {"starts": 5},
@@ -103,14 +103,11 @@ def _mixture(tuned: GaussianMixture, count: int, rows: Floats, random: np.random
 
 
 def _minibatch(tuned: MiniBatchKMeans, count: int, rows: Floats, random: np.random.Generator) -> Partition:
-    def attempt() -> Partition:
-        learner = dataclasses.replace(tuned, clusters=count)
-        for _ in range(_PASSES):
-            learner.learn(rows, random)
-        return Partition.around(learner.centres)
-
-    attempts = [attempt() for _ in range(_STARTS)]
-    return min(attempts, key=lambda found: inertia(rows, found.assign(rows), found.centres()))
+    learner = dataclasses.replace(tuned, clusters=count)
+    first = rows[:, : max(_SEEDING_ROWS, 4 * count)].copy()
+    learner.centres = kmeans(first, np.ones(first.shape[1]), count, _STARTS, random)
+    learner.learn(rows, random)
+    return Partition.around(learner.centres)
 
 
 def _birch(tuned: Birch, count: int, rows: Floats, random: np.random.Generator) -> Partition:

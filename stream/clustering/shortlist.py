@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 import pyarrow as pa
 
-from oddflow.arrays import Floats, Ints
+from oddflow.arrays import Doubles, Floats, Ints
 from oddflow.connectors.block import Block
 from oddflow.loop import ScoredBlock
 
@@ -17,7 +17,7 @@ class Shortlist:
         self._count = count
         self._kept: dict[float, tuple[float, ScoredBlock]] = {}
 
-    def offer(self, block: Block, added: pa.Table, keys: Ints | Floats, costs: Floats) -> None:
+    def offer(self, block: Block, added: pa.Table, keys: Ints | Floats, costs: Doubles | Floats) -> None:
         """A record whose cost is not finite is passed over."""
         is_full = len(self._kept) == self._count
         bar = max(cost for cost, _ in self._kept.values()) if is_full else np.inf

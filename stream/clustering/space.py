@@ -6,16 +6,17 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from oddflow.arrays import Bools, Doubles, Floats
-from oddflow.detectors.distances import centre_distances
+from oddflow.arrays import Bools, Doubles, Floats, Ints
+from oddflow.detectors.distances import nearest_distance
 from oddflow.errors import OddflowError
-from oddflow.features.cells import column_or_nulls, to_hashes, to_labels, to_matrix, to_numbers
+from oddflow.features.cells import column_or_nulls, has_value, to_hashes, to_labels, to_matrix, to_numbers
 from oddflow.features.roles import Role, Roles, infer_roles, listed
 from oddflow.settings import Settings
 
 _OWN_OUTPUT = re.compile(r"cluster(_(distance|probability)_\d+|_label|_certainty)?")
 _MOST_VALUES = 32
 _FARTHEST = 1e15
+_ENOUGH_ROWS = 1024
 # A value is wild if it lies this many times the range of the middle 99% outside that range.
 _WILD_RANGES = 3
 
@@ -30,10 +31,12 @@ class Space:
 
     def __init__(self, head: pa.Table, sample: pa.Table, settings: Settings) -> None:
         self.roles = _roles(head, sample, settings)
-        self.numbers = self.roles.named(Role.NUMBER)
-        categories = self.roles.named(Role.CATEGORY, Role.BOOLEAN)
-        if self.numbers and not settings.columns:
-            categories = []
+        usable = self.roles.modelled
+        if not settings.columns:
+            usable = [name for name in usable if has_value(sample[name]).mean() >= 0.5] or usable
+        self._sparse = [name for name in self.roles.modelled if name not in usable]
+        self.numbers = [name for name in usable if self.roles.by_column[name] == Role.NUMBER]
+        categories = [name for name in usable if name not in self.numbers and (settings.columns or not self.numbers)]
         self.columns = self.numbers + categories
         if not self.columns:
             raise OddflowError("; ".join(["no column holds numbers or categories to cluster", *self.roles.describe()]))
@@ -62,9 +65,8 @@ class Space:
         rows = self.place(sample).compress(~self._wild, axis=1)
         missing = np.isnan(rows)
         complete = ~missing.any(0)
-        return np.where(missing, np.float32(0), rows).compress(
-            complete if complete.mean() >= 0.5 else ~missing.all(0), axis=1
-        )
+        is_enough = complete.sum() >= min(_ENOUGH_ROWS, len(complete) / 2)
+        return np.where(missing, np.float32(0), rows).compress(complete if is_enough else ~missing.all(0), axis=1)
 
     def in_own_units(self, centres: Doubles) -> Doubles:
         """Return (axes, centres) in the input's units, to a millionth of each column's spread."""
@@ -81,9 +83,11 @@ class Space:
 
     def describe(self) -> list[str]:
         lines = [f"clustered by: {listed(self.columns)}"]
-        unused = {name: role for name, role in self.roles.by_column.items() if name not in self.columns}
+        unused = {name: str(role) for name, role in self.roles.by_column.items() if name not in self.columns}
+        unused |= dict.fromkeys(self._sparse, "mostly empty")
         groups = [
-            f"{listed(names)} ({role})" for role in Role if (names := [name for name in unused if unused[name] == role])
+            f"{listed([name for name in unused if unused[name] == why])} ({why})"
+            for why in dict.fromkeys(unused.values())
         ]
         if groups:
             lines.append(f"left out: {'; '.join(groups)}")
@@ -100,16 +104,16 @@ class Space:
         return values
 
 
-def completed(rows: Floats, centres: Floats) -> Bools:
-    """Fill in missing values from the centre that is nearest in the others. Return which rows had any value."""
+def fill_in(rows: Floats, centres: Floats) -> Ints:
+    """Take missing values from the centre that is nearest in the others. Return how many each row lacked."""
     missing = np.isnan(rows)
     if not missing.any():
-        return np.ones(rows.shape[1], bool)
+        return np.zeros(rows.shape[1], np.int64)
     gappy = np.flatnonzero(missing.any(0))
     part, gaps = rows.take(gappy, axis=1), missing.take(gappy, axis=1)
-    distances = [centre_distances(centre[None], np.where(gaps, centre[:, None], part))[0] for centre in centres]
+    distances = [nearest_distance(centre[None], np.where(gaps, centre[:, None], part)) for centre in centres]
     rows[:, gappy] = np.where(gaps, centres[np.argmin(distances, axis=0)].T, part)
-    return ~np.asarray(missing.all(0))
+    return np.asarray(missing.sum(0))
 
 
 def _roles(head: pa.Table, sample: pa.Table, settings: Settings) -> Roles:

@@ -103,12 +103,13 @@ def test_units_ids_a_wild_value_and_missing_cells_do_not_spoil_the_groups(tmp_pa
         "x": pa.array(x, mask=number == 9),
         "y": pa.array(table["y"].to_numpy() * 1e6, mask=(number == 9) | (number % 10 == 0)),
         "constant": pa.array(np.full(1000, 0.1), mask=number == 9),
+        "late": pa.array(np.sin(number), mask=number < 700),
         "shop": np.random.default_rng(0).choice(["north", "south"], 1000),
     }
     found, summary = clustered(tmp_path, pa.table(spoiled), {"distances": True})
     assert found.to_pylist()[9]["cluster"] is found.to_pylist()[9]["cluster_distance_0"] is None
     assert np.mean(found["cluster"].to_numpy() == table["truth"].to_numpy()) > 0.99
-    assert "left out: shop (category); row (counter)" in summary
+    assert "left out: row (counter); late (mostly empty); shop (category)" in summary
     assert "wild value, left out of the fit: 1" in summary
 
 

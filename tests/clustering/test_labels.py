@@ -38,6 +38,13 @@ def test_representatives_are_the_nearest_records_of_the_whole_file(tmp_path):
     assert asked["cluster_label"].null_count == 3
 
 
+def test_a_representative_is_a_complete_record(tmp_path):
+    table = blobs(900)
+    gappy = table.set_column(1, "y", pa.array(table["y"].to_numpy(), mask=np.arange(900) % 3 == 0))
+    clustered(tmp_path, gappy, THREE | {"representatives": str(tmp_path / "ask.csv")}, label="truth")
+    assert pyarrow.csv.read_csv(tmp_path / "ask.csv")["y"].null_count == 0
+
+
 @pytest.mark.parametrize("share", [0.2, 1])
 def test_labels_reach_the_nearest_share_of_each_cluster(share, tmp_path):
     table, ask = blobs(1000), str(tmp_path / "ask.csv")
