@@ -104,6 +104,8 @@ def load_settings(config: Path | None = None, flags: Mapping[str, object] | None
     for key, flag in (flags or {}).items():
         is_table = isinstance(flag, dict) and isinstance(values.get(key), dict)
         values[key] = values[key] | flag if is_table else flag
+    if values.get("pattern"):  # Or a log with a separator would pass for a table.
+        values.setdefault("format", "log")
     return checked(values, Settings)
 
 

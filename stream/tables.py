@@ -78,7 +78,7 @@ class TableScorer(Scorer):
         return {"refits": self.ensemble.refits} if self.ensemble else {}
 
     def describe(self) -> list[str]:
-        lines = self.ensemble.committee.describe() if self.ensemble else []
+        lines = self.ensemble.committee.describe() if self.ensemble and self._settings.detector else []
         if self._sorted and self._learning:
             lines.append(f"the first records are sorted by {listed(self._sorted)}; --two-pass suits a sorted file")
         if self.bad_cells:

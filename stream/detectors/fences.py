@@ -165,28 +165,52 @@ def _fit_side(
     tail[_GAIN], tail[_BEND] = 1 / (shape * math.log(10)), shape / scale
 
 
+@helper
+def _small_log1p(value: np.float32) -> np.float32:
+    """Good to five digits below 1. Unlike a call of the library's, this lets a loop run on vectors."""
+    ratio = value / (np.float32(2) + value)
+    square = ratio * ratio
+    return ratio * (
+        np.float32(2) + square * (np.float32(2 / 3) + square * (np.float32(0.4) + square * np.float32(0.31)))
+    )
+
+
+@helper
+def _side(
+    tail: Doubles, allowance: float
+) -> tuple[np.float32, np.float32, np.float32, np.float32, np.float32, np.float32]:
+    """Return a tail's start, the slope up to it, its base, gain and bend, and from where a value is far."""
+    start, base, bend = tail[_START], tail[_BASE], tail[_BEND]
+    slope = (base - 0.3) / start if start > 0 else 0.0
+    far = start + 1 / bend if start + 1 / bend < tail[_GAP] else tail[_GAP] if tail[_GAP] > start else start
+    single = np.float32
+    return single(start), single(slope), single(base - allowance), single(tail[_GAIN]), single(bend), single(far)
+
+
 @lean_kernel
 def _rarity(quartiles: Floats, tails: Doubles, allowance: float, rows: Floats, rarity: Floats, highest: Floats) -> None:
     """If only the highest is wanted, `rarity` may be one line, which every column then uses."""
+    least, middle = np.float32(-allowance), np.float32(0.3 - allowance)
     for column in range(len(rows)):
         median, values, out = quartiles[column, 1], rows[column], rarity[column % len(rarity)]
-        low, high = -tails[column, 0, _START], tails[column, 1, _START]
-        per_low = (tails[column, 0, _BASE] - 0.3) / low if low < 0 else 0.0
-        per_high = (tails[column, 1, _BASE] - 0.3) / high if high > 0 else 0.0
+        low, high, far_values = _side(tails[column, 0], allowance), _side(tails[column, 1], allowance), 0
         for row in range(len(values)):
-            deviation = values[row] - median
-            inside = 0.3 - allowance + deviation * (per_high if deviation > 0 else per_low)
-            out[row] = inside if deviation == deviation else -allowance
-        for row in range(len(values)):
-            deviation = values[row] - median
-            if (deviation < low) | (deviation > high):
-                side, far = np.int64(deviation > 0), abs(deviation)
-                excess = far - tails[column, side, _START]
-                found = tails[column, side, _GAIN] * math.log1p(tails[column, side, _BEND] * excess)
-                found += tails[column, side, _BASE] - allowance
-                if far > tails[column, side, _GAP]:
-                    as_fault = _FAULT_RARITY + math.log10(far / tails[column, side, _GAP])
-                    found = as_fault if as_fault > found else found
-                out[row] = found
+            is_high, distance = values[row] > median, abs(values[row] - median)
+            start, slope, base, gain, bend, far = high if is_high else low
+            found = base + gain * _small_log1p(bend * (distance - start))
+            found = found if distance > start else middle + distance * slope
+            out[row] = found if distance == distance else least
+            far_values += distance > far
+        for row in range(len(values) if far_values else 0):
+            is_high, distance = values[row] > median, abs(values[row] - median)
+            if distance > (high[5] if is_high else low[5]):
+                out[row] = _far_rarity(tails[column, np.int64(is_high)], allowance, distance)
         for row in range(len(values)):
             highest[row] = out[row] if (column == 0) | (out[row] > highest[row]) else highest[row]
+
+
+@helper
+def _far_rarity(tail: Doubles, allowance: float, distance: float) -> float:
+    found = tail[_BASE] - allowance + tail[_GAIN] * math.log1p(tail[_BEND] * (distance - tail[_START]))
+    as_fault = _FAULT_RARITY + math.log10(distance / tail[_GAP]) if distance > tail[_GAP] else found
+    return float(as_fault if as_fault > found else found)

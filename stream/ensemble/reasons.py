@@ -1,6 +1,5 @@
 """Say in the data's own terms why a row is odd."""
 
-import math
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -125,25 +124,3 @@ def phrase(findings: Findings, cells: Callable[[Ints, Ints], pa.Array], ranged_c
 
 def _by_row(texts: pa.Array, present: Bools) -> pa.Array:
     return pa.ListArray.from_arrays(np.append(0, present.sum(1).cumsum()).astype(np.int32), texts)
-
-
-def format_number(value: float) -> str:
-    """Return whole numbers in full, and others with few enough digits to read."""
-    return f"{value:.15g}" if abs(value) >= 1e4 and value.is_integer() else f"{value:.{_digits(value, 1, 6)}g}"
-
-
-def format_range(low: float, high: float) -> str:
-    """Return `201 to 253`, with as many digits as tell the two apart; one number if they are the same."""
-    width = high - low
-    if not 0 < width < math.inf:
-        return format_number(float(f"{low:.7g}"))
-    decimals = 1 - math.floor(math.log10(width))
-    low, high = (round(bound, max(decimals, 0)) + 0.0 for bound in (low, high))
-    return f"{low:.{_digits(low, width, 3)}g} to {high:.{_digits(high, width, 3)}g}"
-
-
-def _digits(value: float, resolution: float, least: int) -> int:
-    """Return enough significant digits to show the whole part of a value, and a tenth of the resolution."""
-    if not 0 < abs(value) < 1e15:
-        return least
-    return min(15, max(least, math.floor(math.log10(abs(value))) + 2 - min(0, math.floor(math.log10(resolution)))))

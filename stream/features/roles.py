@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from oddflow.arrays import Doubles
-from oddflow.features.cells import Column, has_value, is_numeric, is_opaque, to_labels, to_numbers
+from oddflow.features.cells import Column, has_value, is_numeric, is_opaque, to_labels, to_numbers, to_text
 from oddflow.features.timestamps import AmbiguousDateError, detect_time_format
 from oddflow.settings import Settings, require_known
 
@@ -20,6 +20,7 @@ _ID_NAME = re.compile(
 )
 _OWN_OUTPUT = re.compile(r"anomaly_(score|reason|incident|raw|label)\w*|is_anomaly|log_template(_id)?")
 _LONGEST_LABEL = 64
+_TELLING_LENGTH = 1024
 _EARLIEST_DATE = 1e7  # No smaller number is a time in any spelling.
 _LEAST_ROWS_FOR_A_TREND = 10
 
@@ -83,33 +84,33 @@ def infer_roles(warm_up: pa.Table, settings: Settings, *, complete: bool = True)
         require_known("column", filter(None, named), warm_up.column_names)
     roles = Roles()
     for name, column in zip(warm_up.column_names, warm_up.columns, strict=True):
-        if not has_value(column).any():
+        if column.nbytes > _TELLING_LENGTH * len(column) and column.type in (pa.string(), pa.large_string()):
+            column = pc.utf8_slice_codeunits(column, 0, _TELLING_LENGTH)
+        numbers = to_numbers(column)
+        if np.isnan(numbers).all() and not has_value(column).any():
             continue
         if not is_wanted(name, settings):
             roles.by_column[name] = Role.IGNORED
             continue
-        role = _role(name, column)
+        role = _role(name, column, numbers[~np.isnan(numbers)])
         if settings.columns and role not in (Role.NUMBER, Role.CATEGORY, Role.BOOLEAN, Role.OPAQUE):
-            role = Role.NUMBER if np.isfinite(to_numbers(column)).any() else Role.CATEGORY
+            role = Role.NUMBER if np.isfinite(numbers).any() else Role.CATEGORY
         roles.by_column[name] = role
     return roles
 
 
-def _role(name: str, column: Column) -> Role:
+def _role(name: str, column: Column, numbers: Doubles) -> Role:
     if _OWN_OUTPUT.fullmatch(name):
         return Role.SCORE
     if is_opaque(column.type):
         return Role.OPAQUE
-    numbers = to_numbers(column)
-    # Plain measurements are most of a wide table, and need none of the questions below.
-    if (np.abs(numbers) < _EARLIEST_DATE).all() and (numbers != np.floor(numbers)).any():
+    if _are_plain(name, column, numbers):  # Most of a wide table is, and needs none of the questions below.
         return Role.COUNTER if _counts_up(numbers) else Role.NUMBER
     if pa.types.is_time(column.type) or _holds_times(name, column):
         return Role.TIMESTAMP
     labels = to_labels(column).drop_null()
     distinct = len(labels.unique())
     repeats = distinct <= max(len(labels) / 2, 2)
-    numbers = numbers[~np.isnan(numbers)]
     if is_numeric(column.type) or len(numbers) >= 0.6 * len(labels):
         if len(labels) and (numbers == np.floor(numbers)).all() and _is_code(name, labels):
             return Role.CATEGORY if repeats and distinct <= 32 else Role.ID
@@ -119,6 +120,15 @@ def _role(name: str, column: Column) -> Role:
     if repeats and pc.mean(pc.utf8_length(labels)).as_py() <= _LONGEST_LABEL:
         return Role.CATEGORY
     return Role.TEXT if _share(labels, r"\s") > 0.5 else Role.ID
+
+
+def _are_plain(name: str, column: Column, numbers: Doubles) -> bool:
+    if len(numbers) < 0.6 * len(column) or np.abs(numbers).max() >= _EARLIEST_DATE:
+        return False
+    if (numbers != np.floor(numbers)).any():
+        return True
+    zeros = 0 if is_numeric(column.type) else pc.sum(pc.starts_with(pc.ascii_ltrim(to_text(column), " "), "0")).as_py()
+    return bool(zeros <= np.count_nonzero(numbers == 0)) and not _ID_NAME.search(name)
 
 
 def _holds_times(name: str, column: Column) -> bool:
