@@ -160,7 +160,7 @@ def idle(bench):
 
 
 def soak(bench):
-    """A thousand devices report at a time, and every 500 records one of them is replaced for good."""
+    """A thousand devices report at a time, and every 100 records one of them is replaced for good."""
     total, step, noise, rows = bench.size(50_000_000), 100_000, np.random.default_rng(0), []
     with workplace(bench) as (_, start):
         watcher = start("-", "--key", "device", "--only-anomalies", *STATE, stdin=subprocess.PIPE)
@@ -169,7 +169,7 @@ def soak(bench):
             slots = numbers % 1000
             table = {
                 "time": pa.array(1_700_000_000 + numbers // 1000, pa.timestamp("s")),
-                "device": slots + 1000 * ((numbers + 500 * slots) // 500_000),
+                "device": slots + 1000 * ((numbers + 100 * slots) // 100_000),
                 "volts": noise.normal(230, 3, step).round(2),
             }
             options = pyarrow.csv.WriteOptions(include_header=not first)
