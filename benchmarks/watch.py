@@ -46,9 +46,9 @@ def workplace(bench):
 
 
 def latency(bench, kind):
-    """From the write of each line to the read of its record, at 1,000 a second, after 1,000 that were there."""
+    """From the write of each line to the read of its record, at 1,000 a second, beginning with the warm-up."""
     (name, make, options), count = FEEDS[kind], bench.size(30_000)
-    lines, written = list(make(count, 1000)), []
+    lines, written = list(make(count)), []
 
     def write(path):
         began = time.perf_counter()
@@ -59,10 +59,8 @@ def latency(bench, kind):
                 file.write(line)
 
     with workplace(bench) as (folder, start):
-        append(folder / name, make(1000))
-        output = start(name, *STATE, *options, stdout=subprocess.PIPE).process.stdout
-        for _ in range(1000):
-            output.readline()
+        (watcher := start(name, *STATE, *options, stdout=subprocess.PIPE)).wait_for_log("waiting for")
+        output = watcher.process.stdout
         threading.Thread(target=write, args=[folder / name]).start()
         arrivals = [(b'"is_anomaly":true' in output.readline(), time.perf_counter()) for _ in lines]
     flagged, read = map(np.array, zip(*arrivals, strict=True))

@@ -54,7 +54,8 @@ class Intake:
         self.silences = {source.key: Silence(source.key, settings.watch.silence_seconds) for source in sources}
         rejects.resume(None)
         self._feeds = Feeds(settings.format, rejects)
-        self._journal = Journal(store) if store else None
+        self._can_reread = all(source.can_reread for source in sources)
+        self._journal = Journal(store, is_only_copy=not self._can_reread) if store else None
         self._identity = secrets.token_hex(6)
         self._positions: dict[str, Positions] = {}
         self._batches = self._marks = self._marked_batch = 0
@@ -127,12 +128,11 @@ class Intake:
         return entry
 
     def _has_backlog(self, least: int) -> bool:
-        sources = self.sources
-        return all(each.can_reread for each in sources) and any(s.is_behind and s.lag_bytes >= least for s in sources)
+        return self._can_reread and any(source.is_behind and source.lag_bytes >= least for source in self.sources)
 
     def _write_down(self, entry: _Entry) -> None:
         if self._journal and self._has_backlog(_BACKLOG_BYTES):
-            self._journal.suspend()
+            self._journal.is_suspended = True
         if self._journal and not self._journal.is_suspended:
             self._journal.append(msgspec.msgpack.encode(entry))
 

@@ -1,5 +1,6 @@
 """`watch --state` through kills, damage and changes of mind."""
 
+import os
 import random
 import resource
 import shutil
@@ -139,18 +140,48 @@ def test_no_damage_to_a_checkpoint_passes_for_other_state(tmp_path):
     assert refused > 2000
 
 
-def test_a_damaged_journal_gives_a_true_beginning(tmp_path, caplog):
-    chance = random.Random(0)
-    entries = [chance.randbytes(chance.randrange(1, 100)) for _ in range(20)]
+def replayed(store, more=None):
+    journal = Journal(store, is_only_copy=True)
+    entries = list(journal.replay(0))
+    for entry in more or []:
+        journal.begin(max(store.numbers("journal")) + 1) if entry is None else journal.append(entry)
+    journal.close()
+    return entries
+
+
+def test_journals_follow_on_after_a_crash_within_an_entry(tmp_path, caplog):
     with Store(str(tmp_path)) as store:
-        (journal := Journal(store)).begin(0)
-        for entry in entries:
-            journal.append(entry)
-        journal.close()
-        content = (path := store.path("journal", 0)).read_bytes()
+        replayed(store, [b"whole", b"cut short"])
+        os.truncate(path := store.path("journal", 0), path.stat().st_size - 3)
+        assert replayed(store, [None, b"later"]) == [b"whole"]
+        assert replayed(store) == [b"whole", None, b"later"]
+    assert not caplog.text
+
+
+def test_a_damaged_journal_gives_a_true_beginning_and_a_warning(tmp_path, caplog):
+    chance = random.Random(0)
+    entries = [*(chance.randbytes(chance.randrange(1, 100)) for _ in range(20)), None, b"later"]
+    with Store(str(tmp_path)) as store:
+        replayed(store, entries)
+        first, second = (store.path("journal", number) for number in (0, 1))
+        contents = first.read_bytes(), second.read_bytes()
         for _ in range(500):
             caplog.clear()
-            size = path.write_bytes(damaged(content, chance))
-            replayed = list(journal.replay(0))
-            assert replayed == entries[: len(replayed)]
-            assert replayed == entries or size < len(content) or "is damaged" in caplog.text
+            first.write_bytes(damaged(contents[0], chance))
+            second.write_bytes(contents[1])
+            found = replayed(store)
+            assert found == entries[: len(found)]
+            assert found == entries or "is damaged" in caplog.text
+
+
+def test_a_large_backlog_is_read_again_and_not_journaled(watch, tmp_path):
+    size = (tmp_path / "feed.jsonl").write_text(text := "".join(readings(10_000)) * 50)
+    watcher = watch(*USUAL, "--checkpoint-seconds", 1000)
+    watcher.wait_for_lines(out := tmp_path / "out.jsonl", 1)
+    watcher.kill()
+    assert sum(path.stat().st_size for path in (tmp_path / "state").iterdir()) < size / 4
+    watcher = watch(*USUAL)
+    expected = unbroken([text])
+    watcher.wait_for(lambda: out.stat().st_size >= len(expected))
+    watcher.stop()
+    assert hash(out.read_text()) == hash(expected)
