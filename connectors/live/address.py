@@ -52,7 +52,7 @@ class Address:
 
 def parse_address(text: str | None) -> Address | None:
     """None for anything that is not meant as an address. No error repeats the text, which may hold a password."""
-    if not text or not (named := re.match(r"(\w+)://", text)):
+    if not text or not (named := re.search(r"(\w+)://", text)):
         return None
     if (scheme := named[1].lower()) not in _PORTS:
         raise UsageError(f"watch cannot use {scheme}://; it takes files, -, mqtt://, mqtts:// and kafka://")

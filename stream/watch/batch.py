@@ -1,7 +1,6 @@
 """`score --state`: a job that was cut short goes on where it was, and a finished one hands its model to the next."""
 
 import contextlib
-import os
 import zlib
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -95,8 +94,9 @@ class Checkpoints:
             return self._conclude(saved, inputs)
         if saved["phase"] == "written":
             raise UsageError(f"the job in {folder} is not finished; run it again before you begin another")
-        if self._is_there(saved["settings"]["output"]) and saved["settings"]["output"] == self._settings.output:
-            raise UsageError(f"{self._settings.output} holds the finished job of {folder}; name another output")
+        output = self._run["settings"]["output"]
+        if output == saved["settings"]["output"] and ("://" in output or Path(output).expanduser().is_file()):
+            raise UsageError(f"{output} holds the finished job of {folder}; name another output")
         log.info(f"going on with the model in {folder}")
         with contextlib.suppress(OddflowError):  # Unless the inputs begin with the earlier ones, all of them are new.
             inputs = reopen(saved["input"] | {"rejects": self._rejects.position()}) if saved["input"] else inputs
@@ -108,16 +108,12 @@ class Checkpoints:
             self._written = saved
             with self.open_output(inputs):
                 pass
-        elif output != "-" and "://" not in output and not self._is_there(output):
+        elif output != "-" and "://" not in output and not Path(output).expanduser().exists():
             raise OddflowError(f"the job in {folder} is finished, but {output} is gone; remove the folder to redo it")
         log.warning(f"the job in {folder} is finished, so nothing is scored; remove the folder to redo it")
         self._rejects.resume(saved["rejects"])
         self.is_done = True
         return inputs
-
-    @staticmethod
-    def _is_there(output: str) -> bool:
-        return os.path.lexists(Path(output).expanduser())
 
     def _with_states(self, inputs: Inputs, model: Model) -> Iterator[tuple[ScoredBlock, State | None]]:
         given = self._settings.watch.checkpoint_seconds

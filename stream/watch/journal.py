@@ -45,7 +45,9 @@ class Journal:
             number += 1
             yield None
         if ending == "damaged" or (has_next and self._is_only_copy):
-            fate = "messages after that place may be lost" if self._is_only_copy else "the files are read again from there"
+            fate = (
+                "messages after that place may be lost" if self._is_only_copy else "the files are read again from there"
+            )
             log.warning(f"{self._file.name} is damaged; {fate}")
         with self._store.explained():
             self._store.remove(lambda other: other > number)

@@ -9,6 +9,7 @@ import msgspec
 
 from oddflow.errors import OddflowError, UsageError
 from oddflow.model import Model
+from oddflow.model_file import model_bytes
 from oddflow.settings import LEARNING_SETTINGS, Settings
 from oddflow.state import State
 
@@ -19,7 +20,7 @@ def describe_run(command: str, settings: Settings, others: Iterable[str] = ()) -
     """Only the named settings are kept, since the rest may hold secrets."""
     values = msgspec.json.decode(msgspec.json.encode(settings))
     kept = {name: values[name] for name in (*_MODEL_SETTINGS, *others)}
-    fingerprint = zlib.crc32(Path(settings.model).expanduser().read_bytes()) if settings.model else None
+    fingerprint = zlib.crc32(model_bytes(settings.model)) if settings.model else None
     return {"command": command, "settings": kept, "model_file": fingerprint}
 
 

@@ -19,7 +19,7 @@ from oddflow.watch.store import Store
 USUAL = ("feed.jsonl", "-o", "out.jsonl", "--state", "state")
 
 
-@pytest.mark.parametrize("kind", ["tables", "logs"])
+@pytest.mark.parametrize("kind", FEEDS)
 def test_kills_and_rotations_change_nothing(watch, tmp_path, kind):
     (name, lines, options), out = FEEDS[kind], tmp_path / "out.jsonl"
     arguments = name, "-o", out, "--state", "state", "--checkpoint-seconds", 0.1, *options
