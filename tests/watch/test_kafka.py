@@ -10,8 +10,8 @@ from oddflow.connectors.live.address import BrokerOptions, parse_address
 from oddflow.connectors.live.kafka_client import new_client
 from oddflow.errors import UsageError
 
-# The mock cluster lets each rebalance take about a whole session.
-BRISK = ("--kafka-option", "session.timeout.ms=3000", "--kafka-option", "heartbeat.interval.ms=200")
+# The mock cluster takes about a session for each rebalance. It takes 3 s for the first, which a session must outlast.
+BRISK = ("--kafka-option", "session.timeout.ms=6000", "--kafka-option", "heartbeat.interval.ms=200")
 
 
 @pytest.fixture
