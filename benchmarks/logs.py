@@ -81,17 +81,17 @@ def random_words(rng: random.Random, _: datetime) -> str:
     return " ".join(rng.choices(WORDS, k=rng.randint(4, 12)))
 
 
-# The writer, its header fields, and how many lines oddflow and Drain3 get. Drain3 slows down on random words.
+# The writer, its header fields, and how many lines oddflow and Drain3 get. Its time is quadratic where it gets fewer.
 CASES: dict[str, tuple[Writer, int, int, int]] = {
-    "application log": (application, 4, 1_000_000, 1_000_000),
+    "application log": (application, 5, 1_000_000, 1_000_000),
     "syslog": (syslog, 5, 1_000_000, 1_000_000),
     "access log": (access, 5, 1_000_000, 1_000_000),
     "JSON log": (json_log, 5, 1_000_000, 1_000_000),
     "short lines": (short, 0, 3_000_000, 3_000_000),
-    "long lines": (long, 4, 100_000, 100_000),
-    "storms of errors": (stormy, 4, 1_000_000, 1_000_000),
-    "stack traces": (traced, 4, 500_000, 500_000),
-    "random words": (random_words, 0, 1_000_000, 50_000),
+    "long lines": (long, 5, 100_000, 5000),
+    "storms of errors": (stormy, 5, 1_000_000, 1_000_000),
+    "stack traces": (traced, 5, 500_000, 500_000),
+    "random words": (random_words, 0, 1_000_000, 5000),
 }
 
 

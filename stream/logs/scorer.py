@@ -12,7 +12,7 @@ from oddflow.logs.batch import Batch
 from oddflow.logs.fields import LOG_LINE, Layout
 from oddflow.logs.matching import OVERFLOW
 from oddflow.logs.slots import SlotTables
-from oddflow.logs.templates import Matched, Templates
+from oddflow.logs.templates import Matched, Templates, printable
 from oddflow.logs.vocabulary import Records
 from oddflow.settings import Settings
 
@@ -75,7 +75,7 @@ class LogScorer(SlotTables, Scorer):
             unmatched = self.templates.table["count"][OVERFLOW]
             lines[-1] += f" (the limit; {evicted:,} evicted, {unmatched:,} lines left as <*>)"
         for title, listed in (("commonest", known[:_LISTED]), ("rarest", known[_LISTED:][::-1][:_LISTED])):
-            lines += [f"{title}: {count:,} x {text[:100]}" for count, text in listed]
+            lines += [f"{title}: {count:,} x {printable(text.encode(), 100)}" for count, text in listed]
         return lines
 
 

@@ -1,8 +1,10 @@
 import json
+import pickle
 import random
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 import pytest
 from logs.log_writer import ROUTINE, Service, as_table, reasons, score, start_model
 
@@ -68,6 +70,22 @@ def test_random_words_fill_the_table_and_no_more():
         assert reasons(model.score(pa.table(batch))) == {}
         assert len(model.scorer.templates.texts) <= 2 * 41
     assert any("evicted" in line for line in model.describe())
+
+
+def test_a_million_lines_of_random_words_leave_the_state_as_large_as_the_first_tenth_did():
+    rng, words = (
+        np.random.default_rng(0),
+        pa.array(random_words(random.Random(n)).split()[0] + "q" for n in range(50_000)),
+    )
+    model, sizes = start_model(as_table(["a line"])), []
+    for _ in range(10):
+        lines = pc.binary_join_element_wise(
+            *(words.take(picks) for picks in rng.integers(50_000, size=(6, 100_000))), " "
+        )
+        assert reasons(model.score(pa.table({"log_line": lines}))) == {}
+        sizes.append(len(pickle.dumps(model.state())))
+    assert model.gauges() == {"templates": 4096}
+    assert max(sizes) < 1.05 * sizes[0]
 
 
 def test_a_fault_is_seen_through_noise_that_fills_the_table():
