@@ -1,7 +1,10 @@
 """Group flagged records into episodes, and tell when each one opens and closes."""
 
-from collections.abc import Callable, Sequence
+import itertools
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import asdict, dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -89,6 +92,14 @@ class _Incident:
         }
 
 
+class _Flags(NamedTuple):
+    rows: list[int]
+    times: list[int]
+    scores: list[float]
+    kinds: list[str]
+    reasons: list[str]
+
+
 class _Block:
     """Finds the records of each key, and the passing of time, in one run of records."""
 
@@ -97,20 +108,34 @@ class _Block:
         self.keys: Hashes | None = observation.keys
         self.times: Ints = np.full(rows, NO_TIME) if observation.times is None else observation.times
         self.clock: Ints = np.maximum.accumulate(np.maximum(self.times, clock))
-        self._rows_by_key = {0: np.arange(rows)} if self.keys is None else {}
+        self._by_key: Ints = np.arange(rows)
+        self._spans = {0: (0, rows)}
 
     def key(self, row: int) -> int:
         return 0 if self.keys is None else int(self.keys[row])
 
     def index(self, keys: set[int]) -> None:
-        if self.keys is not None and keys:
+        if self.keys is not None:
             rows = np.flatnonzero(np.isin(self.keys, np.fromiter(keys, np.uint64)))
-            rows = rows[np.argsort(self.keys[rows], kind="stable")]
-            found, starts = np.unique(self.keys[rows], return_index=True)
-            self._rows_by_key = dict(zip(found.tolist(), np.split(rows, starts[1:]), strict=False))
+            self._by_key = rows[np.argsort(self.keys[rows], kind="stable")]
+            found, starts = np.unique(self.keys[self._by_key], return_index=True)
+            self._spans = dict(zip(found.tolist(), itertools.pairwise([*starts.tolist(), len(rows)]), strict=True))
+
+    def runs(self, flagged: Ints, longest_pause: int, interrupted: list[int]) -> tuple[Ints, list[tuple[int, int]]]:
+        """Sort flagged rows by key. Return that order, and the stretches of it that surely are one incident each."""
+        is_flagged = np.zeros(self.rows, bool)
+        is_flagged[flagged] = True
+        places = np.flatnonzero(is_flagged[self._by_key])
+        rows = self._by_key[places]
+        breaks = (np.diff(places) > longest_pause) | (np.diff(rows) > _ABANDONED_AFTER_RECORDS)
+        if self.keys is not None:
+            keys = self.keys[rows]
+            breaks |= (keys[1:] != keys[:-1]) | np.isin(keys[1:], np.array(interrupted, np.uint64))
+        bounds = [0, *(np.flatnonzero(breaks) + 1).tolist(), len(rows)] if len(rows) else []
+        return flagged.searchsorted(rows), sorted(itertools.pairwise(bounds), key=lambda run: rows.item(run[0]))
 
     def rows_after(self, row: int, key: int) -> Ints:
-        rows = self._rows_by_key.get(key, np.empty(0, np.int64))
+        rows = self._by_key[slice(*self._spans.get(key, (0, 0)))]
         return rows[rows.searchsorted(row, "right") :]
 
 
@@ -129,6 +154,7 @@ class Incidents(Stateful):
         self.records = 0
         self.clock = int(NO_TIME)
         self._open: dict[int, _Incident] = {}
+        self._first_abandonment = 0
         self._events: list[tuple[int, int, dict[str, object]]] = []
 
     @property
@@ -147,17 +173,26 @@ class Incidents(Stateful):
         keyed = observation if isinstance(observation, KeyedObservation) else KeyedObservation([])
         if len(scores) and (self._open or len(flagged) or keyed.silences):
             block = _Block(observation, len(scores), self.clock)
-            block.index({*self._open, *map(block.key, flagged), *(silence.key for silence in keyed.silences)})
+            keys = set(self._at_stake(block)) | {silence.key for silence in keyed.silences}
+            keys |= {0} if block.keys is None else set(block.keys[flagged].tolist())
+            block.index(keys)
+            order, runs = block.runs(flagged, self.quiet_records, [silence.key for silence in keyed.silences])
+            rows, places = flagged[order], order.tolist()
+            flags = _Flags(
+                rows.tolist(), block.times[rows].tolist(), scores[rows].tolist(),
+                [kinds[place] for place in places], [reasons[place] for place in places],
+            )  # fmt: skip
+            firsts = rows[[start for start, _ in runs]]
+            names = keyed.name_keys(firsts) if keyed.name_keys and runs else [None] * len(runs)
             silences = keyed.silences[::-1]
-            names = keyed.name_keys(flagged) if keyed.name_keys else [None] * len(flagged)
-            for place, row in enumerate(flagged.tolist()):
-                while silences and silences[-1].row < row:
+            for (start, end), name in zip(runs, names, strict=True):
+                while silences and silences[-1].row < flags.rows[start]:
                     self._fall_silent(block, silences.pop())
-                incident = self._flag(block, row, float(scores[row]), kinds[place], reasons[place], names[place])
-                numbers[place] = incident.number
+                run = _Flags._make(column[start:end] for column in flags)
+                numbers[order[start:end]] = self._flag(block, run, name).number
             while silences:
                 self._fall_silent(block, silences.pop())
-            self._leave(block)
+            self._leave(block, keys)
         if observation.times is not None:
             self.clock = int(observation.times.max(initial=self.clock))
         self.records += len(scores)
@@ -183,22 +218,31 @@ class Incidents(Stateful):
             int(key): _Incident(**kept | {"kinds": dict(kept["kinds"])}) for key, kept in state["open"].items()
         }
 
-    def _flag(self, block: _Block, row: int, score: float, kind: str, reason: str, name: str | None) -> _Incident:
-        key, time, record = block.key(row), int(block.times[row]), self.records + row
+    def _at_stake(self, block: _Block) -> Iterable[int]:
+        """Return the keys whose incidents may end in a block. A live feed has many open ones, and small blocks."""
+        if block.keys is None or self.quiet_time or block.rows > len(self._open):
+            return self._open
+        if self.records + block.rows > self._first_abandonment:
+            oldest = min(incident.last_record for incident in self._open.values())
+            self._first_abandonment = min(oldest, self.records) + _ABANDONED_AFTER_RECORDS
+            return self._open
+        return [key for key in block.keys.tolist() if key in self._open]
+
+    def _flag(self, block: _Block, run: _Flags, name: str | None) -> _Incident:
+        row, time = run.rows[0], run.times[0]
+        key, record = block.key(row), self.records + row
         if key in self._open:
-            if self._open[key].is_silence:
-                self._close_if_over(block, key, row + 1)
-            elif record - self._open[key].last_record > self.quiet_records:
-                self._close_if_over(block, key, row)
-        incident = self._open.get(key)
-        if incident is None:
-            incident = _Incident(self.opened + 1, name, time, time, record, record, score, reason, {kind: 1})
-            self._begin(key, row, incident)
-        else:
-            incident.kinds[kind] = incident.kinds.get(kind, 0) + 1
-            incident.last_record, incident.end = record, max(incident.end, time)
-            if score > incident.peak_score:
-                incident.peak_score, incident.reason = score, reason
+            self._close_if_over(block, key, row + self._open[key].is_silence)
+        if key not in self._open:
+            first = run.scores[0], run.reasons[0], {run.kinds[0]: 1}
+            self._begin(key, row, _Incident(self.opened + 1, name, time, time, record, record, *first))
+            run.kinds.pop(0)
+        incident, peak = self._open[key], max(run.scores)
+        for kind, count in Counter(run.kinds).items():
+            incident.kinds[kind] = incident.kinds.get(kind, 0) + count
+        incident.last_record, incident.end = self.records + run.rows[-1], max(incident.end, *run.times)
+        if peak > incident.peak_score:
+            incident.peak_score, incident.reason = peak, run.reasons[run.scores.index(peak)]
         incident.patience = self.quiet_records
         return incident
 
@@ -217,12 +261,11 @@ class Incidents(Stateful):
         self._open[key] = incident
         self._events.append((row, incident.number, incident.event("open")))
 
-    def _leave(self, block: _Block) -> None:
-        for key, incident in list(self._open.items()):
+    def _leave(self, block: _Block, keys: set[int]) -> None:
+        for key in keys & self._open.keys():
+            incident = self._open[key]
             self._close_if_over(block, key, block.rows)
-            incident.patience = max(
-                0, incident.patience - len(block.rows_after(incident.last_record - self.records, key))
-            )
+            incident.patience -= min(incident.patience, len(block.rows_after(incident.last_record - self.records, key)))
 
     def _closing_row(self, block: _Block, key: int) -> int:
         """Return the row at which an incident ends if no flag renews it; past the block if it lasts."""

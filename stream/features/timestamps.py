@@ -12,6 +12,7 @@ import pyarrow.compute as pc
 from oddflow.arrays import Ints
 from oddflow.errors import UsageError
 from oddflow.evidence import NO_TIME
+from oddflow.features.cells import to_numbers, to_text
 
 DateOrder: TypeAlias = Literal["dmy", "mdy"]
 
@@ -30,20 +31,21 @@ _MONTH_NAME = rf"(?P<month>{'|'.join(_MONTHS)})[a-z]*\.?"
 _WEEKDAY = r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?"
 _FRACTION = r"(?:[.,](?P<fraction>\d{1,9})\d*)?"
 _ZONE = r" ?(?:z|utc|gmt)?(?:(?P<sign>[+-])(?P<zone_hour>\d\d):?(?P<zone_minute>\d\d)?)?"
-_CLOCK = rf"(?P<hour>\d\d?)(?:[:.](?P<minute>\d\d)(?:[:.](?P<second>\d\d){_FRACTION})?)?(?: ?(?P<half>[ap])m)?"
-_TIME = rf"(?:(?:[t_:]|,? +){_CLOCK}{_ZONE})?"
+_ZONE_NAME = r"(?: [a-z]{2,4}t| utc| msk|\[[\w/+-]+\])?"  # Names are ambiguous, so only an offset is applied.
+_CLOCK = rf"(?P<hour>\d\d?)(?:[:.h](?P<minute>\d\d)(?:[:.](?P<second>\d\d){_FRACTION})?)?(?: ?(?P<half>[ap])\.?m\.?)?"
+_TIME = rf"(?:(?:[t_:]|,? +){_CLOCK}{_ZONE}{_ZONE_NAME})?"
 _PACKED_TIME = rf"[t_ -]?(?P<hour>\d\d)(?P<minute>\d\d)(?P<second>\d\d){_FRACTION}{_ZONE}"
 
 _ISO = "year-month-day"
 _ORDERS = {"dmy": "day/month/year", "mdy": "month/day/year"}
 _PATTERNS = {
-    _ISO: rf"(?P<year>\d{{4}})[-/.]{_MONTH}[-/.]{_DAY}{_TIME}",
+    _ISO: rf"(?P<year>\d{{4}})[-/.年]{_MONTH}[-/.月]{_DAY}日?{_TIME}",
     "day.month.year": rf"{_DAY}\.{_MONTH}\.(?P<year>\d{{4}}){_TIME}",  # No country puts the month first with dots.
     _ORDERS["dmy"]: rf"{_DAY}[-/.]{_MONTH}[-/.]{_YEAR}{_TIME}",
     _ORDERS["mdy"]: rf"{_MONTH}[-/]{_DAY}[-/]{_YEAR}{_TIME}",
-    "day Month year": rf"{_WEEKDAY}{_DAY}[-/ ]{_MONTH_NAME}[-/ ]{_YEAR}{_TIME}",
+    "day Month year": rf"{_WEEKDAY}{_DAY}\.?[-/ ]{_MONTH_NAME}[-/ ]{_YEAR}{_TIME}",
     "Month day, year": rf"{_WEEKDAY}{_MONTH_NAME} +{_DAY},? (?P<year>\d{{4}}){_TIME}",
-    "Month day time year": rf"{_WEEKDAY}{_MONTH_NAME} +{_DAY} {_CLOCK}{_ZONE} (?P<year>\d{{4}})",
+    "Month day time year": rf"{_WEEKDAY}{_MONTH_NAME} +{_DAY} {_CLOCK}{_ZONE}{_ZONE_NAME} (?P<year>\d{{4}})",
     "yyyymmddhhmmss": rf"(?P<year>(?:19|20)\d\d)(?P<month>\d\d)(?P<day>\d\d){_PACKED_TIME}",
 }
 
@@ -91,6 +93,13 @@ def detect_time_format(
     return TimeFormat(spelling) if spelling else None
 
 
+def time_of_day(column: pa.Array | pa.ChunkedArray) -> Ints:
+    """Return the nanoseconds since midnight of cells such as `14:05:30`, and `NO_TIME` for any others."""
+    text = pc.utf8_trim_whitespace(to_text(column))
+    text = pc.if_else(pc.match_substring(text, ":"), text, None)
+    return TimeFormat(_ISO).parse(pc.binary_join_element_wise("1970-01-01", text, " "))
+
+
 def format_time(nanoseconds: int) -> str:
     """Return ISO 8601 text, with no more digits than the time needs."""
     unit = next(
@@ -102,7 +111,7 @@ def format_time(nanoseconds: int) -> str:
 
 
 def _calendar_spelling(name: str, text: pa.ChunkedArray, date_order: DateOrder | None) -> str | None:
-    if not any(re.search(r"\d[-/ :]\w|\d\.\d+\.\d|(?<![\d.])\d{8}\D?\d{6}", cell) for cell in text[:32].to_pylist()):
+    if not any(re.search(r"\d[-/ :年]\w|\d\.\d+\.\d|(?<![\d.])\d{8}\D?\d{6}", cell) for cell in text[:32].to_pylist()):
         return None  # Spares each column of plain numbers the patterns below.
     ruled_out = [spelling for order, spelling in _ORDERS.items() if date_order not in (None, order)]
     shares = {
@@ -159,7 +168,8 @@ def _from_epoch(column: pa.Array | pa.ChunkedArray, size: int) -> Ints:
 
 
 def _from_text(text: pa.Array | pa.ChunkedArray, pattern: str) -> Ints:
-    parts = pc.extract_regex(pc.ascii_lower(text), rf"^\s*{pattern}\s*$")
+    # Not ascii_lower, which garbles a slice that was cast from large strings.
+    parts = pc.extract_regex(pc.utf8_lower(text), rf"^\s*{pattern}\s*$")
 
     def part(name: str) -> pa.ChunkedArray:
         found = pc.struct_field(parts, name) if f"<{name}>" in pattern else pa.nulls(len(text), pa.string())
@@ -189,13 +199,3 @@ def _from_text(text: pa.Array | pa.ChunkedArray, pattern: str) -> Ints:
 
 def _integers(column: pa.Array | pa.ChunkedArray, missing: int = 0) -> Ints:
     return np.asarray(column.cast(pa.int64()).fill_null(missing), dtype=np.int64)
-
-
-def to_text(column: pa.Array | pa.ChunkedArray) -> pa.ChunkedArray:
-    return column.cast(pa.string())
-
-
-def to_numbers(column: pa.Array | pa.ChunkedArray) -> np.ndarray:
-    text = pc.utf8_trim_whitespace(to_text(column))
-    numeric = pc.match_substring_regex(text, r"^-?\d+(\.\d*)?([eE][+-]?\d+)?$")
-    return np.asarray(pc.if_else(numeric, text, None).cast(pa.float64()).fill_null(np.nan))

@@ -8,9 +8,9 @@ import pyarrow as pa
 from oddflow.arrays import Doubles, Hashes, Ints
 from oddflow.errors import UsageError
 from oddflow.evidence import NO_TIME
-from oddflow.features.cells import column_or_nulls, to_hashes, to_matrix
+from oddflow.features.cells import column_or_nulls, is_numeric, to_hashes, to_matrix
 from oddflow.features.roles import Role, Roles
-from oddflow.features.timestamps import AmbiguousDateError, TimeFormat, detect_time_format
+from oddflow.features.timestamps import SECOND, AmbiguousDateError, TimeFormat, detect_time_format, time_of_day
 from oddflow.settings import Settings, require_known
 
 _ORDERED = 0.8  # The share of steps in time that go one way.
@@ -18,31 +18,45 @@ _REGULAR = 0.8
 _LINKED = 0.3  # The rank correlation of consecutive values; by chance it stays below 0.25 in 256 records.
 _WANDERING = 0.8
 _LEAST_UNTIMED_RECORDS = 64
+_DAY = 86_400 * SECOND
 _KEY_MIXER = np.uint64(0x9E3779B97F4A7C15)
 
 
 @dataclass(frozen=True)
+class Clock:
+    """Where records keep their time: in one column, or in one for the date and one for the time of day."""
+
+    columns: list[str]
+    format: TimeFormat
+    doubt: AmbiguousDateError | None = None
+
+    def read(self, fields: pa.Table) -> Ints:
+        times = self.format.parse(column_or_nulls(fields, self.columns[0]))
+        for name in self.columns[1:]:
+            hours = time_of_day(column_or_nulls(fields, name))
+            times = np.where((times == NO_TIME) | (hours == NO_TIME), NO_TIME, times + hours)
+        return times
+
+
+@dataclass(frozen=True)
 class Feed:
-    time: str | None
-    time_format: TimeFormat | None
+    clock: Clock | None
     direction: int
     """-1 if the newest records come first, and 0 if there are no times."""
     keys: list[str]
     may_be_table: bool
     """No column follows its own past, so the records may as well be unrelated events."""
 
+    @property
+    def time(self) -> str | None:
+        return self.clock.columns[0] if self.clock else None
+
+    @property
+    def columns(self) -> list[str]:
+        return [*(self.clock.columns if self.clock else []), *self.keys]
+
     def times(self, fields: pa.Table) -> Ints:
-        if self.time is None or self.time_format is None:
-            return np.full(len(fields), NO_TIME)
-        return self.time_format.parse(column_or_nulls(fields, self.time))
-
-
-@dataclass(frozen=True)
-class _Clock:
-    name: str
-    format: TimeFormat
-    times: Ints
-    doubt: AmbiguousDateError | None
+        return self.clock.read(fields) if self.clock else np.full(len(fields), NO_TIME)
 
 
 def key_hashes(fields: pa.Table, keys: list[str]) -> Hashes:
@@ -61,8 +75,8 @@ def infer_feed(settings: Settings, warm_up: pa.Table, roles: Roles) -> Feed | No
         return None
     clock, direction = _best_clock(settings, warm_up, roles, key_hashes(warm_up, keys))
     if clock and not keys:
-        keys = _evident_key(warm_up, roles, clock.times)
-    taken = [*keys, *([clock.name] if clock else [])]
+        keys = _evident_key(warm_up, roles, clock)
+    taken = [*keys, *(clock.columns if clock else [])]
     present = set(warm_up.column_names) - set(taken)
     names = [name for name in roles.named(Role.NUMBER, Role.COUNTER) if name in present]
     numbers = dict(zip(names, to_matrix(warm_up, names), strict=True))
@@ -82,19 +96,19 @@ def infer_feed(settings: Settings, warm_up: pa.Table, roles: Roles) -> Feed | No
             return None
         if any(_is_sorted(numbers[name]) for name in measured):
             return None
-    elif not (keys or linked or np.mean(np.diff(clock.times) != 0) > 0.5):
+    elif not (keys or linked or np.mean(np.diff(clock.read(warm_up)) != 0) > 0.5):
         return None  # Such as orders that carry only their date.
     if clock and clock.doubt:
         raise clock.doubt
 
     roles.by_column |= dict.fromkeys(readings, Role.NUMBER) | dict.fromkeys(keys, Role.KEY)
     if clock:
-        roles.by_column[clock.name] = Role.TIMESTAMP
+        roles.by_column |= dict.fromkeys(clock.columns, Role.TIMESTAMP)
     may_be_table = not keys and not linked and len(roles.modelled) > 1
-    return Feed(clock.name if clock else None, clock.format if clock else None, direction, keys, may_be_table)
+    return Feed(clock, direction, keys, may_be_table)
 
 
-def _best_clock(settings: Settings, warm_up: pa.Table, roles: Roles, keys: Hashes) -> tuple[_Clock | None, int]:
+def _best_clock(settings: Settings, warm_up: pa.Table, roles: Roles, keys: Hashes) -> tuple[Clock | None, int]:
     """Return the column of times that is best in order, and its direction."""
     if settings.time:
         names = [settings.time]
@@ -109,9 +123,10 @@ def _best_clock(settings: Settings, warm_up: pa.Table, roles: Roles, keys: Hashe
                 example = next(iter(warm_up[name].drop_null().to_pylist()), "")
                 raise UsageError(f"--time {name}: {str(example)[:60]!r} is not a time in a known spelling")
             continue
-        steps = _steps(clock.times, keys)
+        times = clock.read(warm_up)
+        steps = _steps(times, keys)
         if not steps.any():
-            steps = _steps(clock.times, np.zeros_like(keys))
+            steps = _steps(times, np.zeros_like(keys))
         forward, backward = int(np.sum(steps > 0)), int(np.sum(steps < 0))
         ordered = max(forward, backward) >= _ORDERED * (forward + backward)
         merit = (ordered, abs(forward - backward) + 1.0)
@@ -120,13 +135,23 @@ def _best_clock(settings: Settings, warm_up: pa.Table, roles: Roles, keys: Hashe
     return best, best_direction
 
 
-def _clock(name: str, warm_up: pa.Table, settings: Settings) -> _Clock | None:
+def _clock(name: str, warm_up: pa.Table, settings: Settings) -> Clock | None:
     doubt, declared = None, bool(settings.time)
     try:
         spelling = detect_time_format(name, warm_up[name], declared=declared, date_order=settings.date_order)
     except AmbiguousDateError as error:  # Either reading shows whether the column matters at all.
         doubt, spelling = error, detect_time_format(name, warm_up[name], date_order="dmy")
-    return _Clock(name, spelling, spelling.parse(warm_up[name]), doubt) if spelling else None
+    if spelling is None:
+        return None
+    columns, times = [name], spelling.parse(warm_up[name])
+    if not (times[times != NO_TIME] % _DAY).any():
+        spelled = (field.name for field in warm_up.schema if not is_numeric(field.type))
+        columns += [other for other in spelled if _holds_times_of_day(warm_up[other])][:1]
+    return Clock(columns, spelling, doubt)
+
+
+def _holds_times_of_day(column: pa.ChunkedArray) -> bool:
+    return ":" in str(column[0]) and bool(np.mean(time_of_day(column) != NO_TIME) > _REGULAR)
 
 
 def _steps(times: Ints, keys: Hashes) -> Doubles:
@@ -137,9 +162,10 @@ def _steps(times: Ints, keys: Hashes) -> Doubles:
     return steps
 
 
-def _evident_key(warm_up: pa.Table, roles: Roles, times: Ints) -> list[str]:
+def _evident_key(warm_up: pa.Table, roles: Roles, clock: Clock) -> list[str]:
     """Return the column whose values each report at a steady pace, if there is one."""
-    for name in filter(warm_up.column_names.__contains__, roles.named(Role.CATEGORY, Role.ID, Role.KEY)):
+    times, present = clock.read(warm_up), set(warm_up.column_names) - set(clock.columns)
+    for name in filter(present.__contains__, roles.named(Role.CATEGORY, Role.ID, Role.KEY)):
         hashes = key_hashes(warm_up, [name])
         steps = np.abs(_steps(times, hashes))
         takes_turns = np.mean(hashes[1:] != hashes[:-1]) > _REGULAR
@@ -151,7 +177,7 @@ def _evident_key(warm_up: pa.Table, roles: Roles, times: Ints) -> list[str]:
 
 
 def _link(values: Doubles) -> float:
-    """Return the correlation between the ranks of consecutive values, less what chance gives in few records."""
+    """Return the correlation between the ranks of consecutive values."""
     values = values[~np.isnan(values)]
     ordered = np.sort(values)
     if len(values) < 3 or ordered[0] == ordered[-1]:

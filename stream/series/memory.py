@@ -34,7 +34,7 @@ class PerKey(Stateful):
 
     def reserve(self, keys: int) -> None:
         if min(keys, self._most_keys) * self._width > self.planes.shape[1]:
-            size = min(keys + keys // 4, self._most_keys) * self._width
+            size = min(keys + keys // 2, self._most_keys) * self._width
             self._fill(self.planes.view(np.uint8), size)
 
     def forget(self, slots: Ints) -> None:

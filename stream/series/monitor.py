@@ -28,7 +28,7 @@ class Monitor(Stateful):
         self._cells["least_fall"], self._cells["least_rise"] = least_changes.T
         self._cells["discount"] = _DISCOUNT * math.log10(width)
         self._work = relations.work_space(width)
-        self._blank = np.zeros(2, views.SERIES)
+        self._blank = np.zeros(1, views.SERIES)
         self.memories = {
             "series": PerKey(views.SERIES, width),
             "days": PerKey(calendar.HOUR_OF_DAY, width, calendar.DAY_HOURS),
@@ -91,7 +91,7 @@ def _judge(
             cell.rarity, cell.teller, cell.miss = 0.0, View.VALUE.value, math.nan
             cell.stands_out = cell.off_curve = False
             if readings.prepare(cell, state.readings, values[column, row]):
-                _start_over(states, days, weeks, first + column, blank, keep_readings=True)
+                _start_over(states, days, weeks, first + column, blank)
                 cell.value = math.nan
         if width > 1:
             relations.check_relations(cells, arrival.slot, progress, regressions, covariances, work)
@@ -113,7 +113,8 @@ def _judge(
                     views.view_shape(cell, state, histories[series], tempers)
                 if views.view_level(cell, state, patiences):
                     if views.is_on_new_scale(state):
-                        _start_over(states, days, weeks, series, blank, keep_readings=False)
+                        _start_over(states, days, weeks, series, blank)
+                        readings.reopen(state.readings)
                     elif calendar.is_young(state.calendar):
                         calendar.forget(state.calendar, days, weeks, series)
                         state.day_level.count = 0
@@ -128,13 +129,10 @@ def _judge(
 
 
 @helper
-def _start_over(
-    states: Records, days: Records, weeks: Records, series: int, blank: Records, keep_readings: bool
-) -> None:
-    if keep_readings:
-        blank[0].readings = states[series].readings
+def _start_over(states: Records, days: Records, weeks: Records, series: int, blank: Records) -> None:
+    """Forget all about a series but how to read it."""
+    blank[0].readings = states[series].readings
     states[series] = blank[0]
-    blank[0].readings = blank[1].readings
     calendar.forget(states[series].calendar, days, weeks, series)
 
 

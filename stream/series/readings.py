@@ -54,6 +54,12 @@ def prepare(cell: Record, state: Record, reading: float) -> bool:
 
 
 @helper
+def reopen(state: Record) -> None:
+    """Take a new origin from the next readings."""
+    state.count = state.rises = state.falls = 0.0
+
+
+@helper
 def _step(state: Record, reading: float, restarted: bool, learns: bool) -> None:
     state.count = min(state.count + learns, _MEMORY)
     if reading == state.last:

@@ -50,7 +50,7 @@ class SeriesScorer(Scorer):
         as_table = roles.named(Role.CATEGORY, Role.BOOLEAN)
         if feed.may_be_table or settings.detector:
             as_table = [name for name in roles.modelled if name not in settings.series.columns]
-        self._used = [name for name in (feed.time, *feed.keys, *roles.modelled) if name is not None]
+        self._used = list(dict.fromkeys(feed.columns + roles.modelled))
         table_roles = Roles({name: roles.by_column[name] for name in as_table})
         self.table = TableScorer(settings, warm_up, table_roles) if as_table else None
 
@@ -59,7 +59,7 @@ class SeriesScorer(Scorer):
         values = to_matrix(fields, self._numbers)
         self.bad_cells += int(np.count_nonzero(np.isnan(values)))
         self.bad_times += int(np.count_nonzero(times == NO_TIME))
-        observation = KeyedObservation([], times if self._feed.time else None)
+        observation = KeyedObservation([], times if self._feed.clock else None)
         if self._feed.keys:
             observation.keys, observation.name_keys = hashes, partial(self._key_names, fields)
         if not len(fields):
@@ -97,15 +97,16 @@ class SeriesScorer(Scorer):
     def describe(self) -> list[str]:
         feed = self._feed
         order = "the order of the records"
-        if feed.time_format:
-            order = f"{feed.time} ({feed.time_format.spelling}{', newest first' if feed.direction < 0 else ''})"
-        lines = [f"time: {order}"]
+        if feed.clock:
+            order = f"{' and '.join(feed.clock.columns)} ({feed.clock.format.spelling})"
+            order += ", newest first" * (feed.direction < 0)
+        lines = [f"followed in time by: {order}"]
         if feed.keys:
             lines.append(f"keys: {len(self.keys):,} by {listed(feed.keys)}")
             if self.keys.evicted:
                 lines[-1] += f"; {self.keys.evicted:,} idle ones evicted at the limit of {self.keys.capacity:,}"
         counts = {
-            "records without a readable time": self.bad_times if feed.time else 0,
+            "records without a readable time": self.bad_times if feed.clock else 0,
             "records that came after a later one of their key": self.late,
             "cells without a finite number, left out of their records' scores": self.bad_cells,
         }

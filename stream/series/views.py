@@ -86,9 +86,10 @@ def view_calendar(cell: Record, state: Record, tempers: Records, patiences: Reco
         return
     if not is_held:
         rate(cell, View.HOUR.value, state.hours, tempers[View.HOUR.value], miss / width, 0.0, width, _HOUR_GRAIN)
-        state.swell += (min(max(miss / width, -_SWELL_CLIP), _SWELL_CLIP) - state.swell) / _SWELL_SPAN
-        heading = extremes.beyond_all(state.swells, state.swell) if abs(state.swell) > _LEAST_SWELL else math.nan
-        rate(cell, View.SWELL.value, state.swells, tempers[View.SWELL.value], state.swell, heading, width, _HOUR_GRAIN)
+        swell = state.swell + (min(max(miss / width, -_SWELL_CLIP), _SWELL_CLIP) - state.swell) / _SWELL_SPAN
+        state.swell = swell
+        heading = extremes.beyond_all(state.swells, swell) if abs(swell) > _LEAST_SWELL else math.nan
+        rate(cell, View.SWELL.value, state.swells, tempers[View.SWELL.value], swell, heading, width, _HOUR_GRAIN)
     if is_seasonal:
         rarity = track(cell, level, patiences[View.DAY_SHIFT.value], miss / width, _DAY_RESOLUTION)
         _offer_shift(cell, View.DAY_SHIFT.value, level, rarity, miss / width, width)

@@ -1,11 +1,15 @@
 """Made-up sensor feeds, and what the default model says about them."""
 
+import io
 from dataclasses import dataclass
 
 import numpy as np
 import pyarrow as pa
 from scipy.signal import lfilter
 from support import started_model
+
+from oddflow.archive import read_archive, write_archive
+from oddflow.model import Model
 
 MONDAY = np.datetime64("2024-03-04T00:00:00")
 HOUR, DAY = 3600, 86_400
@@ -77,3 +81,10 @@ def judge(table, rows=None, *, model=None, between=lambda model: model, **settin
     model.incidents.finish()
     events += model.incidents.events().to_pylist()
     return Outcome(pa.concat_tables(parts), events, "\n".join(model.describe()))
+
+
+def restarted(model):
+    write_archive(file := io.BytesIO(), "test", model.state())
+    fresh = Model(model.settings)
+    fresh.restore(read_archive(file, "test", "state"))
+    return fresh

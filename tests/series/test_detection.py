@@ -203,7 +203,23 @@ def test_few_flags_on_heavy_tails(draw):
     assert judge(feed(draw(np.random.default_rng(0), 30_000), 1)).flags.mean() <= 0.001
 
 
+@seeds
+def test_quiet_on_a_machine_that_warms_up(seed):
+    """Its sensors are like those of a real pump: drifting, coarse, cyclic or noisy."""
+    warmth = 1 - np.exp(-STEPS / 3000)
+    sensors = {
+        "vibration": 0.2 + 0.015 * warmth + wander(seed, 0.995) / 8000 + noise(seed + 10) / 700,
+        "pressure": 0.33 * (0.8 * noise(seed + 20)).round(),
+        "motor": 91 - 2 * warmth + sine(70) / 4 + noise(seed + 30) / 15,
+        "water": (27 + 2.5 * warmth + wander(seed + 40, 0.99) / 500).round(3),
+        "flow": (122 + 5 * warmth + wander(seed + 50, 0.98) / 10 + noise(seed + 60) / 3).round(),
+    }
+    outcome = judge(feed(sensors, 1))
+    assert len(outcome.incidents) <= 3
+    assert outcome.flags.mean() <= 0.03
+
+
 def test_random_walks_without_a_time_are_followed_in_order():
     outcome = judge(pa.table({name: wander(ord(name), 1, 30_000) for name in "abc"}))
-    assert "time: the order of the records" in outcome.summary
+    assert "in time by: the order of the records" in outcome.summary
     assert outcome.flags.mean() < 0.005

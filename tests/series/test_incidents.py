@@ -88,3 +88,12 @@ def test_a_plain_observation_needs_no_time_or_key():
     incidents = Incidents()
     assert incidents.observe(Observation([]), np.array([9.0]), np.array([0]), ["outlier"], ["odd"]).tolist() == [1]
     assert incidents.open_count == 1
+
+
+@pytest.mark.parametrize("step", [1, 13])
+def test_an_incident_whose_key_never_returns_is_closed(step, monkeypatch):
+    monkeypatch.setattr("oddflow.incidents._ABANDONED_AFTER_RECORDS", 50)
+    scores, keys = scores_with(dict.fromkeys([*range(20), 150], 5)), np.arange(200, dtype=np.uint64)
+    _, events = run(scores, keys, step=step)
+    assert [event["event"] for event in events] == ["open"] * 20 + ["close"] * 20 + ["open", "close"]
+    assert events == run(scores, keys)[1]

@@ -1,15 +1,11 @@
 """Scores and events depend on the records before them, and on no cut or restart. A frozen model learns nothing."""
 
-import io
-
 import numpy as np
 import pytest
-from series.feeds import changed, daily, feed, fleet, judge, noise, wander
+from series.feeds import changed, daily, feed, fleet, judge, noise, restarted, wander
 from support import started_model
 
-from oddflow.archive import read_archive, write_archive
 from oddflow.fixed_share import histogram
-from oddflow.model import Model
 
 
 def eventful():
@@ -26,13 +22,6 @@ def eventful():
     names = np.where((rows % 41 == 0) & (rows > 300), rows.astype(str), table["device"].to_numpy())
     twin = changed(2 * table["value"].to_numpy() + noise(1, len(rows)) / 10, np.s_[5000:5200], by=5)
     return table.set_column(1, "device", [names]).append_column("twin", [twin])
-
-
-def restarted(model):
-    write_archive(file := io.BytesIO(), "test", model.state())
-    fresh = Model(model.settings)
-    fresh.restore(read_archive(file, "test", "state"))
-    return fresh
 
 
 CASES = {

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pytest
-from series.feeds import HOUR, ROWS, changed, daily, feed, judge, noise, wander
+from series.feeds import HOUR, ROWS, changed, daily, feed, judge, noise, restarted, wander
 from sklearn.metrics import roc_auc_score
 
 from oddflow.errors import UsageError
@@ -25,6 +25,11 @@ def test_a_spelling_changes_no_score(layout):
     assert judge(spelled(layout)).verdicts.equals(judge(feed(SPIKED, 300)).verdicts)
 
 
+def test_a_date_and_a_time_of_day_in_two_columns():
+    table = spelled("%d.%m.%Y").append_column("clock", spelled("%H:%M")["when"])
+    assert judge(table, 1000, between=restarted).verdicts.equals(judge(feed(SPIKED, 300)).verdicts)
+
+
 def test_an_ambiguous_date_gets_a_message():
     with pytest.raises(UsageError, match="--date-order dmy"):
         judge(spelled("%d/%m/%Y %H:%M"))
@@ -34,11 +39,11 @@ def test_an_ambiguous_date_gets_a_message():
 def test_the_time_is_the_column_that_is_in_order():
     table = feed(SPIKED, 300)
     table = table.add_column(0, "installed", table["time"].take(np.random.default_rng(0).permutation(ROWS)))
-    assert "time: time (" in judge(table).summary
+    assert "in time by: time (" in judge(table).summary
 
 
 def test_chosen_columns_keep_the_time():
-    assert "time: time (" in judge(feed(SPIKED, 300), columns=["value"]).summary
+    assert "in time by: time (" in judge(feed(SPIKED, 300), columns=["value"]).summary
 
 
 def test_newest_first():
@@ -103,4 +108,4 @@ def test_unrelated_events_are_ranked_as_well_with_a_timestamp(steps):
     ids=["times in no order", "dates alone", "sorted", "sorted with a follower", "one column wanders"],
 )
 def test_these_are_tables(table):
-    assert "time: " not in judge(table).summary
+    assert "in time by" not in judge(table).summary

@@ -32,6 +32,11 @@ def read(cells, name="column", **options):
         "%a, %d %b %Y %H:%M:%S GMT",
         "%B %d, %Y %I:%M:%S %p",
         "%a %b %d %H:%M:%S %Y",
+        "%Y-%m-%d %H:%M:%S +0000 UTC",
+        "%Y-%m-%d %H:%M:%S CEST",
+        "%Y-%m-%dT%H:%M:%S+00:00[Europe/London]",
+        "%d. %b %Y %Hh%M:%S",
+        "%Y年%m月%d日 %H:%M:%S",
         "%Y%m%dT%H%M%SZ",
         "%Y%m%d%H%M%S",
     ],
@@ -78,3 +83,17 @@ def test_other_columns_are_not_times(cells):
 
 def test_a_declared_column_may_count_seconds_from_any_start():
     assert read([0.0, 0.5, 1.0], declared=True).tolist() == [0, 5 * 10**8, 10**9]
+
+
+@pytest.mark.parametrize("layout", ["%Y-%m-%dT%H:%M:%S.%f+01:00", "%d.%m.%Y %H:%M", "%a, %d %b %y %I:%M %p", "%s.%f"])
+def test_damaged_cells_are_read_the_same_alone_and_among_others(layout):
+    random = np.random.default_rng(0)
+    cells = [moment.strftime(layout) for moment in MOMENTS]
+    spelling = detect_time_format("time", pa.chunked_array([cells]))
+    damaged = []
+    for cell in cells * 3:
+        place, cut = random.integers(len(cell)), random.integers(3)
+        damaged.append(cell[:place] + random.choice([*"0139-+:.,/ TZe\0٣", "", "9" * 30]) + cell[place + cut :])
+    together = spelling.parse(pa.chunked_array([damaged]))
+    assert together.tolist() == [spelling.parse(pa.array([cell]))[0] for cell in damaged]
+    assert all(format_time(time) for time in together[together != NO_TIME].tolist())
