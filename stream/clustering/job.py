@@ -20,7 +20,7 @@ from oddflow.clustering.shortlist import Shortlist
 from oddflow.clustering.space import Space
 from oddflow.connectors.block import Block
 from oddflow.connectors.inputs import Inputs
-from oddflow.connectors.listing import is_among
+from oddflow.connectors.locations import shown
 from oddflow.connectors.outputs import Sink, open_sink
 from oddflow.connectors.rejects import Rejects
 from oddflow.detectors.partition import NOISE
@@ -117,9 +117,8 @@ class ClusterJob:
 
             check_target(settings.report, self.inputs.files)
         for path in filter(None, (own.representatives, own.label_next)):
-            file = Path(path).expanduser()
-            if file.is_file() and not is_among(file, self.inputs.files) and holds_labels(file):
-                raise UsageError(f"{path} holds labels, which would be lost; name another file")
+            if holds_labels(path):
+                raise UsageError(f"{shown(path)} holds labels, which would be lost; name another file")
 
     def _open(self, path: str | None, to: str | None = None) -> Sink:
         return open_sink(path, to=to, inputs=[*self.inputs.files, *(given.file for given in self._labels)], ranked=True)

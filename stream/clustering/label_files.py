@@ -7,7 +7,9 @@ from typing import NamedTuple
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from oddflow.connectors.destination import is_stream, target_of
 from oddflow.connectors.inputs import Inputs
+from oddflow.connectors.locations import Location, shown
 from oddflow.connectors.rejects import Rejects
 from oddflow.errors import OddflowError, UsageError
 from oddflow.features.cells import column_or_nulls, to_text
@@ -19,7 +21,7 @@ _MOST_LABELS = 20_000
 
 
 class Labelled(NamedTuple):
-    file: Path
+    file: Location
     column: str
     records: pa.Table
     labels: pa.Array
@@ -33,17 +35,19 @@ def read_labels(path: str, true_column: str | None) -> Labelled:
         for block in inputs:
             parts.append(block.fields.filter(pc.not_equal(_labels(block.fields, column), "")))
             if sum(map(len, parts)) > _MOST_LABELS:
-                raise UsageError(f"{path} has more labels than the limit of {_MOST_LABELS:,}")
+                raise UsageError(f"{shown(path)} has more labels than the limit of {_MOST_LABELS:,}")
         if rejects.count:
             raise OddflowError(f"cannot read all labels: {rejects.describe()[1].strip()}")
         if len(records := joined(parts)):
             return Labelled(inputs.files[0], column, records, _labels(records, column).combine_chunks())
-    raise OddflowError(f"{path} has no labels; write them in its column {LABEL_COLUMN}")
+    raise OddflowError(f"{shown(path)} has no labels; write them in its column {LABEL_COLUMN}")
 
 
-def holds_labels(file: Path) -> bool:
-    inputs = Inputs([str(file)], format=None, chunk_rows=None, rejects=Rejects(Path(os.devnull)))
+def holds_labels(path: str) -> bool:
+    if is_stream(target_of(path)):
+        return False
     try:
+        inputs = Inputs([path], format=None, chunk_rows=None, rejects=Rejects(Path(os.devnull)))
         return any(pc.any(pc.not_equal(_labels(block.fields, LABEL_COLUMN), "")).as_py() for block in inputs)
     except OddflowError:
         return False

@@ -1,7 +1,6 @@
 """Spread the labels that a person gave to a few records, and find the records whose label is least certain."""
 
 from collections.abc import Sequence
-from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
@@ -9,6 +8,7 @@ import pyarrow as pa
 from oddflow.arrays import Floats, Ints
 from oddflow.clustering.clustering import NO_VALUES, Clustering, Placed
 from oddflow.clustering.label_files import Labelled
+from oddflow.connectors.locations import Location
 from oddflow.detectors.distances import centre_distances
 from oddflow.errors import OddflowError
 from oddflow.features.cells import to_numbers
@@ -71,7 +71,7 @@ def margin(nearest: Floats, rival: Floats) -> Floats:
     return 1 - np.divide(nearest, rival, out=np.ones_like(nearest), where=rival > 0)
 
 
-def _placed_labels(clustering: Clustering, labelled: pa.Table, file: Path) -> Placed:
+def _placed_labels(clustering: Clustering, labelled: pa.Table, file: Location) -> Placed:
     """Records are placed by their values, so labels outlive the clusters' numbers. A bare number means the centre."""
     placed = clustering.place(labelled)
     if (placed.members != NO_VALUES).all():

@@ -1,7 +1,6 @@
 """What was found, for a person: lines of text, small tables and the report's charts."""
 
 from collections.abc import Sequence
-from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
@@ -11,6 +10,7 @@ from oddflow.clustering.clustering import Clustering
 from oddflow.clustering.methods import SILHOUETTE_ROWS
 from oddflow.connectors.columnar import to_block
 from oddflow.connectors.columns import unique_names
+from oddflow.connectors.locations import Location
 from oddflow.detectors.partition import NOISE, Quality, silhouettes
 from oddflow.loop import ScoredBlock
 
@@ -46,7 +46,7 @@ def centres_table(clustering: Clustering, sizes: Ints) -> ScoredBlock:
 
 
 def draw_report(
-    path: str, method: str, clustering: Clustering, sizes: Ints, records: int, files: Sequence[Path]
+    path: str, method: str, clustering: Clustering, sizes: Ints, records: int, files: Sequence[Location]
 ) -> None:
     from oddflow.report.clusters import Candidate, ClusterCharts, write_cluster_report
 

@@ -36,7 +36,7 @@ class CenterProximity(NeighbourDetector):
     """An edge weighs 1 minus its length, scaled from 0 to the sample's diameter; or the cosine of the raw rows."""
     iterations: Annotated[int, Meta(ge=1, le=_MOST_ITERATIONS)] | None = None
     """Default: until no center-proximity changes by more than `tolerance`."""
-    tolerance: Share = 1e-3
+    tolerance: Share = 1e-4
     """Clusters settle fast. Far smaller changes are leaks between them, which wear away their own yardsticks."""
     label: bool = False
     """Add the column anomaly_label: normal, fringe, micro-cluster or outlier."""
