@@ -7,7 +7,7 @@ import pyarrow.parquet as pq
 from harness import ODDFLOW, Bench, main, print_table
 from tables import numbers
 
-_CAP_MEGABYTES = 600
+_CAP_MEGABYTES = 400
 _PIECE_ROWS = 1_000_000
 
 
@@ -30,17 +30,13 @@ def huge(bench: Bench, suffix: str) -> tuple[Path, int]:
 
 
 def run(bench: Bench) -> None:
-    if bench.wants(case := "Cluster"):
-        piece, copies = numbers(bench, 4 * _PIECE_ROWS), bench.size(30)
-        score, rows = [ODDFLOW, "score", *[piece] * copies, "-o"], copies * 4 * _PIECE_ROWS
-        parts = bench.folder / "parts.parquet"
-        bench.time([ODDFLOW, "score", numbers(bench, 1000), "-o", parts, "--workers", "1"], 1)  # Compiles kernels.
-        contenders = {
-            "--workers 2": [*score, parts, "--workers", "2"],
-            "--workers 1": [*score, parts, "--workers", "1"],
-            "--two-pass": [*score, bench.folder / "out.parquet", "--two-pass"],
-        }
-        bench.compare(case, {name: (command, rows) for name, command in contenders.items()})
+    for kept, options, copies in (("all records", [], 30), ("anomalies", ["--only-anomalies"], 40)):
+        if bench.wants(case := f"Cluster, writing {kept}"):
+            files = [numbers(bench, 4 * _PIECE_ROWS)] * bench.size(copies)
+            score = [ODDFLOW, "score", *options, "-o", bench.folder / "parts.parquet", "--workers"]
+            bench.time([*score, "1", numbers(bench, 1000)], 1)  # Compiles kernels.
+            rows = len(files) * 4 * _PIECE_ROWS
+            bench.compare(case, {f"--workers {count}": ([*score, count, *files], rows) for count in "21"})
 
     if bench.wants(case := f"Under a memory cap of {_CAP_MEGABYTES} MB"):
         results = []
@@ -49,9 +45,9 @@ def run(bench: Bench) -> None:
             target = bench.folder / f"out.{suffix}"
             bench.time([ODDFLOW, "score", numbers(bench, 1000, 12, suffix), "-o", target], 1)
             timing = bench.time(["prlimit", f"--data={_CAP_MEGABYTES * 10**6}", ODDFLOW, "score", source, "-o", target])
-            figures = f"{source.stat().st_size / 1e6:,.0f}", f"{rows:,}", f"{timing.seconds:.0f}"
+            figures = f"{source.stat().st_size / 1e6:,.0f}", f"{rows:,}"
             results.append((suffix, *figures, f"{timing.peak_megabytes:.0f}"))
-        print_table(case, ("Format", "MB", "Records", "Seconds", "Peak MB"), results)
+        print_table(case, ("Format", "MB", "Records", "Peak MB"), results)
 
 
 if __name__ == "__main__":

@@ -20,8 +20,6 @@ from oddflow.connectors.rejects import Rejects
 from oddflow.connectors.small_files import read_together, run_length
 from oddflow.errors import OddflowError, UsageError
 
-__all__ = ["Inputs", "is_among"]
-
 _MOST_JOINED = 256
 _KINDS_SHOWN = 5
 

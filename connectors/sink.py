@@ -4,13 +4,14 @@ import contextlib
 import os
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from typing import Any, Self
+from typing import Self
 
 import pyarrow as pa
 
 from oddflow.connectors.block import Block
 from oddflow.connectors.destination import Destination, explained
 from oddflow.connectors.encoders import encode_jsonl
+from oddflow.connectors.locations import Location
 from oddflow.connectors.marks import Position
 from oddflow.connectors.terminal import TextEncoder
 from oddflow.errors import OddflowError
@@ -117,7 +118,7 @@ class JsonLinesSink(LineSink):
 
 
 class TextSink(LineSink):
-    def __init__(self, destination: Destination, inputs: Sequence[Any], ranked: bool) -> None:
+    def __init__(self, destination: Destination, inputs: Sequence[Location], ranked: bool) -> None:
         super().__init__(destination)
         stream = destination.stream
         width = os.get_terminal_size(stream.fileno()).columns if stream and stream.isatty() else None

@@ -13,6 +13,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
+from oddflow.connectors.columnar import read_tables
 from oddflow.errors import OddflowError
 from oddflow.fit_job import FitJob
 from oddflow.model_file import load_model
@@ -79,7 +80,7 @@ def test_damaged_input_gives_valid_output_or_an_error(files, suffix):
 def test_damaged_text_is_cut_alike_in_any_pieces(files, suffix):
     def outcome(data, size):
         try:
-            reading = files.feed(data, size, suffix.replace("jsonl", "json").replace("json", "jsonl"))
+            reading = files.feed(data, size, "jsonl" if suffix == "json" else suffix)
         except OddflowError as error:
             return str(error)
         return reading.places, sorted(map(str, reading.rejected))
@@ -100,6 +101,14 @@ def test_blocks_fit_the_decoded_size_of_a_dictionary(files, save):
 
     assert max(block.fields.nbytes for block in blocks(np.zeros(2000, np.int32), ["x" * 50_000])) < 4 << 20
     assert len(blocks(np.arange(100_000), [f"{n:040}" for n in range(100_000)])) < 10
+
+
+def test_one_huge_row_group_is_not_held_whole(files):
+    values = np.random.default_rng(0).normal(size=(4, 2_000_000))
+    path = files.save("a.parquet", parquet(pa.table(list(values), list("abcd")), row_group_size=values.size))
+    before = pa.total_allocated_bytes()
+    peak = max(pa.total_allocated_bytes() for _ in read_tables(path, "parquet"))
+    assert peak - before < values.nbytes / 4
 
 
 def test_a_name_past_the_limit_costs_its_record(files):

@@ -1,6 +1,7 @@
 import gzip
 import json
 import zipfile
+from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
@@ -124,12 +125,14 @@ def test_other_file_systems(tmp_path):
     assert len(records(str(tmp_path / "out.csv"))) == len(VALUES)
 
 
-def test_fit_and_score_without_a_local_file(store, tmp_path):
+def test_fit_score_and_report_without_a_local_file(store, tmp_path):
     store.put("in.csv", CSV + b"1,2,3\n99,0\n")
     said = run("fit", store.signed("in.csv"), "-o", store.signed("m.model"), cwd=tmp_path).stderr
     assert f"kept in {store.url('m.model.rejected.jsonl')}" in said
     scoring = ("score", store.signed("in.csv"), "--model", store.signed("m.model"))
-    done = run(*scoring, "--top", 1, "--to", "text", "--rejects", tmp_path / "kept")
-    assert "a=99" in done.stdout
-    said += done.stdout + done.stderr + (tmp_path / "kept").read_text() + store.get("m.model.rejected.jsonl").decode()
-    assert not any(secret in said for secret in store.secrets)
+    said += run(*scoring, "-o", store.signed("s.csv"), "--state", "s", cwd=tmp_path).stderr
+    said += run("report", store.signed("s.csv"), "-o", store.signed("a.html"), cwd=tmp_path).stderr
+    assert b"a=99" in store.get("s.csv")
+    assert store.get("a.html").lower().startswith(b"<!doctype html")
+    kept = [*map(store.get, ("a.html", "s.csv.rejected.jsonl")), *map(Path.read_bytes, (tmp_path / "s").iterdir())]
+    assert not any(secret.encode() in text for secret in store.secrets for text in [said.encode(), *kept])
