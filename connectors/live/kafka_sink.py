@@ -32,9 +32,9 @@ class KafkaSink(TopicSink):
         except KafkaException as error:
             raise self._refused(error.args[0]) from error
 
-    def _is_confirmed(self, seconds: float) -> bool:
+    def _is_confirmed(self, seconds: float, all_but: int) -> bool:
         try:
-            return not self._producer.flush(seconds)
+            return (all_but > 0 and len(self._producer) <= all_but) or not self._producer.flush(seconds)
         except KafkaException as error:
             raise self._refused(error.args[0]) from error
 

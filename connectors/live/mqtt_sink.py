@@ -1,8 +1,10 @@
 """Publishes records at QoS 1."""
 
 import secrets
+import socket
 import sys
 import threading
+from typing import Any
 
 from paho.mqtt.client import Client
 from paho.mqtt.reasoncodes import ReasonCode
@@ -16,7 +18,8 @@ from oddflow.errors import OddflowError, UsageError
 class MqttSink(TopicSink):
     """paho's own thread keeps the connection, and after a break sends again what was not confirmed."""
 
-    most_unconfirmed = 1000
+    # paho's own window. It would queue any more, and after a break in mid-burst it can strand some behind that queue.
+    most_unconfirmed = 20
 
     def __init__(self, address: Address, options: BrokerOptions, stopping: threading.Event) -> None:
         if {"+", "#"} & set(address.topic):
@@ -28,6 +31,7 @@ class MqttSink(TopicSink):
         self._client = client = new_client(address, options, client_id, version=options.mqtt_version, durable=False)
         client.on_connect, client.on_connect_fail = self._on_connect, self._on_connect_fail
         client.on_publish = self._on_publish
+        client.on_socket_open = _send_at_once
         client.reconnect_delay_set(1, MOST_BACK_OFF_SECONDS)
         client.connect_async(*address.servers[0], KEEPALIVE_SECONDS)
         client.loop_start()
@@ -39,9 +43,14 @@ class MqttSink(TopicSink):
         self._sent += 1
         self._client.publish(self._address.topic, message, qos=1)
 
-    def _is_confirmed(self, seconds: float) -> bool:
+    def _is_confirmed(self, seconds: float, all_but: int) -> bool:
+        """More is sent only over a connection that stands."""
+
+        def holds() -> bool:
+            return self._sent - self._confirmed <= all_but and (not all_but or self._client.is_connected())
+
         with self._changed:
-            return self._changed.wait_for(lambda: self._confirmed >= self._sent, seconds)
+            return self._changed.wait_for(holds, seconds)
 
     def _on_connect(self, _: Client, __: object, ___: object, reason: ReasonCode, ____: object) -> None:
         self._problem = f"refused ({str(reason).lower()})" if reason.is_failure else "the connection was closed"
@@ -55,5 +64,8 @@ class MqttSink(TopicSink):
             self._failure = OddflowError(f"{self._address}: the broker refused a record ({str(reason).lower()})")
         with self._changed:
             self._confirmed += 1
-            if self._confirmed >= self._sent:
-                self._changed.notify()
+            self._changed.notify()
+
+
+def _send_at_once(_: Client, __: object, connection: Any) -> None:
+    connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)

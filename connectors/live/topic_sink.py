@@ -30,10 +30,12 @@ class TopicSink(Sink):
 
     def write(self, block: Block, added: pa.Table) -> None:
         lines = encode_jsonl(block, added).to_pybytes().split(b"\n")[:-1]
-        for start in range(0, len(lines), self.most_unconfirmed):
-            for line in lines[start : start + self.most_unconfirmed]:
+        half = self.most_unconfirmed // 2
+        for start in range(0, len(lines), half):
+            self._wait(all_but=half)
+            for line in lines[start : start + half]:
                 self._send(line)
-            self._wait()
+        self._wait()
 
     def checkpoint(self, *, final: bool = False) -> Position:
         """There is no position to go back to."""
@@ -46,12 +48,12 @@ class TopicSink(Sink):
     def _send(self, message: bytes) -> None: ...
 
     @abstractmethod
-    def _is_confirmed(self, seconds: float) -> bool:
-        """Wait at most this long for the broker to confirm all that was sent."""
+    def _is_confirmed(self, seconds: float, all_but: int) -> bool:
+        """Wait at most this long for the broker to confirm what was sent, `all_but` so many messages."""
 
-    def _wait(self) -> None:
+    def _wait(self, all_but: int = 0) -> None:
         began, warned = time.monotonic(), False
-        while not self._is_confirmed(0.2) and not self._failure:
+        while not self._is_confirmed(0.2, all_but) and not self._failure:
             if time.monotonic() - began < _PATIENCE_SECONDS:
                 continue
             if self._stopping.is_set():

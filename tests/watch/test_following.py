@@ -48,8 +48,9 @@ class Follower:
 
     def catch_up(self, count):
         """Return the first field of each record, once there are enough and a further look finds no more."""
-        deadline = time.monotonic() + 20
-        while len(self.rows) < count and time.monotonic() < deadline:
+        for _ in range(20_000):
+            if len(self.rows) >= count:
+                break
             self.read()
             time.sleep(0.001)
         self.read()

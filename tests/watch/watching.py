@@ -13,11 +13,12 @@ PATIENCE_SECONDS = 120
 
 
 def wait_for(condition, explain=lambda: ""):
-    deadline = time.monotonic() + PATIENCE_SECONDS
-    while not (result := condition()):
-        assert time.monotonic() < deadline, explain()
+    """Counts looks and not seconds, so that a machine which is suspended for a while fails no test."""
+    for _ in range(100 * PATIENCE_SECONDS):
+        if result := condition():
+            return result
         time.sleep(0.01)
-    return result
+    raise AssertionError(explain())
 
 
 def readings(count, first=0):
