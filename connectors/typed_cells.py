@@ -18,10 +18,10 @@ def typed_records(block: Block) -> pa.Table:
     """A column stays text if a cell is no number, or would lose something as one: `007`, or a 20-digit id."""
     names = block.records.column_names
     columns = zip(names, block.records.columns, strict=True)
-    return pa.table([_typed(whole(cells)) if name in block.numeric else cells for name, cells in columns], names)
+    return pa.table([typed_column(whole(cells)) if name in block.numeric else cells for name, cells in columns], names)
 
 
-def _typed(cells: pa.Array) -> pa.Array:
+def typed_column(cells: pa.Array) -> pa.Array:
     numbers, present = are_json_numbers(cells), cells
     if not numbers.all():
         if pc.is_in(cells.filter(~numbers).drop_null(), pa.array(_NOT_FINITE)).false_count:

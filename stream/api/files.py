@@ -1,23 +1,21 @@
 """Paths in the Python API."""
 
-import contextlib
 import os
 import warnings
 from collections.abc import Sequence
 from typing import Any
 
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from oddflow.connectors.block import Block
+from oddflow.connectors.columns import whole
 from oddflow.connectors.encoders import scored_table
 from oddflow.connectors.inputs import Inputs
 from oddflow.connectors.marks import Position
 from oddflow.connectors.rejects import Rejects
 from oddflow.connectors.sink import Sink
-from oddflow.connectors.spelling import JSON_NUMBER
+from oddflow.connectors.typed_cells import typed_column
 from oddflow.errors import UsageError
-from oddflow.features.cells import has_value
 from oddflow.fitting import fit_model
 from oddflow.job import ScoreJob
 from oddflow.model import Model
@@ -62,14 +60,14 @@ class _JobInMemory(ScoreJob):
 class _MemorySink(Sink):
     def __init__(self) -> None:
         self._parts: list[pa.Table] = []
-        self._numeric: set[str] = set()
+        self._numeric: frozenset[str] | None = None
 
     def __exit__(self, *_: object) -> None:
         pass
 
     def write(self, block: Block, added: pa.Table) -> None:
         self._parts.append(scored_table(block.records, added))
-        self._numeric |= block.numeric
+        self._numeric = block.numeric if self._numeric is None else self._numeric & block.numeric
 
     def checkpoint(self, *, final: bool = False) -> Position:
         return {}
@@ -78,16 +76,8 @@ class _MemorySink(Sink):
         pass
 
     def table(self) -> pa.Table:
-        """A column of a CSV file becomes numbers if all of its cells are plain ones or missing."""
         table = joined(self._parts)
         columns = zip(table.column_names, table.columns, strict=True)
-        return pa.table({name: _typed(column) if name in self._numeric else column for name, column in columns})
-
-
-def _typed(text: pa.ChunkedArray) -> pa.ChunkedArray:
-    cells = pc.if_else(has_value(text), text, None)
-    if pc.all(pc.match_substring_regex(cells, JSON_NUMBER)).as_py():
-        for kind in (pa.int64(), pa.float64()):
-            with contextlib.suppress(pa.ArrowInvalid):
-                return cells.cast(kind)
-    return text
+        return pa.table(
+            {name: typed_column(whole(column)) if name in (self._numeric or ()) else column for name, column in columns}
+        )
