@@ -37,9 +37,10 @@ def score(bench: Bench, source: Path) -> Command:
 
 
 def against_river(bench: Bench, case: str) -> None:
-    rows, fewer = bench.size(2_000_000), bench.size(300_000)
-    river = python("river_per_key.py", feed(bench, fewer, 1000, 4), bench.folder / "river.csv")
-    bench.compare(case, {"oddflow": (score(bench, feed(bench, rows, 1000, 4)), rows), "river": (river, fewer)})
+    """River takes minutes and over a gigabyte to build 1,000 models. It gets 4 keys, so that its scoring is timed."""
+    rows, fewer = bench.size(2_000_000), bench.size(100_000)
+    river = python("river_per_key.py", feed(bench, fewer, 4, 4), bench.folder / "river.csv")
+    bench.compare(case, {"oddflow": (score(bench, feed(bench, rows, 1000, 4)), rows), "river, 4 keys": (river, fewer)})
 
 
 def shapes(bench: Bench, case: str) -> None:

@@ -15,9 +15,9 @@ _LEAST_RECORDS = 12
 _MEMORY = 200
 _CHECKS_PER_RECORD = 4
 
-ARRIVAL = layout(time="i8", slot="i4", pace="f4", step="f4", span="i4", learns="?")
+ARRIVAL = layout(time="i8", record="i8", slot="i4", pace="f4", step="f4", span="i4", learns="?")
 KEY = layout(
-    hash="u8", record="i8", time="i8", clock="f8", deadline="f8",
+    hash="u8", records="i8", record="i8", time="i8", clock="f8", deadline="f8",
     step="f4", wait="f4", wait_spread="f4", longest_wait="f4", count="i4", late="i2", frozen="?",
 )  # fmt: skip
 FEED = layout(records="i8", clock="f8", cursor="i8", slots="i8")
@@ -35,7 +35,8 @@ def follow_arrivals(arrivals: Records, keys: Records, feeds: Records, timings: R
     for row in range(len(arrivals)):
         arrival = arrivals[row]
         key = keys[arrival.slot]
-        feed.records += 1
+        feed.records, key.records = feed.records + 1, key.records + 1
+        arrival.record = key.records
         feed.slots = max(feed.slots, arrival.slot + 1)
         arrival.pace, arrival.learns = 1.0, not key.frozen
         if not timing.direction:

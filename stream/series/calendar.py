@@ -17,9 +17,9 @@ _SPREAD_GAIN = 0.2
 _CLIP = 3.0  # In widths.
 _KNOWN = 2  # An hour is judged after this many days.
 _WEEKLY = 0.8  # The weekly curve is followed where it leaves less than this share of what the daily one misses.
-_REACH = 1.0
-_ODD_DAY = 5.0
-_SEASONAL = 0.5
+_REACH = 0.62  # The share of the way to the next hour that counts as width.
+_ODD_DAY = 5.0  # In typical spreads.
+_SEASONAL = 0.5  # The variance of the curve over that of the readings about it.
 
 CALENDAR = layout(
     hour="i4", count="i4", disturbed="i4", mean="f4", square="f4",  # Of the hour under way.

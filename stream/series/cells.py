@@ -28,6 +28,7 @@ CELL = layout(
     least_fall="f8", least_rise="f8",  # That matter in this column.
     discount="f8",  # The rarity that the best of all columns reaches by chance.
     time="i8",
+    record="i8",  # Of its key.
     pace="f8",  # The time since the key's last record over the usual time: 0 for the same time, negative if late.
     span="i8",  # After this many records a change is the new normal.
     value="f8",  # Less the origin of the series, or the rate of a running total. NaN if there is nothing to judge.
@@ -38,6 +39,7 @@ CELL = layout(
     low="f8", high="f8",  # The usual range, as distances from the value.
     partner="i8",  # The column that this one mostly follows.
     learns="?", is_total="?",
+    is_drawn="?",  # For the sample that tails learn from.
     is_flat="?",  # Mostly the same as the reading before.
     is_sparse="?",  # Mostly zero.
     off_curve="?",  # Flagged by the calendar.

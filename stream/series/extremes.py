@@ -15,28 +15,32 @@ from oddflow.jit import helper
 from oddflow.series.cells import FLAGGED, View, offer, undirected
 from oddflow.series.memory import Record, layout
 
+SAMPLED_ONE_IN = 3
+
+# In records.
+_YOUNG = 1000
+_YOUTH = 30.0
 _MEMORY = 4096
 _PRIOR = 12.0
+_PRECEDENT_DELAY = 8
 # Distances into a tail, in its scales.
+_ORDINARY = 2.0
+_CLIP = 4.5
 _SHOULDER = 5.0
 _FAR = 10.0
-_CLIP = 6.0
+_GLITCH = 200.0
+
 _SHOULDER_WEIGHT = 4.0
 _SHOULDER_PRIOR = 40.0
-_RARE_SHARE = 0.004
-_COMMON_SHARE = 0.012
-_SWINGS = 1.0
-_DOUBT = 1.5
-_YOUTH = 30.0
-_WIDE = 0.8
-_GLITCH = 200.0
-_PRECEDENT_DELAY = 8
-_PRECEDENT_FADE = 0.03
-_MARGIN = 0.1
-_FAMILIAR = 3.0
+_RARE_SHARE, _COMMON_SHARE = 0.004, 0.012  # Between these shares of far values, they cease to be flagged.
+_FAMILIAR = 3.0  # The most that a common far value scores.
+_FEW_SWINGS = 1.5
+_WIDE = 0.8  # How much deeper a new record must lie, for each tenfold of columns.
+_MARGIN = 0.1  # A precedent is beaten in units of one scale and this share of its own depth.
+_PRECEDENT_FADE = 0.06
 
 TAIL = layout(
-    means=("f4", 3), precedent="f4", next_precedent="f4", counts=("i2", 3), shoulder="i2", far="i2", wait="i2",
+    means=("f4", 3), ordinary="f4", precedent="f4", next_precedent="f4", counts=("i2", 3), shoulder="i2", far="i2", since="u2",
 )  # fmt: skip
 TAILS = layout(centre="f4", deviation="f4", count="i2", swings="i2", side="i2", high=TAIL, low=TAIL)
 
@@ -64,35 +68,50 @@ def rate(
 
     A smoothed signal that is `heading` back to the centre says nothing about this reading.
     """
+    # Most values are ordinary, and once a thousand are known, a sample of them teaches as much as all.
+    is_sampled = cell.is_drawn | (state.count < _YOUNG)
+    if is_sampled | (-signal >= state.low.ordinary) | (signal >= state.high.ordinary):
+        _rate(cell, view, state, temper, signal, heading, unit, grain * temper.grain, is_sampled)
+
+
+@helper
+def _rate(
+    cell: Record, view: int, state: Record, temper: Record,
+    signal: float, heading: float, unit: float, grain: float, is_sampled: bool,
+) -> None:  # fmt: skip
     if state.count == 0:
         _start(state, signal)
     is_high = signal > state.centre
     tail, sign = (state.high, 1.0) if is_high else (state.low, -1.0)  # The low tail is kept mirrored.
-    value, centre = sign * signal, sign * state.centre
-    learned = value
-    grain *= temper.grain
-    start = max(tail.means[1], centre + max(grain, 1.5 * state.deviation, 1e-30))
+    value = learned = sign * signal
+    start = max(tail.means[1], sign * state.centre + max(grain, 1.5 * state.deviation, 1e-30))
+    precedent = _precedent(tail, cell.record)
     if value > start and state.count >= temper.least_records:
         scale = max(_tail_scale(state, tail), grain, state.deviation / 2, 1e-30)
         depth = (value - start) / scale
-        rarity = _rarity(state, tail, temper, depth, (tail.precedent - start) / scale, cell.discount)
-        if rarity > 0 and sign * heading >= 0 and (is_high or view != View.SHAPE.value):
+        if depth > _ORDINARY and sign * heading >= 0 and (is_high or view != View.SHAPE.value):
+            rarity = _rarity(state, tail, temper, depth, (precedent - start) / scale, cell.discount)
             change = unit * (signal - state.centre)
             low, high = state.low.means[1] - 2 * state.low.means[2], 2 * state.high.means[2] - state.high.means[1]
             change = undirected(cell, change) if view == View.SHAPE.value else change
             offer(cell, view, rarity, change, unit * (low - signal), unit * (high - signal))
-        learned, value = (
-            min(value, start + _CLIP * scale),
-            min(value, max(start + _GLITCH * scale, 2 * tail.next_precedent - start)),
-        )
+        learned = min(value, start + _CLIP * scale)
+        value = min(value, max(start + _GLITCH * scale, 2 * tail.next_precedent - start))
         if cell.learns:
-            tail.far += (depth > _FAR) * (1 + 3 * cell.is_sparse)
-            tail.shoulder += _SHOULDER < depth <= _FAR
+            tail.ordinary = min(start + _ORDINARY * scale, tail.next_precedent)
+            tail.far = min(tail.far + (depth > _FAR) * (1 + 3 * cell.is_sparse), _MEMORY)
+            tail.shoulder = min(tail.shoulder + (_SHOULDER < depth <= _FAR), _MEMORY)
+    elif cell.learns:
+        tail.ordinary = max(tail.ordinary, min(start, tail.next_precedent))
     if cell.learns:
-        _note_precedent(tail, value)
-        state.swings += is_high != state.side
-        state.side = is_high
-        _learn(state, tail, sign, learned)
+        if value > tail.next_precedent:
+            tail.since = cell.record if tail.precedent == tail.next_precedent else tail.since
+            tail.next_precedent = value
+        if is_sampled:
+            weight = 1 if state.count < _YOUNG else SAMPLED_ONE_IN
+            state.swings += (is_high != state.side) * weight
+            state.side = is_high
+            _learn(state, tail, sign, learned, weight)
 
 
 @helper
@@ -105,7 +124,8 @@ def beyond_all(state: Record, signal: float) -> float:
 def _start(state: Record, value: float) -> None:
     state.centre = value
     for tail, mirrored in ((state.high, value), (state.low, -value)):
-        tail.precedent = tail.next_precedent = tail.means[0] = tail.means[1] = tail.means[2] = mirrored
+        tail.ordinary = tail.precedent = tail.next_precedent = mirrored
+        tail.means[0] = tail.means[1] = tail.means[2] = mirrored
 
 
 @helper
@@ -120,7 +140,7 @@ def _tail_scale(state: Record, tail: Record) -> float:
 
 @helper
 def _rarity(state: Record, tail: Record, temper: Record, depth: float, precedent: float, discount: float) -> float:
-    shape = temper.heaviness + _SWINGS / (state.swings + 1)
+    shape = temper.heaviness + 1 / (state.swings + 1)
     shape += _SHOULDER_WEIGHT * tail.shoulder / (tail.counts[2] + _SHOULDER_PRIOR)
     rarity = math.log10(1 + shape * depth) / shape - discount
     past = (depth - precedent) / (1 + _MARGIN * max(precedent, 0.0))
@@ -128,37 +148,33 @@ def _rarity(state: Record, tail: Record, temper: Record, depth: float, precedent
         common = ((tail.far - 2) / (state.count + 200) - _RARE_SHARE) / (_COMMON_SHARE - _RARE_SHARE)
         rarity = _FAMILIAR + (1 - min(max(common, 0.0), 1.0)) * math.log(1 + 2 * (rarity - _FAMILIAR))
     if past > 0:
-        doubt = 1 + _DOUBT / (state.swings + 1) + _YOUTH / state.count + _WIDE * discount
+        doubt = 1 + _FEW_SWINGS / (state.swings + 1) + _YOUTH / state.count + _WIDE * discount
         novelty = min(depth / temper.depth / doubt, 0.75 + 0.25 * past / temper.margin)
         rarity = max(rarity, FLAGGED * novelty**2 if novelty < 1 else FLAGGED + 2 * math.log(novelty))
     return float(rarity)
 
 
 @helper
-def _note_precedent(tail: Record, value: float) -> None:
+def _precedent(tail: Record, record: int) -> float:
     """A value becomes the precedent a little later, so that it does not excuse the rest of its own episode."""
-    if value > tail.next_precedent:
-        tail.next_precedent = value
-        tail.wait = tail.wait or _PRECEDENT_DELAY
-    if tail.wait:
-        tail.wait -= 1
-    else:
+    if (record - tail.since) & 0xFFFF > _PRECEDENT_DELAY:
         tail.precedent = tail.next_precedent
+    return float(tail.precedent)
 
 
 @helper
-def _learn(state: Record, tail: Record, sign: float, value: float) -> None:
+def _learn(state: Record, tail: Record, sign: float, value: float, weight: int) -> None:
     """Each mean weighs its n-th value n times, which soon outweighs a poor start."""
-    state.count += 1
-    below, gain = sign * state.centre, 2 / (state.count + 1)
+    state.count += weight
+    below, gain = sign * state.centre, 2 * weight / (state.count + weight)
     state.deviation += (value - below - state.deviation) * gain
     state.centre += sign * (value - below) * gain
     for depth in range(3):
         if value <= below:
             break
         below = tail.means[depth]
-        tail.counts[depth] += 1
-        tail.means[depth] += (value - below) * 2 / (tail.counts[depth] + 1)
+        tail.counts[depth] += weight
+        tail.means[depth] += (value - below) * 2 * weight / (tail.counts[depth] + weight)
     if state.count >= _MEMORY:
         age(state, 0.75)
 
@@ -169,6 +185,7 @@ def age(state: Record, share: float) -> None:
     state.count *= share
     state.swings *= share
     for tail in (state.high, state.low):
+        tail.ordinary = tail.means[1]
         tail.next_precedent -= _PRECEDENT_FADE * (tail.next_precedent - tail.means[2])
         tail.shoulder, tail.far = tail.shoulder * share + 0.3, tail.far * share
         for depth in range(3):

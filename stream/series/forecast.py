@@ -8,13 +8,13 @@ from oddflow.series.memory import Record, layout
 _GAP = 5.0  # In usual steps of time.
 _GLITCH = 6.0  # In mean absolute errors.
 _MEMORY = 256
-_EPISODE = 16
-_LOOSE = 3.0
-_STANDING_OUT = 1.3
+_EPISODE = 16  # Jumps this few records apart all leave the same level.
+_USUAL_LANDINGS = 3
+_STANDING_OUT = 1.3  # In glitches.
 _SETTLING_RECORDS = 4
 
 FORECAST = layout(
-    last="f4", short_mean="f4", long_mean="f4", slope="f4", former="f4", since_jump="i4",
+    last="f4", short_mean="f4", long_mean="f4", slope="f4", former="f4", landing="f4", landings="i2", since_jump="i4",
     trend_error="f4", short_error="f4", long_error="f4", count="i2", context="i1", doubted="?",
 )  # fmt: skip
 
@@ -40,6 +40,10 @@ def forecast(cell: Record, state: Record) -> tuple[float, float]:
     limit = _GLITCH * max(error, cell.resolution)
     is_far = state.count > 8 and abs(value - expected) > limit
     cell.stands_out |= is_far and abs(value - expected) > _STANDING_OUT * limit
+    lands_again = is_far and 8 * abs(value - state.landing) < abs(value - expected)
+    if lands_again and state.landings >= _USUAL_LANDINGS:  # As a tank that is filled slowly and emptied at once.
+        _jump(state, value)
+        return math.nan, math.nan
     state.since_jump += 0 < state.since_jump <= cell.span
     if is_far and 0 < state.since_jump <= cell.span and 2 * abs(value - state.former) < abs(value - expected):
         # To go back is no surprise, which also suits a machine that switches on and off.
@@ -52,13 +56,15 @@ def forecast(cell: Record, state: Record) -> tuple[float, float]:
     # The first reading far off may be a glitch. If the next is too, the series has moved.
     kept = expected + math.copysign(limit, value - expected) if is_far else value
     if cell.learns:
-        _learn(state, min(max(value, expected - _LOOSE * limit), expected + _LOOSE * limit) if is_far else value, trend)
+        _learn(state, kept, trend)
     movement = abs(kept - state.last) * shrink if abs(value - state.last) > cell.resolution / 4 else math.nan
     if is_far and state.doubted:
         if not 0 < state.since_jump <= _EPISODE:
             state.former = expected
         _jump(state, value)
         state.since_jump = 1
+        if cell.learns:
+            state.landing, state.landings = value, state.landings * lands_again + 1
     else:
         kept = expected if is_far else value
         state.slope += (kept - trend) * shrink * shrink * (1 / 4)

@@ -33,9 +33,17 @@ class PerKey(Stateful):
         return first
 
     def reserve(self, keys: int) -> None:
-        if min(keys, self._most_keys) * self._width > self.planes.shape[1]:
-            size = min(keys + keys // 2, self._most_keys) * self._width
-            self._fill(self.planes.view(np.uint8), size)
+        """Make room for this many keys, which leaves any earlier `planes` and `records` unusable."""
+        if min(keys, self._most_keys) * self._width <= self.planes.shape[1]:
+            return
+        size = min(keys + keys // (16 if len(self.planes) == 1 else 2), self._most_keys) * self._width
+        if len(self.planes) == 1:
+            self.planes.resize((1, size), refcheck=False)  # In place, so the memory is never held twice.
+            return
+        old, self.planes = self.planes.view(np.uint8), np.zeros((len(self.planes), size), self.planes.dtype)
+        for plane, content in zip(self.planes.view(np.uint8), old, strict=True):
+            if content.any():
+                plane[: len(content)] = content
 
     def forget(self, slots: Ints) -> None:
         places = (slots[:, None] * self._width + np.arange(self._width)).ravel()
@@ -49,9 +57,3 @@ class PerKey(Stateful):
     def restore(self, state: State) -> None:
         self.planes = np.zeros((len(self.planes), state["size"]), self.planes.dtype)
         self.planes.view(np.uint8)[state["planes"]] = state["bytes"]
-
-    def _fill(self, content: NDArray[np.uint8], size: int) -> None:
-        self.planes = np.zeros((len(self.planes), size), self.planes.dtype)
-        for plane, old in zip(self.planes.view(np.uint8), content, strict=True):
-            if old.any():
-                plane[: len(old)] = old

@@ -13,7 +13,7 @@ from oddflow.series.memory import PerKey, Record, Records
 from oddflow.state import Stateful
 
 _HABITUAL = 2.0  # The most that a habit scores.
-_DISCOUNT = 1.0
+_GOLDEN = 0x9E37_79B9  # Of 2^32. Its multiples keep in step with no cycle.
 
 
 class Monitor(Stateful):
@@ -26,7 +26,7 @@ class Monitor(Stateful):
         width = len(least_changes)
         self._cells = np.zeros(width, CELL)
         self._cells["least_fall"], self._cells["least_rise"] = least_changes.T
-        self._cells["discount"] = _DISCOUNT * math.log10(width)
+        self._cells["discount"] = math.log10(width)
         self._work = relations.work_space(width)
         self._blank = np.zeros(1, views.SERIES)
         self.memories = {
@@ -70,7 +70,7 @@ class Monitor(Stateful):
         series["calendar"]["hour"] = series["calendar"]["count"] = 0
         for name in ("level", "movement", "day_level", "relation_level"):
             shifts.freeze(series[name])
-        self.memories["shapes"].records[:] = 0
+        self.memories["shapes"].records["count"] = 0
 
 
 @lean_kernel
@@ -85,10 +85,12 @@ def _judge(
     for row in range(len(arrivals)):
         arrival = arrivals[row]
         first = arrival.slot * width
+        is_drawn = (arrival.record * _GOLDEN & 0xFFFF_FFFF) * extremes.SAMPLED_ONE_IN < 2**32
         for column in range(width):
             cell, state = cells[column], states[first + column]
             cell.time, cell.pace, cell.span, cell.learns = arrival.time, arrival.pace, arrival.span, arrival.learns
             cell.rarity, cell.teller, cell.miss = 0.0, View.VALUE.value, math.nan
+            cell.record, cell.is_drawn = arrival.record, is_drawn
             cell.stands_out = cell.off_curve = False
             if readings.prepare(cell, state.readings, values[column, row]):
                 _start_over(states, days, weeks, first + column, blank)

@@ -34,7 +34,7 @@ def prepare(cell: Record, state: Record, reading: float) -> bool:
             _open(state, reading)
         return False
     rise = reading - state.last
-    restarted = state.is_total and 0 <= reading < state.last / 2
+    restarted = state.is_total and abs(reading) < state.last / 2
     if cell.pace >= 0:
         _step(state, reading, restarted, cell.learns)
         if state.run > state.longest_run and _is_stuck(cell, state):

@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from oddflow.jit import helper
+from oddflow.series.extremes import TAILS
 from oddflow.series.memory import Record, layout
 
 MOST_SERIES = 256  # A history costs more memory and time than all the rest of a series.
@@ -15,7 +16,7 @@ _GAP = 12.0  # In usual steps of time. The stretches before it no longer line up
 _GAIN = 1 / 8
 
 # The history is written twice over, so that the last `_LAGS` values always lie side by side.
-SHAPES = layout(count="i8", distance="f8", history=("f4", 2 * _HISTORY), distances=("f4", _LAGS))
+SHAPES = layout(count="i8", distance="f8", tails=TAILS, history=("f4", 2 * _HISTORY), distances=("f4", _LAGS))
 
 
 @helper

@@ -8,25 +8,23 @@ from oddflow.jit import helper
 from oddflow.series.cells import FLAGGED, View
 from oddflow.series.memory import Record, Records, layout
 
+# In records.
 _LEAST_RECORDS = 40
 _LAG = 16
-_CLIP = 3.0
 _CONFIRMING_RECORDS = 8
 _MEMORY = 1500.0
-_EPISODE_MEMORY = 1500.0
-_RELEASE = 0.6
-_STEADY = 1.5
-_YOUTH = 170.0
+_LEAN_SPAN = 60.0
+_YOUTH = 130.0  # A signal younger than this has shown little of how far it strays.
 _UNCERTAINTY = 100.0
-_OPENING = 5.3
-_LEAN_SPAN = 40.0
-_LEAN = 4.0
-_SLOWING = 1.0
-_GROWTH = 1.5
-_SENIORITY = 1.0
+# In standard deviations, or their squares.
+_CLIP = 3.0
+_COVERED = 4.5
 _NOISE_CLIP = 30.0
 _SWAY = 4.0
-_COVER = 800.0
+_STEADY = 1.5  # The recent mean may vary this much more than noise explains before it counts as wandering.
+_GROWTH = 1.5
+_RELEASE = 0.6  # The share of the alarm distance within which a shift is over.
+_OPENING = 5.3  # The rarity at the alarm distance.
 
 SHIFT = layout(
     recent="f4",  # The mean of the last few values.
@@ -40,14 +38,14 @@ PATIENCE = layout(
     span="f8",  # Of the recent mean, in records.
     follow="f8",  # Of the level.
     alarm="f8",  # In standard deviations of the recent mean.
-    wander="f8",
-    lean="f8",
+    wander="f8",  # The power to which wandering widens that.
+    lean="f8",  # The rarity, short of a flag, for leaning all the way to the alarm distance.
 )
 PATIENCES = np.zeros(len(View), PATIENCE)
-PATIENCES[View.SHIFT] = (12, 130, 5.5, 0.6, 1)
-PATIENCES[View.DAY_SHIFT] = (10, 1000, 6.5, 0.6, 1)
-PATIENCES[View.RELATION_SHIFT] = (10, 200, 7.5, 0.75, 0.5)
-PATIENCES[View.VARIANCE] = (32, 400, 6.5, 0.75, 0.5)
+PATIENCES[View.SHIFT] = (10, 130, 5.5, 0.5, 4)
+PATIENCES[View.DAY_SHIFT] = (10, 1000, 6.5, 0.6, 4)
+PATIENCES[View.RELATION_SHIFT] = (10, 200, 7.5, 0.75, 2)
+PATIENCES[View.VARIANCE] = (32, 400, 6.5, 0.75, 2)
 
 
 @helper
@@ -72,16 +70,16 @@ def track(cell: Record, state: Record, patience: Record, signal: float, resoluti
         most = _NOISE_CLIP * max(state.noise, resolution * resolution) if state.count > _LAG else math.inf
         state.noise += (min((signal - state.last) ** 2 / 2, most) - state.noise) / min(state.count + 1, _MEMORY)
         state.last = signal
-        _learn(cell, state, value, resolution, max(0.1, 1 - _SLOWING * strength), patience)
-    return float(min(_LEAN * patience.lean * abs(state.lean), 3.9 * (0.7 + 0.3 * abs(state.lean))))
+        _learn(cell, state, value, resolution, max(0.1, 1 - strength), patience)
+    return float(min(patience.lean * abs(state.lean), 3.9 * (0.7 + 0.3 * abs(state.lean))))
 
 
 @helper
 def is_accepted(cell: Record, state: Record, change: float, age: int) -> bool:
     """Note the size of a held shift, and return whether it has lasted long enough to be normal."""
     state.held_mean += (change - state.held_mean) / min(state.held, cell.span / 3 + 1)
-    # A level cannot outlast its successor by much more than it had lasted itself.
-    return bool(cell.learns and state.held >= min(cell.span, _SENIORITY * age))
+    # A level cannot outlast its successor by more than it had lasted itself.
+    return bool(cell.learns and state.held >= min(cell.span, age))
 
 
 @helper
@@ -90,6 +88,13 @@ def move(state: Record, level: float) -> None:
     state.home = state.recent = level
     state.lean = 0.0
     _settle(state, level, state.reference_variance)
+
+
+@helper
+def heed_jump(state: Record) -> None:
+    """A wanderer gets no more room than all that it has covered, if it left at one bound."""
+    if state.count > _YOUTH and state.episodes < 0.5:
+        state.alarm = min(state.alarm, _COVERED * math.sqrt(max(state.scatter, state.noise, state.reference_variance)) or math.inf)
 
 
 @helper
@@ -132,7 +137,7 @@ def _learn(cell: Record, state: Record, value: float, resolution: float, weight:
     if state.count % _LAG == 0:  # The reference lags, so that the onset of a shift is not yet part of it.
         state.reference, state.next_reference = state.next_reference, state.level
         state.reference_variance, state.next_variance = state.next_variance, state.variance
-        state.episodes *= 1 - _LAG / _EPISODE_MEMORY
+        state.episodes *= 1 - _LAG / _MEMORY
         state.count = min(state.count, 1024 * _LAG)
         if state.count > _LEAST_RECORDS:
             state.alarm = _alarm_distance(state, resolution, patience, cell.discount)
@@ -147,9 +152,7 @@ def _alarm_distance(state: Record, resolution: float, patience: Record, discount
     wander = max(1.0, variance / from_noise / _STEADY)
     uncertainty = 1 + _UNCERTAINTY / state.count + (_YOUTH / state.count) ** 3
     deviations = patience.alarm**2 + 2 * math.log(10) * discount
-    # But not more than all that it has covered, if it has often gone back and forth.
-    most = max(state.scatter, state.noise, variance) * (0.6 + (_COVER / state.count) ** 2)
-    return math.sqrt(deviations * uncertainty * min(variance * wander**patience.wander, most))
+    return math.sqrt(deviations * uncertainty * variance * wander**patience.wander)
 
 
 @helper
@@ -162,7 +165,7 @@ def _settle(state: Record, level: float, variance: float) -> None:
 def freeze(states: Records) -> None:
     """A level that no longer follows drift has to allow for all that the signal has covered."""
     states["recent"] = states["reference"] = states["home"]
-    covered = 4 * np.sqrt(np.maximum(states["scatter"] - states["noise"], 0))
+    covered = _COVERED * np.sqrt(np.maximum(states["scatter"] - states["noise"], 0))
     states["alarm"] = np.where(states["alarm"] > 0, np.maximum(states["alarm"], covered), 0)
     for name in ("lean", "held", "peak", "streak"):
         states[name] = 0

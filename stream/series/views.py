@@ -14,15 +14,16 @@ _DAY_RESOLUTION = 2.2  # In widths. It keeps the alarm beyond what an hour's del
 _HOUR_GRAIN = 0.8
 _SWELL_SPAN = 12.0
 _SWELL_CLIP = 6.0
-_LEAST_SWELL = 1.4  # In widths. A day that runs an hour late stays below this.
+_LEAST_SWELL = 1.6  # In widths. A day that runs an hour late stays below this.
 _STANDING_OUT = 5.0  # In alarm distances.
 _LASTING = 50
-_NEW_SCALE = 1000.0  # In alarm distances.
+_AFTER_JUMP = 24
+_NEW_SCALE = 50.0  # In alarm distances.
 
 SERIES = layout(
     readings=readings.READINGS, forecast=forecast.FORECAST, calendar=calendar.CALENDAR,
     level=SHIFT, movement=SHIFT, values=TAILS, steps=TAILS,
-    day_level=SHIFT, hours=TAILS, swell="f4", swells=TAILS, relation_level=SHIFT, misses=TAILS, shapes=TAILS,
+    day_level=SHIFT, hours=TAILS, swell="f4", swells=TAILS, relation_level=SHIFT, misses=TAILS,
 )  # fmt: skip
 
 
@@ -35,6 +36,8 @@ def view_value(cell: Record, state: Record, tempers: Records) -> None:
 def view_level(cell: Record, state: Record, patiences: Records) -> bool:
     """Return whether a new level has just been accepted."""
     level, value = state.level, cell.value
+    if 0 < state.forecast.since_jump <= _AFTER_JUMP:
+        shifts.heed_jump(level)
     rarity = track(cell, level, patiences[View.SHIFT.value], value, cell.resolution)
     _offer_shift(cell, View.SHIFT.value, level, rarity, value, 1.0)
     cell.stands_out |= abs(value - level.reference) > _STANDING_OUT * level.alarm > 0
@@ -73,7 +76,7 @@ def view_steps(cell: Record, state: Record, tempers: Records, patiences: Records
         cell.measure = (level.recent / level.reference) ** 2
     if level.held and is_accepted(cell, level, root - level.reference, state.level.count):
         level.count = state.level.count = state.day_level.count = state.relation_level.count = 0
-        for tails in (state.values, state.steps, state.swells, state.hours, state.misses, state.shapes):
+        for tails in (state.values, state.steps, state.swells, state.hours, state.misses):
             extremes.age(tails, 0.05)
 
 
@@ -122,7 +125,7 @@ def view_shape(cell: Record, state: Record, history: Record, tempers: Records) -
         rate(
             cell,
             View.SHAPE.value,
-            state.shapes,
+            history.tails,
             tempers[View.SHAPE.value],
             distance,
             distance - before,

@@ -24,7 +24,7 @@ def office_week(seed, step=900):
 
 
 @seeds
-@pytest.mark.parametrize(("size", "step"), [(3, 60), (-10, 1), (8, HOUR), (1000, 60), (1e9, 300)])
+@pytest.mark.parametrize(("size", "step"), [(3, 60), (-10, 1), (8, HOUR), (50, 60), (1000, 60), (1e9, 300)])
 def test_a_lasting_shift_is_one_incident_and_then_normal(seed, size, step):
     outcome = judge(feed(changed(noise(seed), np.s_[3000:], by=size), step))
     (incident,) = outcome.incidents
@@ -217,6 +217,12 @@ def test_quiet_on_a_machine_that_warms_up(seed):
     outcome = judge(feed(sensors, 1))
     assert len(outcome.incidents) <= 3
     assert outcome.flags.mean() <= 0.03
+
+
+@pytest.mark.parametrize(("period", "scatter"), [(200, 0.1), (200, 1), (500, 2)])
+def test_a_sawtooth_is_learned(period, scatter):
+    outcome = judge(feed(np.arange(20_000) % period + scatter * noise(0, 20_000)))
+    assert len(outcome.between(5 * period, 20_000)) <= 1
 
 
 def test_random_walks_without_a_time_are_followed_in_order():
