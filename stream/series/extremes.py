@@ -40,7 +40,8 @@ _MARGIN = 0.1  # A precedent is beaten in units of one scale and this share of i
 _PRECEDENT_FADE = 0.06
 
 TAIL = layout(
-    means=("f4", 3), ordinary="f4", precedent="f4", next_precedent="f4", counts=("i2", 3), shoulder="i2", far="i2", since="u2",
+    means=("f4", 3), ordinary="f4", precedent="f4", next_precedent="f4",
+    counts=("i2", 3), shoulder="i2", far="i2", since="u2",
 )  # fmt: skip
 TAILS = layout(centre="f4", deviation="f4", count="i2", swings="i2", side="i2", high=TAIL, low=TAIL)
 

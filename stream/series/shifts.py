@@ -15,6 +15,8 @@ _CONFIRMING_RECORDS = 8
 _MEMORY = 1500.0
 _LEAN_SPAN = 60.0
 _YOUTH = 130.0  # A signal younger than this has shown little of how far it strays.
+_MATURE = 480
+_LANDING = 20  # By then the recent mean has caught up with a step.
 _UNCERTAINTY = 100.0
 # In standard deviations, or their squares.
 _CLIP = 3.0
@@ -24,6 +26,7 @@ _SWAY = 4.0
 _STEADY = 1.5  # The recent mean may vary this much more than noise explains before it counts as wandering.
 _GROWTH = 1.5
 _RELEASE = 0.6  # The share of the alarm distance within which a shift is over.
+_ONWARD = 1.45
 _OPENING = 5.3  # The rarity at the alarm distance.
 
 SHIFT = layout(
@@ -55,8 +58,13 @@ def track(cell: Record, state: Record, patience: Record, signal: float, resoluti
     inverse = 1 / state.alarm if state.alarm else 0.0
     strength = abs(state.recent - state.reference) * inverse
     state.lean += (min(max((state.recent - state.home) * inverse, -1.0), 1.0) - state.lean) / _LEAN_SPAN
+    has_landed = state.held > _LANDING and state.count < _MATURE and cell.learns
+    if has_landed and strength > _ONWARD * state.peak:
+        # A young signal that keeps moving on is showing its first swing.
+        _settle(state, state.recent, (state.recent - state.reference) ** 2)
+        state.alarm, strength = state.alarm * strength * patience.alarm, 0.0
     if strength > (_RELEASE if state.held else 1.0):
-        state.held, state.peak = min(state.held + 1, 2**30), max(state.peak, strength)
+        state.held, state.peak = min(state.held + 1, 2**30), state.peak if has_landed else max(state.peak, strength)
         return FLAGGED + (_OPENING - FLAGGED) * math.log(1 + strength - _RELEASE) / math.log(2 - _RELEASE)
     if state.held and cell.learns:
         # Shifts that keep coming and going are how this series behaves.
@@ -94,7 +102,9 @@ def move(state: Record, level: float) -> None:
 def heed_jump(state: Record) -> None:
     """A wanderer gets no more room than all that it has covered, if it left at one bound."""
     if state.count > _YOUTH and state.episodes < 0.5:
-        state.alarm = min(state.alarm, _COVERED * math.sqrt(max(state.scatter, state.noise, state.reference_variance)) or math.inf)
+        state.alarm = min(
+            state.alarm, _COVERED * math.sqrt(max(state.scatter, state.noise, state.reference_variance)) or math.inf
+        )
 
 
 @helper

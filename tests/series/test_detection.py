@@ -225,6 +225,13 @@ def test_a_sawtooth_is_learned(period, scatter):
     assert len(outcome.between(5 * period, 20_000)) <= 1
 
 
+@pytest.mark.parametrize("hour", range(0, 24, 3))
+def test_a_daily_cycle_may_begin_at_any_hour(hour):
+    outcome = judge(feed(np.roll(daily(rows=864), 12 * hour) + noise(hour, 864), 300))
+    assert len(outcome.incidents) <= 1
+    assert not outcome.flags[288:].any()
+
+
 def test_random_walks_without_a_time_are_followed_in_order():
     outcome = judge(pa.table({name: wander(ord(name), 1, 30_000) for name in "abc"}))
     assert "in time by: the order of the records" in outcome.summary

@@ -47,7 +47,9 @@ def test_chosen_columns_keep_the_time():
 
 
 def test_newest_first():
-    assert flagged(feed(SPIKED, 300)[::-1]) == [ROWS - 1 - 4000]
+    outcome = judge(feed(SPIKED, 300)[::-1])
+    assert [incident["start"] for incident in outcome.between(288, ROWS)] == ["2024-03-17T21:20:00"]
+    assert "newest first" in outcome.summary
 
 
 @pytest.mark.parametrize("seed", range(3))
