@@ -30,13 +30,12 @@ def huge(bench: Bench, suffix: str) -> tuple[Path, int]:
 
 
 def run(bench: Bench) -> None:
-    for kept, options, copies in (("all records", [], 30), ("anomalies", ["--only-anomalies"], 40)):
-        if bench.wants(case := f"Cluster, writing {kept}"):
-            files = [numbers(bench, 4 * _PIECE_ROWS)] * bench.size(copies)
-            score = [ODDFLOW, "score", *options, "-o", bench.folder / "parts.parquet", "--workers"]
-            bench.time([*score, "1", numbers(bench, 1000)], 1)  # Compiles kernels.
-            rows = len(files) * 4 * _PIECE_ROWS
-            bench.compare(case, {f"--workers {count}": ([*score, count, *files], rows) for count in "21"})
+    if bench.wants(case := "Cluster"):
+        files = [numbers(bench, 4 * _PIECE_ROWS)] * bench.size(32)
+        score = [ODDFLOW, "score", "-o", bench.folder / "parts.parquet", "--workers"]
+        bench.time([*score, "1", numbers(bench, 1000)], 1)  # Compiles kernels.
+        rows = len(files) * 4 * _PIECE_ROWS
+        bench.compare(case, {f"--workers {count}": ([*score, count, *files], rows) for count in "21"})
 
     if bench.wants(case := f"Under a memory cap of {_CAP_MEGABYTES} MB"):
         results = []

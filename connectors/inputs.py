@@ -5,7 +5,6 @@ import zlib
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from typing import Any
 
 import msgspec
 
@@ -39,9 +38,7 @@ class Inputs:
             raise UsageError(f"unknown input format {format!r}; choose from {', '.join(FORMATS)}")
         if chunk_rows is not None and chunk_rows < 1:
             raise UsageError("--chunk-rows must be at least 1")
-        self.files: list[Any] = [
-            file for path in paths for file in (files_of(path) if isinstance(path, str) else [path])
-        ]
+        self.files = [file for path in paths for file in (files_of(path) if isinstance(path, str) else [path])]
         if rejects.target and is_among(rejects.target, self.files):
             raise UsageError(f"the file for rejected records, {rejects.target}, is also an input")
         self._sizes = list(map(size_of, self.files))

@@ -32,6 +32,8 @@ score = pl.nth(0).is_null().cast(pl.Float64)
 if "--score" in sys.argv:
     from sklearn.ensemble import IsolationForest
 
+    if source.is_dir():  # A call of the forest for each small file would take ten times as long.
+        frame = frame.collect().rechunk().lazy()
     columns = pl.struct(list(numbers(None, frame.collect_schema())))
     forest = IsolationForest(random_state=0).fit(
         frame.head(8192).select(columns).collect().to_series().struct.unnest().to_numpy()

@@ -74,10 +74,8 @@ class ClusterScoreJob(ScoreJob):
         for number, (partition, scored, _, earlier) in enumerate(self._scored(client, plan, model)):
             if not number:
                 folder.clear()
-            target = folder.part(number)
-            writes.append(
-                plan.submit(tasks.write, partition, model, scored, earlier, target, folder.format, priority=1)
-            )
+            arguments = partition, model, scored, earlier, folder.part(number), folder.format
+            writes.append(plan.submit(tasks.write, *arguments, priority=1, near=scored))
             while writes and writes[0].done():
                 writes.popleft().result()
         client.gather(list(writes))

@@ -27,8 +27,13 @@ class Plan:
         if not self.partitions:
             raise inputs.emptiness()
 
-    def submit(self, task: Any, *arguments: object, priority: int = 0) -> Any:
-        return self._client.submit(task, *arguments, pure=False, priority=priority)
+    def submit(self, task: Any, *arguments: object, priority: int = 0, near: Any = None) -> Any:
+        """The task runs where the result of the future `near` lies, unless that worker is gone."""
+        place = {"workers": holders, "allow_other_workers": True} if (holders := near and self._holders(near)) else {}
+        return self._client.submit(task, *arguments, pure=False, priority=priority, **place)
+
+    def _holders(self, future: Any) -> list[str]:
+        return list(self._client.who_has([future]).get(future.key, ()))
 
     def fit(self, rejects: Rejects | None = None) -> Any:
         """Return the future of the model. On the way long text is cut, and rejected records kept if that is wanted."""
