@@ -34,8 +34,8 @@ _GAUSSIAN_REACH = 4.3
 class Fences(Stateful):
     saved = ("quartiles", "tails")
 
-    def fit(self, rows: Floats, *, least_spread: float = 0, fault_share: float = MOST_FAULTS) -> None:
-        """Learn from (columns, rows), where NaN is a missing value."""
+    def fit(self, rows: Floats, *, least_spread: float = 0, fault_share: float = MOST_FAULTS, heaviest: float = np.inf) -> None:
+        """Learn from (columns, rows), where NaN is a missing value. No tail gets a shape above `heaviest`."""
         ordered = np.sort(rows, axis=1)
         counts = (ordered == ordered).sum(1)
         self.quartiles: Floats = np.nan_to_num(np.take_along_axis(ordered, counts[:, None] * [1, 2, 3] // 4, axis=1))
@@ -48,7 +48,7 @@ class Fences(Stateful):
             deviations = ordered[column, :count].astype(np.float64) - self.quartiles[column, 1]
             most_faults = int(fault_share * count + 2 * math.sqrt(fault_share * count))
             for side, far in enumerate((-deviations[deviations < 0], deviations[deviations > 0][::-1].copy())):
-                _fit_side(far, count, most_faults, strictness, spread, least_spread / 3, self.tails[column, side])
+                _fit_side(far, count, most_faults, strictness, spread, least_spread / 3, heaviest, self.tails[column, side])
         if len(rows) > _FEW_COLUMNS:
             self._doubt_light_tails(counts, spreads, math.log(len(rows) / _FEW_COLUMNS))
 
@@ -125,7 +125,7 @@ def _find_gap(far: Doubles, count: int, most_faults: int, strictness: float, spr
 
 @lean_kernel
 def _fit_side(
-    far: Doubles, count: int, most_faults: int, strictness: float, spread: float, least_scale: float, tail: Doubles
+    far: Doubles, count: int, most_faults: int, strictness: float, spread: float, least_scale: float, heaviest: float, tail: Doubles
 ) -> None:
     """Fit one tail to the distances from the median on that side, farthest first, of a column of `count` values."""
     if len(far) == 0:
@@ -154,12 +154,13 @@ def _fit_side(
             total += math.log1p(trial * (far[rank] - start))
         trial_shape = (total + censored * math.log1p(trial * (far[first + censored] - start))) / known
         likelihood = -known * (math.log(trial_shape / trial) + 1) - total
-        if likelihood > best and trial_shape / trial > least_scale:
+        if likelihood > best and trial_shape / trial > least_scale and trial_shape <= heaviest:
             shape, bend, best = trial_shape, trial, likelihood
         trial *= 1.6
     if shape:
         scale = shape / bend
         shape += _SHAPE_DOUBT * (1 + shape) / math.sqrt(known)
+        shape = shape if shape < heaviest else heaviest
     shape += 1 / (known + 1)  # Not knowing the scale exactly makes even an exponential tail this much heavier.
     tail[_START], tail[_BASE] = start, math.log10((count - first + 1) / size)
     tail[_GAIN], tail[_BEND] = 1 / (shape * math.log(10)), shape / scale

@@ -19,12 +19,13 @@ class Calibration(Stateful):
 
     saved = ("knots", "rarities", "tail")
 
-    def __init__(self) -> None:
+    def __init__(self, heaviest_tail: float = np.inf) -> None:
+        self._heaviest_tail = heaviest_tail
         self.tail = Fences()
 
     def fit(self, scores: Floats) -> None:
         """Learn from the scores of normal rows that the detector has not learned from."""
-        self.tail.fit(scores[None], fault_share=0)
+        self.tail.fit(scores[None], fault_share=0, heaviest=self._heaviest_tail)
         ordered = np.sort(scores)
         shares = _KNOT_SHARES[min(0.5, _LEAST_ROWS_ABOVE_A_KNOT / len(scores)) <= _KNOT_SHARES]
         self.knots = np.unique(ordered[((1 - shares) * len(scores)).astype(np.int64)])

@@ -34,6 +34,8 @@ _GUARD_ONSET, _GUARD_FULL_SAY = 3.3, 4.0
 # Real data is full of small lumps. So a guard loses this much rarity unless the vote, or a guard before it, seconds it.
 _DOUBT = {"iqr": 0.5, "regression": 2.0}
 _SECONDED = 3.2
+# Voters see far values drawn in, so a tail that is heavy by chance would hide even a gross fault from them.
+_HEAVIEST_UNGUARDED_TAIL = 0.08
 
 
 @dataclass(frozen=True)
@@ -59,8 +61,9 @@ class Committee(Stateful):
         self.scaler, self.iqr, self.regression = Scaler(), Iqr(), Regression()
         self.guards = {"iqr": self.iqr, "regression": self.regression}
         self.voters = {name: detector for name, (detector, _) in chosen.items() if name not in self.guards}
-        self.calibrations = {name: Calibration() for name in self.voters}
-        self.vote = Calibration()
+        heaviest = _HEAVIEST_UNGUARDED_TAIL if settings.scaling and "iqr" not in chosen else np.inf
+        self.calibrations = {name: Calibration(heaviest) for name in self.voters}
+        self.vote = Calibration(heaviest)
         self.learned_to = -1
         self._folding = _folding(columns, settings.seed) if columns > MAX_COLUMNS else None
 
