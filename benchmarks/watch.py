@@ -47,7 +47,7 @@ def workplace(bench):
 
 def latency(bench, kind):
     """From the write of each line to the read of its record, at 1,000 a second, beginning with the warm-up."""
-    (name, make, options), count = FEEDS[kind], bench.size(30_000)
+    (name, make, options), count = FEEDS[kind], bench.size(20_000)
     lines, written = list(make(count)), []
 
     def write(path):
@@ -75,7 +75,7 @@ def table_file(path, rows):
 
 def catching_up(bench, kind):
     """Whole processes, from their start until the last record is in the output."""
-    rows = bench.size(3_000_000)
+    rows = bench.size(1_500_000)
     name, make, options = FEEDS[kind]
     if kind == "tables":
         path = bench.input(f"watch-{rows}.csv", lambda path: table_file(path, rows))
@@ -108,7 +108,7 @@ def ends_with(path, ending, size):
 
 def mqtt_throughput(bench):
     """Each drains the same backlog of its own session, timed from its first message to its last."""
-    count = bench.size(200_000)
+    count = bench.size(100_000)
     with workplace(bench) as (folder, start):
         broker = Mosquitto(folder)
         try:

@@ -40,7 +40,6 @@ class _Feed(msgspec.Struct):
 
 class _Family(msgspec.Struct):
     layout: Layout
-    encoding: str
     unfinished_line: bytes = b""
 
 
@@ -182,7 +181,7 @@ class Feeds:
         families = self._saved.families
         known = families.pop(feed.family, None)
         is_same = known and known.layout.columns == layout.columns
-        families[feed.family] = family = _Family(known.layout if known and is_same else layout, feed.encoding)
+        families[feed.family] = family = _Family(known.layout if known and is_same else layout)
         if len(families) > _MOST_FAMILIES:
             del families[next(iter(families))]
         return family

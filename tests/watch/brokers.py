@@ -2,6 +2,7 @@
 
 import contextlib
 import getpass
+import itertools
 import socket
 import subprocess
 
@@ -42,10 +43,11 @@ class Mosquitto:
             client.loop_stop()
 
     def publish(self, topic, payloads, retain=False):
-        """Return when the broker has them all."""
+        """Return when the broker has all that an iterator gives."""
         with self.client() as client:
-            for sent in [client.publish(topic, payload.strip(), 1, retain) for payload in payloads]:
-                sent.wait_for_publish(PATIENCE_SECONDS)
+            while some := list(itertools.islice(payloads, 10_000)):  # Only 65,535 can be under way.
+                for sent in [client.publish(topic, payload.strip(), 1, retain) for payload in some]:
+                    sent.wait_for_publish(PATIENCE_SECONDS)
 
     def _is_listening(self):
         assert self._process.poll() is None
