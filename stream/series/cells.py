@@ -47,8 +47,11 @@ CELL = layout(
 )  # fmt: skip
 
 VERDICT = layout(rarity="f4", measure="f4", low="f4", high="f4", partner="i2", teller="i1", is_total="?")
-SUMMARY = layout(rarity="f4", is_habit="?", has_changed="?")
-"""Of all cells of a record."""
+SUMMARY = layout(
+    rarity="f4",  # Of all cells of a record.
+    knows_better="?",  # Than a table's model, about a habit or a stuck sensor.
+    has_changed="?",
+)
 
 
 @helper

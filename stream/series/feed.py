@@ -16,6 +16,7 @@ from oddflow.settings import Settings, require_known
 _ORDERED = 0.8  # The share of steps in time that go one way.
 _REGULAR = 0.8
 _LINKED = 0.3  # The rank correlation of consecutive values; by chance it stays below 0.25 in 256 records.
+_LEAST_VARYING = 16
 _WANDERING = 0.8
 _LEAST_UNTIMED_RECORDS = 64
 _DAY = 86_400 * SECOND
@@ -83,7 +84,7 @@ def infer_feed(settings: Settings, warm_up: pa.Table, roles: Roles) -> Feed | No
     readings = [name for name in numbers if roles.by_column[name] == Role.NUMBER or _is_total(numbers[name])]
     measured = [name for name in readings if roles.by_column[name] == Role.NUMBER]
     links = np.array([_link(numbers[name]) for name in measured])
-    linked = bool((links > _LINKED).any())
+    linked = np.sum(links > _LINKED) > len(links) // 20  # Of many columns, a few are by chance.
 
     if declared:
         readings = readings or list(numbers)
@@ -104,7 +105,7 @@ def infer_feed(settings: Settings, warm_up: pa.Table, roles: Roles) -> Feed | No
     roles.by_column |= dict.fromkeys(readings, Role.NUMBER) | dict.fromkeys(keys, Role.KEY)
     if clock:
         roles.by_column |= dict.fromkeys(clock.columns, Role.TIMESTAMP)
-    may_be_table = not keys and not linked and len(roles.modelled) > 1
+    may_be_table = not (keys or linked or settings.series.columns) and len(roles.modelled) > 1
     return Feed(clock, direction, keys, may_be_table)
 
 
@@ -180,7 +181,7 @@ def _link(values: Doubles) -> float:
     """Return the correlation between the ranks of consecutive values."""
     values = values[~np.isnan(values)]
     ordered = np.sort(values)
-    if len(values) < 3 or ordered[0] == ordered[-1]:
+    if len(values) < 3 or np.sum(values != ordered[len(values) // 2]) < min(len(values) / 4, _LEAST_VARYING):
         return 0.0
     ranks = ordered.searchsorted(values) + ordered.searchsorted(values, "right") - float(len(values))
     return float(ranks[1:] @ ranks[:-1] / (ranks @ ranks))

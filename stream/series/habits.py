@@ -15,6 +15,10 @@ _ESTABLISHED = 2  # Returns in a row.
 _LONG = 90
 _LEEWAY = 1.5
 _FADE = 0.9
+_FORGETTING = 0.998
+_HABITUAL_SHARE = 0.25
+
+TALLY = layout(odd="f4", excused="f4")
 
 # Times are in minutes. Heights are distances from the level of the series: in the latest episode, and in earlier ones.
 HABIT = layout(
@@ -39,6 +43,17 @@ def is_habit(cell: Record, habits: Records, series: int, height: float, slack: f
             if is_due and _LEEWAY * habit.usual_low - slack <= height <= _LEEWAY * habit.usual_high + slack:
                 return True
     return False
+
+
+@helper
+def count(tally: Record, is_excused: bool) -> None:
+    tally.odd, tally.excused = _FORGETTING * tally.odd + 1, _FORGETTING * tally.excused + is_excused
+
+
+@helper
+def is_creature_of_habit(tally: Record) -> bool:
+    """Return whether more of a series' odd readings come on time than do by chance."""
+    return bool(tally.excused > _HABITUAL_SHARE * tally.odd)
 
 
 @helper

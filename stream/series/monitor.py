@@ -8,7 +8,7 @@ from oddflow.arrays import Doubles, Floats, Ints
 from oddflow.evidence import NO_TIME
 from oddflow.jit import helper, lean_kernel
 from oddflow.series import calendar, extremes, forecast, habits, readings, relations, shapes, shifts, views
-from oddflow.series.cells import CELL, View
+from oddflow.series.cells import CELL, FLAGGED, View
 from oddflow.series.memory import PerKey, Record, Records
 from oddflow.state import Stateful
 
@@ -123,11 +123,17 @@ def _judge(
             if cell.stands_out and is_timed:
                 height = 0.0 if math.isnan(cell.value) else cell.value - state.level.reference
                 slack = 5 * forecast.noise(state.forecast)
-                if habits.is_habit(cell, episodes, series, height, slack, arrival.step):
-                    cell.rarity, summary.is_habit = min(cell.rarity, _HABITUAL), True
+                is_excused = habits.is_habit(cell, episodes, series, height, slack, arrival.step)
+                if cell.learns:
+                    habits.count(state.tally, is_excused)
+                cell.rarity = min(cell.rarity, _HABITUAL) if is_excused else cell.rarity
+                summary.knows_better |= habits.is_creature_of_habit(state.tally) and (
+                    is_excused or cell.rarity >= FLAGGED
+                )
             _record(verdicts[row, column], cell)
             summary.rarity = max(summary.rarity, cell.rarity)
             summary.has_changed |= views.has_changed(state)
+            summary.knows_better |= cell.teller == View.STUCK.value and cell.rarity >= FLAGGED + cell.discount
 
 
 @helper

@@ -14,7 +14,7 @@ from oddflow.features.timestamps import SECOND
 from oddflow.incidents import KeyedObservation, Silence
 from oddflow.series import reasons
 from oddflow.series.arrivals import ARRIVAL, FEED, SILENCE, TIMING, follow_arrivals
-from oddflow.series.cells import SUMMARY, VERDICT
+from oddflow.series.cells import FLAGGED, SUMMARY, VERDICT
 from oddflow.series.feed import Feed, key_hashes
 from oddflow.series.keys import Keys
 from oddflow.series.memory import Records
@@ -35,7 +35,7 @@ class SeriesScorer(Scorer):
     saved = ("keys", "monitor", "table", "bad_cells", "bad_times", "late", "since_change")
 
     def __init__(self, settings: Settings, warm_up: pa.Table, roles: Roles, feed: Feed) -> None:
-        self._feed, self._threshold = feed, settings.threshold
+        self._feed = feed
         self._numbers = roles.named(Role.NUMBER)
         require_known("column of numbers", settings.series.columns, self._numbers)
         rules = [settings.series.columns.get(name, ColumnRule()) for name in self._numbers]
@@ -121,15 +121,16 @@ class SeriesScorer(Scorer):
         self._progress.view(np.uint8)[:] = state["progress"]
 
     def _share_with_table(self, tabular: Observation, rarity: Floats, summaries: Records) -> None:
-        """Rank records as a table and add the flags of a series, but trust only the series in and after a change."""
+        """Rank records as a table, but let the feed say which are flagged wherever their order has shown to matter."""
         rows = np.arange(len(rarity))
         changed_at = np.maximum.accumulate(np.where(summaries["has_changed"], rows, -self.since_change))
         self.since_change = min(len(rows) - int(changed_at[-1]), _TABLE_RECOVERY)
-        is_table = (rows - changed_at >= _TABLE_RECOVERY) & ~summaries["is_habit"]
-        rarity[is_table & (rarity < self._threshold)] = 0
+        is_table = (rows - changed_at >= _TABLE_RECOVERY) & ~summaries["knows_better"]
+        rarity[is_table | (rarity < FLAGGED)] = 0
         for evidence in tabular.evidence:
             if evidence.kind == "outlier":
-                evidence.rarity[~is_table] = 0
+                overruled = ~is_table & (evidence.rarity > FLAGGED - 1)
+                evidence.rarity[overruled] = FLAGGED - 0.1 - 0.9 * (FLAGGED - 1) / evidence.rarity[overruled]
 
     def _follow(
         self, fields: pa.Table, hashes: Hashes, times: Ints, values: Doubles, silences: list[Silence]

@@ -15,6 +15,7 @@ _CONFIRMING_RECORDS = 8
 _MEMORY = 1500.0
 _LEAN_SPAN = 60.0
 _YOUTH = 130.0  # A signal younger than this has shown little of how far it strays.
+_LASTING = 40
 _MATURE = 480
 _LANDING = 20  # By then the recent mean has caught up with a step.
 _UNCERTAINTY = 100.0
@@ -105,6 +106,11 @@ def heed_jump(state: Record) -> None:
         state.alarm = min(
             state.alarm, _COVERED * math.sqrt(max(state.scatter, state.noise, state.reference_variance)) or math.inf
         )
+
+
+@helper
+def is_beyond_doubt(state: Record) -> bool:
+    return bool(state.held >= (_LASTING if state.peak > 2 else 4 * _LASTING))
 
 
 @helper

@@ -3,7 +3,7 @@
 import math
 
 from oddflow.jit import helper
-from oddflow.series import calendar, extremes, forecast, readings, shifts
+from oddflow.series import calendar, extremes, forecast, habits, readings, shifts
 from oddflow.series.cells import View, offer, undirected
 from oddflow.series.extremes import TAILS, rate
 from oddflow.series.memory import Record, Records, layout
@@ -16,14 +16,13 @@ _SWELL_SPAN = 12.0
 _SWELL_CLIP = 6.0
 _LEAST_SWELL = 1.7  # In widths. A day that runs an hour late stays below this.
 _STANDING_OUT = 5.0  # In alarm distances.
-_LASTING = 50
 _AFTER_JUMP = 24
 _NEW_SCALE = 50.0  # In alarm distances.
 
 SERIES = layout(
     readings=readings.READINGS, forecast=forecast.FORECAST, calendar=calendar.CALENDAR,
     level=SHIFT, movement=SHIFT, values=TAILS, steps=TAILS,
-    day_level=SHIFT, hours=TAILS, swell="f4", swells=TAILS, relation_level=SHIFT, misses=TAILS,
+    tally=habits.TALLY, day_level=SHIFT, hours=TAILS, swell="f4", swells=TAILS, relation_level=SHIFT, misses=TAILS,
 )  # fmt: skip
 
 
@@ -52,7 +51,9 @@ def view_level(cell: Record, state: Record, patiences: Records) -> bool:
 @helper
 def has_changed(state: Record) -> bool:
     """Return whether the level or the noise has been away for longer than chance keeps it."""
-    return bool(max(state.level.held, state.movement.held) >= _LASTING)
+    return bool(
+        (shifts.is_beyond_doubt(state.level) or shifts.is_beyond_doubt(state.movement)) and state.readings.repeats < 0.3
+    )
 
 
 @helper

@@ -98,6 +98,13 @@ def test_unrelated_events_are_ranked_as_well_with_a_timestamp(steps):
     assert (timed.flags != plain.flags).sum() <= 3
 
 
+def test_skewed_and_sparse_columns_score_the_same_with_a_timestamp():
+    random = np.random.default_rng(0)
+    columns = {f"amount{n}": random.lognormal(0, 1.5, ROWS) for n in range(5)}
+    columns |= {f"flag{n}": (random.random(ROWS) < 0.02).astype(int) for n in range(40)}
+    assert judge(feed(columns)).verdicts.equals(judge(pa.table(columns)).verdicts)
+
+
 @pytest.mark.parametrize(
     "table",
     [
