@@ -3,6 +3,7 @@
 import functools
 import re
 import secrets
+import select
 import ssl
 import time
 import zlib
@@ -25,6 +26,7 @@ _MOST_UNACKNOWLEDGED = 65_535
 _MOST_IN_ONE_READ = 4096
 # A broker may wait for our receipts after as few messages as this.
 _SMALLEST_WINDOW = 20
+_FLOOD_PAUSE_MILLISECONDS = 2
 _FIRST_BACK_OFF_SECONDS = 0.25
 _PASSING_SESSION_SECONDS = 600
 
@@ -85,10 +87,11 @@ class MqttSource(Source):
             client.loop_write()
 
     def _receive(self, client: Client) -> None:
-        before = -1
-        while before < self._count < _MOST_IN_ONE_READ and self._messages.size < BLOCK_BYTES:
+        while self._count < _MOST_IN_ONE_READ and self._messages.size < BLOCK_BYTES:
             before = self._count
             client.loop_read()
+            if self._count == before and not self._is_more_coming(client):
+                break
         connection = client.socket()
         has_unread = isinstance(connection, ssl.SSLSocket) and connection.pending() > 0
         self.is_behind = has_unread or self._count >= _SMALLEST_WINDOW or self._messages.size >= BLOCK_BYTES
@@ -98,6 +101,14 @@ class MqttSource(Source):
             self._client, self._unacknowledged = None, []
             if not self._failure:
                 self._retry_later("the connection was closed")
+
+    def _is_more_coming(self, client: Client) -> bool:
+        """In a flood, wait a moment: each read costs a sync of the journal and a block, however few it holds."""
+        if self._count < _SMALLEST_WINDOW or not (connection := client.socket()):
+            return False
+        poll = select.poll()
+        poll.register(connection, select.POLLIN)
+        return bool(poll.poll(_FLOOD_PAUSE_MILLISECONDS))
 
     def _acknowledge(self, client: Client | None, identifiers: list[int]) -> None:
         """On a later connection the same numbers may stand for other messages, and the broker sends ours again."""
