@@ -34,7 +34,9 @@ _GAUSSIAN_REACH = 4.3
 class Fences(Stateful):
     saved = ("quartiles", "tails")
 
-    def fit(self, rows: Floats, *, least_spread: float = 0, fault_share: float = MOST_FAULTS, heaviest: float = np.inf) -> None:
+    def fit(
+        self, rows: Floats, *, least_spread: float = 0, fault_share: float = MOST_FAULTS, heaviest: float = np.inf
+    ) -> None:
         """Learn from (columns, rows), where NaN is a missing value. No tail gets a shape above `heaviest`."""
         ordered = np.sort(rows, axis=1)
         counts = (ordered == ordered).sum(1)
@@ -48,7 +50,9 @@ class Fences(Stateful):
             deviations = ordered[column, :count].astype(np.float64) - self.quartiles[column, 1]
             most_faults = int(fault_share * count + 2 * math.sqrt(fault_share * count))
             for side, far in enumerate((-deviations[deviations < 0], deviations[deviations > 0][::-1].copy())):
-                _fit_side(far, count, most_faults, strictness, spread, least_spread / 3, heaviest, self.tails[column, side])
+                _fit_side(
+                    far, count, most_faults, strictness, spread, least_spread / 3, heaviest, self.tails[column, side]
+                )
         if len(rows) > _FEW_COLUMNS:
             self._doubt_light_tails(counts, spreads, math.log(len(rows) / _FEW_COLUMNS))
 
@@ -125,7 +129,14 @@ def _find_gap(far: Doubles, count: int, most_faults: int, strictness: float, spr
 
 @lean_kernel
 def _fit_side(
-    far: Doubles, count: int, most_faults: int, strictness: float, spread: float, least_scale: float, heaviest: float, tail: Doubles
+    far: Doubles,
+    count: int,
+    most_faults: int,
+    strictness: float,
+    spread: float,
+    least_scale: float,
+    heaviest: float,
+    tail: Doubles,
 ) -> None:
     """Fit one tail to the distances from the median on that side, farthest first, of a column of `count` values."""
     if len(far) == 0:
