@@ -10,6 +10,7 @@ from oddflow.arrays import Ints
 from oddflow.background import run_ahead
 from oddflow.connectors.block import Block
 from oddflow.connectors.columnar import to_block
+from oddflow.errors import OddflowError
 from oddflow.model import Model, unscored
 
 STEPS_AHEAD = 4
@@ -39,7 +40,11 @@ def scored_in_order(blocks: Iterable[Block], model: Model) -> Iterator[ScoredBlo
     if not model.started:
         blocks = model.warm_up.fill(blocks)
         model.start()
+    formats: set[str] = set()
     for block in blocks:
+        formats.add(block.format)
+        if "log" in formats and len(formats) > 1 and (model.roles or formats != {"log", "jsonl"}):
+            raise OddflowError(f"{block.sources[0]}: logs and tables cannot share a model; score them in separate runs")
         yield _scored(block, model, events=model.settings.incidents or bool(model.settings.report))
 
 

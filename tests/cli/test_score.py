@@ -130,3 +130,9 @@ def test_the_wheel_would_have_every_package():
         for path in (ROOT / folder).rglob("*.py")
     }
     assert set(listed) == found
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_a_log_among_tables_is_refused(table, tmp_path, order):
+    (log := tmp_path / "app.log").write_text("2024-03-05 10:00:00 INFO served request 7\n" * 300)
+    assert "separate runs" in run("score", *[table, log][::order], status=1).stderr
