@@ -1,4 +1,4 @@
-"""Writes the state that later releases must be able to open: `PYTHONPATH=tests python -m watch.stored_state`.
+"""Writes the state and models that later releases must be able to open: `PYTHONPATH=tests python -m watch.stored_state`.
 
 Run it when the format gets a new version, and keep the folders of the earlier versions.
 """
@@ -6,6 +6,8 @@ Run it when the format gets a new version, and keep the folders of the earlier v
 import shutil
 import tempfile
 from pathlib import Path
+
+from support import run
 
 from oddflow.archive import FORMAT_VERSION
 
@@ -36,6 +38,12 @@ def write_state(kind, target):
         shutil.make_archive(str(target), "xztar", state)
 
 
+def write_model(kind, target):
+    _, lines, options = FEEDS[kind]
+    run("fit", "-", "-o", target.with_suffix(".model"), *options, input="".join(lines(700)))
+
+
 if __name__ == "__main__":
     for kind in FEEDS:
-        write_state(kind, STORED / f"version-{FORMAT_VERSION}" / kind)
+        write_state(kind, target := STORED / f"version-{FORMAT_VERSION}" / kind)
+        write_model(kind, target)

@@ -1,20 +1,20 @@
-"""State from earlier releases must open."""
+"""State and models from earlier releases must open."""
 
+import json
 import tarfile
 
 import pytest
-from watch.stored_state import JOURNALED_RECORDS, SAVED_RECORDS, STORED, arguments, write_state
+from support import run
+from watch.stored_state import JOURNALED_RECORDS, SAVED_RECORDS, STORED, arguments
 from watch.watching import FEEDS, append, records
 
-# Until a state is stored, one that was written just now stands in.
-ARCHIVES = sorted(STORED.glob("*/*.tar.xz")) or [None]
+from oddflow.archive import FORMAT_VERSION
+
+ARCHIVES = sorted(STORED.glob("*/*.tar.xz"))
 
 
-@pytest.mark.parametrize("archive", ARCHIVES, ids=lambda path: path and f"{path.parent.name}-{path.name}")
+@pytest.mark.parametrize("archive", ARCHIVES, ids=lambda path: f"{path.parent.name}-{path.name}")
 def test_a_stored_state_goes_on_where_it_stopped(watch, tmp_path, archive):
-    if archive is None:
-        write_state("tables", tmp_path / "tables")
-        archive = tmp_path / "tables.tar.xz"
     with tarfile.open(archive) as files:
         files.extractall(tmp_path / "state", filter="data")
     name, lines, _ = FEEDS[kind := archive.name.partition(".")[0]]
@@ -25,3 +25,12 @@ def test_a_stored_state_goes_on_where_it_stopped(watch, tmp_path, archive):
     scored = records(out)
     assert len(scored) > JOURNALED_RECORDS and None not in (record["anomaly_score"] for record in scored)
     assert max(range(len(scored)), key=lambda row: scored[row]["anomaly_score"]) == 1700 - SAVED_RECORDS
+
+
+@pytest.mark.parametrize("version", range(1, FORMAT_VERSION + 1))
+@pytest.mark.parametrize("kind", FEEDS)
+def test_a_stored_model_finds_the_fault(kind, version):
+    assert (folder := STORED / f"version-{version}") / f"{kind}.tar.xz" in ARCHIVES
+    done = run("score", "-", "--model", folder / f"{kind}.model", input="".join(FEEDS[kind][1](600, 1200)))
+    flags = [json.loads(line)["is_anomaly"] for line in done.stdout.splitlines()]
+    assert flags[500] and sum(flags) <= 3
