@@ -1,4 +1,4 @@
-"""Writes the state and models that later releases must be able to open: `PYTHONPATH=tests python -m watch.stored_state`.
+"""Writes the state and models that later releases must open: `PYTHONPATH=tests python -m watch.stored_state`.
 
 Run it when the format gets a new version, and keep the folders of the earlier versions.
 """

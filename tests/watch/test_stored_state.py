@@ -30,7 +30,8 @@ def test_a_stored_state_goes_on_where_it_stopped(watch, tmp_path, archive):
 @pytest.mark.parametrize("version", range(1, FORMAT_VERSION + 1))
 @pytest.mark.parametrize("kind", FEEDS)
 def test_a_stored_model_finds_the_fault(kind, version):
-    assert (folder := STORED / f"version-{version}") / f"{kind}.tar.xz" in ARCHIVES
+    folder = STORED / f"version-{version}"
+    assert folder / f"{kind}.tar.xz" in ARCHIVES
     done = run("score", "-", "--model", folder / f"{kind}.model", input="".join(FEEDS[kind][1](600, 1200)))
     flags = [json.loads(line)["is_anomaly"] for line in done.stdout.splitlines()]
     assert flags[500] and sum(flags) <= 3
