@@ -12,13 +12,12 @@ from oddflow.arrays import Ints
 from oddflow.connectors.columns import join
 from oddflow.errors import UsageError
 from oddflow.evidence import NO_TIME
-from oddflow.features.cells import column_or_nulls
 from oddflow.features.roles import Role, Roles, infer_roles, is_wanted
-from oddflow.features.timestamps import AmbiguousDateError, TimeFormat, detect_time_format
+from oddflow.features.timestamps import AmbiguousDateError, detect_time_format
 from oddflow.logs.batch import Batch
 from oddflow.logs.fields import LOG_LINE
 from oddflow.report.scored import NO_INCIDENT, TEMPLATE, Scored, text_of
-from oddflow.series.feed import Feed, infer_feed, key_hashes
+from oddflow.series.feed import Clock, Feed, infer_feed, key_hashes
 from oddflow.settings import Settings, require_known
 from oddflow.warm_up import WARM_UP_ROWS
 
@@ -41,22 +40,23 @@ class Subject:
         require_known("column", [*self.keys, *filter(None, [settings.time])], head.column_names)
         self.numbers = [] if self.is_log else [name for name in roles.named(Role.NUMBER) if name not in self.keys]
         self.categories = roles.named(Role.CATEGORY, Role.BOOLEAN)
-        self._time = _time_column(head, [feed.time] if feed and feed.time else roles.named(Role.TIMESTAMP), settings)
+        self._clock = _clock(head, [feed.time] if feed and feed.time else roles.named(Role.TIMESTAMP), settings)
+        if self._clock and feed and feed.clock:  # It may have a second column, for the time of day.
+            self._clock = Clock(feed.clock.columns, self._clock.format)
         self.is_timed = bool(len(head) and np.mean(self.times(head) != NO_TIME) >= _LEAST_DATED_SHARE)
 
     @property
     def placing_columns(self) -> list[str]:
         """Those that give a record's time and key."""
-        return [self._time[0] if self._time else LOG_LINE] * self.is_timed + self.keys
+        return (self._clock.columns if self._clock else [LOG_LINE]) * self.is_timed + self.keys
 
     def shows(self, name: str) -> bool:
         """A page is passed around, so it leaves out what --ignore names."""
         return is_wanted(name, self._ignoring)
 
     def times(self, fields: pa.Table) -> Ints:
-        if self._time:
-            name, spelling = self._time
-            return spelling.parse(column_or_nulls(fields, name))
+        if self._clock:
+            return self._clock.read(fields)
         times = np.full(len(fields), NO_TIME)
         for start in range(0, len(fields) if self.is_log else 0, _LINES_AT_ONCE):
             lines = Batch(text_of(fields.slice(start, _LINES_AT_ONCE), LOG_LINE)).lines
@@ -112,13 +112,13 @@ def _key_of_incidents(first: Scored, roles: Roles) -> list[str]:
     return []
 
 
-def _time_column(head: pa.Table, candidates: list[str], settings: Settings) -> tuple[str, TimeFormat] | None:
+def _clock(head: pa.Table, candidates: list[str], settings: Settings) -> Clock | None:
     for name in [settings.time] if settings.time else candidates:
         try:
             if spelling := detect_time_format(
                 name, head[name], declared=bool(settings.time), date_order=settings.date_order
             ):
-                return name, spelling
+                return Clock([name], spelling)
         except AmbiguousDateError:  # Record numbers need no guess.
             if settings.time:
                 raise

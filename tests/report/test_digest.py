@@ -128,3 +128,14 @@ def test_big_json_gives_the_page_that_parquet_does_whatever_lines_are_irregular(
     expected = contents(write_report(tmp_path / "table.html", pa.Table.from_pandas(frame)))
     assert contents(tmp_path / "json.html") == expected
     assert {incident["key"] for incident in expected[0]["incidents"]} == set(columns["site"])
+
+
+def test_a_date_and_a_time_of_day_in_two_columns_place_the_records(tmp_path):
+    frame = pumps(300)
+    split = {"day": frame.time.dt.strftime("%Y-%m-%d"), "hour": frame.time.dt.strftime("%H:%M:%S")}
+    scores = np.where(np.arange(len(frame)) == 700, 9.0, 0.1)
+    one, two = (
+        contents(write_report(tmp_path / "page.html", with_verdicts(times | dict(frame.drop(columns="time")), scores)))
+        for times in ({"time": frame.time}, split)
+    )
+    assert one[0]["incidents"][0]["start"] == two[0]["incidents"][0]["start"]
