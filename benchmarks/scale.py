@@ -30,12 +30,13 @@ def huge(bench: Bench, suffix: str) -> tuple[Path, int]:
 
 
 def run(bench: Bench) -> None:
-    if bench.wants(case := "Cluster"):
-        files = [numbers(bench, 4 * _PIECE_ROWS)] * bench.size(32)
-        score = [ODDFLOW, "score", "-o", bench.folder / "parts.parquet", "--workers"]
-        bench.time([*score, "1", numbers(bench, 1000)], 1)  # Compiles kernels.
-        rows = len(files) * 4 * _PIECE_ROWS
-        bench.compare(case, {f"--workers {count}": ([*score, count, *files], rows) for count in "21"})
+    for written, copies, options in (("all records", 32, []), ("only anomalies", 64, ["--only-anomalies"])):
+        if bench.wants(case := f"Cluster, writing {written}"):
+            files = [numbers(bench, 4 * _PIECE_ROWS)] * bench.size(copies)
+            score = [ODDFLOW, "score", *options, "-o", bench.folder / "parts.parquet", "--workers"]
+            bench.time([*score, "1", numbers(bench, 1000)], 1)  # Compiles kernels.
+            rows = len(files) * 4 * _PIECE_ROWS
+            bench.compare(case, {f"--workers {count}": ([*score, count, *files], rows) for count in "21"})
 
     if bench.wants(case := f"Under a memory cap of {_CAP_MEGABYTES} MB"):
         results = []
