@@ -104,7 +104,8 @@ class ClipJob(ScoreJob):
         return Census(rows, self.settings.seed, unwanted=self._others)
 
     def _aim(self, sample: pa.Table) -> None:
-        late = sample.select([name for name in sample.column_names if name not in {*self._numbers, *self._others}])
+        known = {*self._numbers, *self._others}
+        late = sample.select([name for name in sample.column_names if name not in known])
         late_numbers = infer_roles(late, self.settings, complete=False).named(Role.NUMBER)
         self._clipper.aim(quartiles_of(sample, self._numbers + late_numbers))
 

@@ -14,7 +14,7 @@ from oddflow.ensemble.running import Ensemble, Scored
 from oddflow.evidence import Evidence, Observation, Scorer, to_scores
 from oddflow.features.categories import MAX_VALUES, CategoryCounts, ValueTotals
 from oddflow.features.cells import MISSING_HASH, column_or_nulls, to_hashes, to_matrix, to_text
-from oddflow.features.roles import Role, Roles, listed
+from oddflow.features.roles import Role, Roles, is_sorted, listed
 from oddflow.numerals import number_texts
 from oddflow.settings import Settings
 
@@ -22,6 +22,7 @@ from oddflow.settings import Settings
 _INDICATOR_SHARE = 0.08
 _MOST_INDICATORS = 24
 _LONGEST_QUOTE = 60
+_TELLING_STEPS = 11
 
 
 class TableScorer(Scorer):
@@ -41,7 +42,9 @@ class TableScorer(Scorer):
         self._names = pa.array(self._numbers + [name for name, _ in self._indicators], pa.string())
         values = self._values(warm_up, hashes)
         self.ensemble = Ensemble(settings, values) if len(values) else None
-        self._sorted = [name for name, row in zip(self._numbers, values, strict=False) if _is_sorted(row)]
+        self._sorted = [
+            name for name, row in zip(self._numbers, values, strict=False) if is_sorted(row, _TELLING_STEPS)
+        ]
 
     @property
     def categories(self) -> list[str]:
@@ -140,11 +143,6 @@ def detector_columns(settings: Settings, ensemble: Ensemble, scored: Scored) -> 
         if name in labelling:
             columns[f"anomaly_label_{suffix}" if len(labelling) > 1 else "anomaly_label"] = scored.labels(name)
     return columns
-
-
-def _is_sorted(values: Doubles) -> bool:
-    rises, falls = np.count_nonzero(values[1:] > values[:-1]), np.count_nonzero(values[1:] < values[:-1])
-    return bool(rises + falls > 10 and not (rises and falls))
 
 
 def _common(hashes: Hashes) -> Hashes:

@@ -16,14 +16,14 @@ def highest(scored: Iterable[ScoredBlock], count: int) -> Iterator[ScoredBlock]:
     kept: list[ScoredBlock] = []
     held, bar = 0, -np.inf
     for part in scored:
-        rows = np.flatnonzero(_scores(part) > bar)
+        rows = np.flatnonzero(ranking_scores(part.verdicts) > bar)
         if len(rows) or not kept:
-            rows = rows[_best(_scores(part)[rows], count)]
+            rows = rows[best_rows(ranking_scores(part.verdicts)[rows], count)]
             kept.append(part.take(np.sort(rows)))
             held += len(rows)
         if held >= 2 * count:
             kept, held = _pruned(kept, count), count
-            bar = min(_scores(part).min() for part in kept)
+            bar = min(ranking_scores(part.verdicts).min() for part in kept)
     kept = _joined(kept)
     parts, rows = _ranked(kept, count)
     if not len(rows):
@@ -33,17 +33,17 @@ def highest(scored: Iterable[ScoredBlock], count: int) -> Iterator[ScoredBlock]:
         yield kept[parts[start]].take(rows[start:end])
 
 
-def _scores(part: ScoredBlock) -> Doubles:
-    return np.asarray(part.verdicts["anomaly_score"].fill_null(-1))
+def ranking_scores(verdicts: pa.Table) -> Doubles:
+    return np.asarray(verdicts["anomaly_score"].fill_null(-1))
 
 
-def _best(scores: Doubles, count: int) -> Ints:
+def best_rows(scores: Doubles, count: int) -> Ints:
     return np.argsort(-scores, kind="stable")[:count]
 
 
 def _ranked(kept: list[ScoredBlock], count: int) -> tuple[Ints, Ints]:
     """Return the part, and the row within it, of each of the best records."""
-    best = _best(np.concatenate([[], *map(_scores, kept)]), count)
+    best = best_rows(np.concatenate([[], *(ranking_scores(part.verdicts) for part in kept)]), count)
     starts = np.cumsum([0, *(len(part.block) for part in kept)])
     parts = starts.searchsorted(best, "right") - 1
     return parts, best - starts[parts]

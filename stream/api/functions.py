@@ -18,6 +18,7 @@ from oddflow.loop import scored_in_order
 from oddflow.model import Model
 from oddflow.model_file import open_model
 from oddflow.settings import Settings
+from oddflow.top import best_rows, ranking_scores
 from oddflow.warm_up import joined
 
 _STREAM_KEYWORDS = (*MODEL_KEYWORDS, "model", "only_anomalies", "incidents")
@@ -109,7 +110,5 @@ def _result(chunk: Chunk, verdicts: pa.Table, model: Model) -> Any:
         return chunk.scored(verdicts)
     rows = np.flatnonzero(verdicts["is_anomaly"].to_numpy() | (not settings.only_anomalies))
     if settings.top:
-        rows = rows[
-            np.argsort(-np.asarray(verdicts["anomaly_score"].fill_null(-1))[rows], kind="stable")[: settings.top]
-        ]
+        rows = rows[best_rows(ranking_scores(verdicts)[rows], settings.top)]
     return chunk.scored(verdicts.take(rows), rows)

@@ -143,6 +143,13 @@ def _is_code(name: str, labels: Column) -> bool:
     return bool(_ID_NAME.search(name)) or _share(labels, r"^0\d+$") > 0.05 or _share(labels, r"^-?\d{16,}$") > 0.5
 
 
+def is_sorted(values: Doubles, least_steps: int = 1) -> bool:
+    """Return whether the values that are present change at least this often, and always the same way."""
+    values = values[~np.isnan(values)]
+    rises, falls = np.count_nonzero(values[1:] > values[:-1]), np.count_nonzero(values[1:] < values[:-1])
+    return bool(rises + falls >= least_steps and not (rises and falls))
+
+
 def _counts_up(numbers: Doubles) -> bool:
     """Return whether these are row numbers, sequence numbers or evenly spaced ticks. Sorted measurements are not."""
     if len(numbers) < _LEAST_ROWS_FOR_A_TREND or np.abs(numbers).max() > 1e150:

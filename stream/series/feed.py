@@ -9,7 +9,7 @@ from oddflow.arrays import Doubles, Hashes, Ints
 from oddflow.errors import UsageError
 from oddflow.evidence import NO_TIME
 from oddflow.features.cells import column_or_nulls, is_numeric, to_hashes, to_matrix
-from oddflow.features.roles import Role, Roles
+from oddflow.features.roles import Role, Roles, is_sorted
 from oddflow.features.timestamps import SECOND, AmbiguousDateError, TimeFormat, detect_time_format, time_of_day
 from oddflow.settings import Settings, require_known
 
@@ -95,7 +95,7 @@ def infer_feed(settings: Settings, warm_up: pa.Table, roles: Roles) -> Feed | No
     elif clock is None:
         if len(warm_up) < _LEAST_UNTIMED_RECORDS or not len(links) or np.mean(links > _WANDERING) < 0.5:
             return None
-        if any(_is_sorted(numbers[name]) for name in measured):
+        if any(is_sorted(numbers[name]) for name in measured):
             return None
     elif not (keys or linked or np.mean(np.diff(clock.read(warm_up)) != 0) > 0.5):
         return None  # Such as orders that carry only their date.
@@ -185,11 +185,6 @@ def _link(values: Doubles) -> float:
         return 0.0
     ranks = ordered.searchsorted(values) + ordered.searchsorted(values, "right") - float(len(values))
     return float(ranks[1:] @ ranks[:-1] / (ranks @ ranks))
-
-
-def _is_sorted(values: Doubles) -> bool:
-    steps = np.diff(values[~np.isnan(values)])
-    return bool(steps.any() and ((steps >= 0).all() or (steps <= 0).all()))
 
 
 def _is_total(counter: Doubles) -> bool:
