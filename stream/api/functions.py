@@ -92,7 +92,7 @@ def _judged(chunks: Iterable[Chunk], model: Model) -> Iterator[tuple[Chunk, pa.T
 
     parts, rows = [], 0
     for part in scored_in_order(blocks(), model):
-        parts.append(part.verdicts if part.events is None else part.events)
+        parts.append(part.events if model.settings.incidents else part.verdicts)
         rows += len(part.block)
         if rows == len(waiting[0]):
             yield waiting.popleft(), joined(parts)

@@ -161,3 +161,8 @@ def test_a_fitted_pipeline_does_not_learn_and_serves_the_command(frame, tmp_path
     expected = oddflow.score(frame, two_pass=True)["anomaly_score"].tolist()
     assert pq.read_table(tmp_path / "out.parquet")["anomaly_score"].to_pylist() == expected
     assert oddflow.fit(tmp_path / "in.csv").score(frame)["anomaly_score"].tolist() == expected
+
+
+def test_a_config_file_that_asks_for_a_report_still_scores_a_frame(frame, scores, tmp_path):
+    (tmp_path / "shared.toml").write_text('report = "report.html"')
+    assert oddflow.score(frame, config=tmp_path / "shared.toml")["anomaly_score"].tolist() == scores
