@@ -1,4 +1,5 @@
-PYTHON ?= python3
+VERSION := $(shell cat .python-version)
+PYTHON ?= python$(VERSION)
 BIN := .venv/bin
 
 .PHONY: demo test lint types bench clean
@@ -8,6 +9,8 @@ BIN := .venv/bin
 	touch $@
 
 $(BIN)/oddflow:
+	@$(PYTHON) -c "" 2>/dev/null || { echo "oddflow needs Python $(VERSION), and $(PYTHON) is not installed." \
+		"Install it, or name it: make PYTHON=/path/to/python" >&2; exit 1; }
 	$(PYTHON) -m venv .venv
 	$(BIN)/python -m pip install --quiet --editable .
 
@@ -22,11 +25,12 @@ lint: .venv/installed
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 
-# mypy cannot follow a package that is made of two folders, so it reads a copy laid out as installed.
+# mypy and import-linter cannot follow a package that is made of two folders, so they read a copy laid out as installed.
 types: .venv/installed
 	rm -rf build/typing && mkdir -p build/typing
 	cp -pR stream build/typing/oddflow && cp -pR connectors build/typing/oddflow/connectors
 	$(BIN)/mypy -p oddflow
+	PYTHONPATH=build/typing $(BIN)/lint-imports --no-cache
 
 bench: .venv/installed
 	$(BIN)/python -m pip install --quiet --editable ".[bench]"

@@ -12,9 +12,9 @@ _PASS_THROUGH = """
 import os, sys
 from oddflow.cli.process import prepare_libraries
 prepare_libraries(quiet=True)
-from oddflow.background import run_ahead
-from oddflow.connectors.inputs import Inputs
-from oddflow.connectors.outputs import open_sink
+from oddflow.core.background import run_ahead
+from oddflow.connectors.sources.inputs import Inputs
+from oddflow.connectors.sinks.outputs import open_sink
 from oddflow.connectors.rejects import Rejects
 import numpy, pyarrow
 inputs = Inputs(sys.argv[1:2], format=None, chunk_rows=None, rejects=Rejects(None))

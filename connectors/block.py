@@ -8,8 +8,8 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from oddflow.arrays import Ints
-from oddflow.connectors.marks import Position
+from oddflow.connectors.storage.marks import Position
+from oddflow.core.arrays import Ints
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,16 +40,16 @@ class Block:
     def place(self, index: int) -> str:
         return f"{self.sources[index]}:{self.places[index]}"
 
-    def take(self, indices: NDArray[np.integer]) -> "Block":
+    def take(self, indices: NDArray[np.integer]) -> Block:
         """A compact copy of some records, which keeps none of the others alive."""
         chosen = np.asarray(indices, np.int64)
         return self._select(lambda column: column.take(chosen))
 
-    def slice(self, start: int, length: int) -> "Block":
+    def slice(self, start: int, length: int) -> Block:
         part = self._select(lambda column: column[start : start + length])
         return part if start + length >= len(self) else replace(part, position=None)
 
-    def _select(self, select: Callable[[Any], Any]) -> "Block":
+    def _select(self, select: Callable[[Any], Any]) -> Block:
         fields = select(self.fields)
         return replace(
             self,
@@ -60,7 +60,7 @@ class Block:
             raw=None if self.raw is None else select(self.raw),
         )
 
-    def is_like(self, other: "Block") -> bool:
+    def is_like(self, other: Block) -> bool:
         """Whether `concatenate` can join the two."""
         return (
             (self.format, self.separator, self.numeric) == (other.format, other.separator, other.numeric)

@@ -8,10 +8,10 @@ from typing import BinaryIO, Self
 
 import msgspec
 
-from oddflow.connectors.destination import explained, is_stream, target_of
-from oddflow.connectors.locations import Location, Remote, locate, open_file
-from oddflow.connectors.marks import Position, mark_end, rewind, sync
-from oddflow.errors import OddflowError
+from oddflow.connectors.storage.destination import explained, is_stream, target_of
+from oddflow.connectors.storage.locations import Location, Remote, locate, open_file
+from oddflow.connectors.storage.marks import Position, mark_end, rewind, sync
+from oddflow.core.errors import OddflowError
 
 _PLACES_SHOWN = 3
 _SUFFIX = ".rejected.jsonl"

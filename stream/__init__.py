@@ -3,7 +3,7 @@
 import importlib
 from typing import TYPE_CHECKING
 
-from oddflow.errors import OddflowError, UsageError
+from oddflow.core.errors import OddflowError, UsageError
 
 if TYPE_CHECKING:
     from oddflow.api.functions import fit, score

@@ -9,8 +9,8 @@ from pathlib import Path
 import pyarrow as pa
 import pytest
 
-from oddflow.model import Model
-from oddflow.settings import load_settings
+from oddflow.core.settings import load_settings
+from oddflow.model.model import Model
 
 ROOT = Path(__file__).parent.parent
 ODDFLOW = str(Path(sys.executable).with_name("oddflow"))

@@ -8,9 +8,9 @@ import subprocess
 import numpy as np
 import pandas as pd
 import pytest
+from jobs.watch.brokers import Mosquitto
+from jobs.watch.watching import Watcher, append, log_lines, readings
 from support import ODDFLOW, ROOT, run
-from watch.brokers import Mosquitto
-from watch.watching import Watcher, append, log_lines, readings
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 

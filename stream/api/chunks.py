@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from oddflow.arrays import Ints
 from oddflow.connectors.block import Block
-from oddflow.connectors.columnar import to_block
-from oddflow.connectors.columns import unique_names
-from oddflow.connectors.encoders import make_room, scored_table
-from oddflow.errors import UsageError
-from oddflow.settings import Settings
+from oddflow.connectors.formats.columnar import to_block
+from oddflow.connectors.formats.columns import unique_names
+from oddflow.connectors.formats.encoders import make_room, scored_table
+from oddflow.core.arrays import Ints
+from oddflow.core.errors import UsageError
+from oddflow.core.settings import Settings
 
 _BLOCK_CELLS = 1 << 20
 _MISFITS = (pa.ArrowException, OverflowError, TypeError)

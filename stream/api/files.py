@@ -8,19 +8,19 @@ from typing import Any
 import pyarrow as pa
 
 from oddflow.connectors.block import Block
-from oddflow.connectors.columns import whole
-from oddflow.connectors.encoders import scored_table
-from oddflow.connectors.inputs import Inputs
-from oddflow.connectors.marks import Position
+from oddflow.connectors.formats.columns import whole
+from oddflow.connectors.formats.encoders import scored_table
+from oddflow.connectors.formats.typed_cells import typed_column
 from oddflow.connectors.rejects import Rejects
-from oddflow.connectors.sink import Sink
-from oddflow.connectors.typed_cells import typed_column
-from oddflow.errors import UsageError
-from oddflow.fitting import fit_model
-from oddflow.job import ScoreJob
-from oddflow.model import Model
-from oddflow.settings import Settings
-from oddflow.warm_up import joined
+from oddflow.connectors.sinks.sink import Sink
+from oddflow.connectors.sources.inputs import Inputs
+from oddflow.connectors.storage.marks import Position
+from oddflow.core.errors import UsageError
+from oddflow.core.settings import Settings
+from oddflow.features.warm_up import joined
+from oddflow.jobs.score import ScoreJob
+from oddflow.model.model import Model
+from oddflow.run.fitting import fit_model
 
 
 def as_paths(data: Any) -> list[str] | None:

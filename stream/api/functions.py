@@ -12,14 +12,14 @@ from oddflow.api.files import as_paths, fit_files, score_files
 from oddflow.api.keywords import MODEL_KEYWORDS, settings_of
 from oddflow.api.pipeline import Pipeline
 from oddflow.connectors.block import Block
-from oddflow.errors import UsageError
-from oddflow.fitting import fit_model
-from oddflow.loop import scored_in_order
-from oddflow.model import Model
-from oddflow.model_file import open_model
-from oddflow.settings import Settings
-from oddflow.top import best_rows, ranking_scores
-from oddflow.warm_up import joined
+from oddflow.core.errors import UsageError
+from oddflow.core.settings import Settings
+from oddflow.features.warm_up import joined
+from oddflow.model.model import Model
+from oddflow.run.fitting import fit_model
+from oddflow.run.loop import scored_in_order
+from oddflow.run.model_file import open_model
+from oddflow.run.top import best_rows, ranking_scores
 
 _STREAM_KEYWORDS = (*MODEL_KEYWORDS, "model", "only_anomalies", "incidents")
 _FRAME_KEYWORDS = (*_STREAM_KEYWORDS, "top", "two_pass")

@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from oddflow.errors import UsageError
-from oddflow.settings import LEARNING_SETTINGS, VERDICT_SETTINGS, Settings, load_settings
+from oddflow.core.errors import UsageError
+from oddflow.core.settings import LEARNING_SETTINGS, VERDICT_SETTINGS, Settings, load_settings
 
 MODEL_KEYWORDS = (*LEARNING_SETTINGS, *VERDICT_SETTINGS, "detector_scores", "chunk_rows")
 

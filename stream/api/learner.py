@@ -4,11 +4,11 @@ import copy
 
 import numpy as np
 
-from oddflow.arrays import Doubles
-from oddflow.ensemble.running import LEAST_ROWS, Ensemble
-from oddflow.evidence import to_scores
-from oddflow.settings import Settings
-from oddflow.warm_up import WARM_UP_ROWS
+from oddflow.core.arrays import Doubles
+from oddflow.core.evidence import to_scores
+from oddflow.core.settings import Settings
+from oddflow.features.warm_up import WARM_UP_ROWS
+from oddflow.scorers.tables.running import LEAST_ROWS, Ensemble
 
 
 class Learner:

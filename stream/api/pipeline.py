@@ -8,11 +8,11 @@ import pyarrow as pa
 
 from oddflow.api.chunks import as_chunk
 from oddflow.api.keywords import MODEL_KEYWORDS, settings_of
-from oddflow.errors import UsageError
-from oddflow.loop import pass_block
-from oddflow.model import Model
-from oddflow.model_file import load_model, save_model
-from oddflow.warm_up import joined
+from oddflow.core.errors import UsageError
+from oddflow.features.warm_up import joined
+from oddflow.model.model import Model
+from oddflow.run.loop import pass_block
+from oddflow.run.model_file import load_model, save_model
 
 
 class Pipeline:

@@ -11,12 +11,12 @@ from river.base import AnomalyDetector
 
 from oddflow.api.keywords import MODEL_KEYWORDS, settings_of
 from oddflow.api.learner import Learner
-from oddflow.arrays import Doubles, Floats
 from oddflow.connectors.limits import MAX_COLUMNS
-from oddflow.ensemble.running import LEAST_ROWS
-from oddflow.evidence import LITERAL_SCORE, to_scores
+from oddflow.core.arrays import Doubles, Floats
+from oddflow.core.evidence import LITERAL_SCORE, to_scores
+from oddflow.core.tape import Tape
 from oddflow.features.levels import CELL_ROWS
-from oddflow.tape import Tape
+from oddflow.scorers.tables.running import LEAST_ROWS
 
 Record = Mapping[Hashable, Any]
 
@@ -57,7 +57,7 @@ class RiverDetector(AnomalyDetector):  # type: ignore[misc]
         try:
             values = [x[name] for name in self._names]
             is_plain = math.isfinite(math.fsum(values))
-        except (KeyError, TypeError, ValueError, OverflowError):
+        except KeyError, TypeError, ValueError, OverflowError:
             is_plain = False
         if not is_plain:
             return float(self._learner.score(self._values([x]))[0])

@@ -9,8 +9,8 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from oddflow.api.keywords import MODEL_KEYWORDS, settings_of
 from oddflow.api.learner import Learner
-from oddflow.arrays import Doubles, Ints
-from oddflow.errors import UsageError
+from oddflow.core.arrays import Doubles, Ints
+from oddflow.core.errors import UsageError
 
 _LOWEST_THRESHOLD = 1.5
 _HALF_A_STEP = 0.0005  # Scores have three decimals, and one that equals the threshold is flagged.

@@ -7,7 +7,7 @@ from typer import Option
 
 from oddflow.cli import options
 from oddflow.cli.process import prepare_libraries, tell
-from oddflow.errors import UsageError
+from oddflow.core.errors import UsageError
 
 EXAMPLE = "oddflow clean train.csv -o cleaned.csv --dropped outliers.csv"
 
@@ -53,8 +53,8 @@ def clean(
     if clip and (given := next((name for name in _NOT_FOR_CLIPPING if context.params[name]), None)):
         raise UsageError(f"--clip judges each value by its whole column's quartiles, so --{given} does not apply")
     prepare_libraries(quiet=settings.quiet)
-    from oddflow.clean_jobs import ClipJob, DropJob
     from oddflow.cli.progress import Progress
+    from oddflow.jobs.clean import ClipJob, DropJob
 
     job = (
         ClipJob(inputs, settings, _TUKEY_REACH if iqr is None else iqr) if clip else DropJob(inputs, settings, dropped)

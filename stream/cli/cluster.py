@@ -71,7 +71,7 @@ def cluster(
     settings = changed(settings, scaling=settings.scaling and not no_scaling)
     prepare_libraries(quiet=settings.quiet)
     from oddflow.cli.progress import Progress
-    from oddflow.clustering.job import ClusterJob
+    from oddflow.jobs.cluster.job import ClusterJob
 
     @contextlib.contextmanager
     def watched(job: ClusterJob) -> Iterator[contextlib.AbstractContextManager[object] | None]:

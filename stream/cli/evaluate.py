@@ -7,7 +7,7 @@ import typer
 from oddflow.cli import options
 from oddflow.cli.process import prepare_libraries, tell
 from oddflow.cli.report import ScoredInputs
-from oddflow.errors import UsageError
+from oddflow.core.errors import UsageError
 
 EXAMPLE = "oddflow evaluate scored.parquet --label is_fraud"
 
@@ -39,10 +39,10 @@ def evaluate(
     prepare_libraries(quiet=settings.quiet)
     import msgspec
 
-    from oddflow.connectors.terminal import printable
-    from oddflow.evaluation.evaluator import Evaluator
-    from oddflow.evaluation.labels import Labels
-    from oddflow.report.scored import ScoredFiles
+    from oddflow.connectors.sinks.terminal import printable
+    from oddflow.results.evaluation.evaluator import Evaluator
+    from oddflow.results.evaluation.labels import Labels
+    from oddflow.results.report.scored import ScoredFiles
 
     evaluator = Evaluator(settings, Labels(settings.label, anomalous or [], normal or []), threshold)
     files = ScoredFiles(inputs, format)  # A config file's `format` is that of the data, not of the scores.

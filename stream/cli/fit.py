@@ -36,7 +36,7 @@ def fit(
     """Learn what is normal, for `score --model` and `watch --model` to apply without learning."""
     settings = options.settings_from(context)
     prepare_libraries(quiet=settings.quiet)
-    from oddflow.fit_job import FitJob
+    from oddflow.jobs.fit import FitJob
 
     job = FitJob(inputs, settings)
     job.run()

@@ -7,7 +7,7 @@ import typer
 from typer import Argument, Option
 
 if TYPE_CHECKING:
-    from oddflow.settings import Settings
+    from oddflow.core.settings import Settings
 
 Inputs = Annotated[list[str], Argument(metavar="INPUT...", help="Files, globs, folders, or - for stdin.")]
 Config = Annotated[Path | None, Option(metavar="FILE.toml", help="Read settings from a file; flags override it.")]
@@ -63,13 +63,13 @@ Workers = Annotated[int | None, Option(metavar="N", help="Use a local Dask clust
 Scheduler = Annotated[str | None, Option(metavar="ADDRESS", help="Use this Dask cluster.")]
 
 
-def settings_from(context: typer.Context, table: str | None = None, without: tuple[str, ...] = ()) -> "Settings":
+def settings_from(context: typer.Context, table: str | None = None, without: tuple[str, ...] = ()) -> Settings:
     """Return the settings of the config file, overridden by the options on the command line.
 
     A command with a `table` of its own in the config file also has options that bear the names of its keys. It goes
     `without` the settings that a file shared with other commands may have, but that it has no use for.
     """
-    from oddflow.settings import Settings, load_settings
+    from oddflow.core.settings import Settings, load_settings
 
     given = {
         name: value for name, value in context.params.items() if value is not False and value not in (None, (), [])

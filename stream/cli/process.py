@@ -10,7 +10,8 @@ import sys
 from collections.abc import Callable
 from typing import NoReturn
 
-from oddflow.errors import OddflowError, UsageError
+from oddflow.core.errors import OddflowError, UsageError
+from oddflow.core.log import log
 
 EXIT_FAILED, EXIT_USAGE, EXIT_ANOMALIES = 1, 2, 3
 ERASE_LINE = "\r\x1b[K"
@@ -51,8 +52,8 @@ class _Teller(logging.Handler):
 
 def prepare_libraries(*, quiet: bool) -> None:
     """Load numpy, pyarrow and numba in the way that starts fastest. Call it before importing any of them."""
-    logging.getLogger("oddflow").addHandler(_Teller())
-    logging.getLogger("oddflow").setLevel(logging.WARNING if quiet else logging.INFO)
+    log.addHandler(_Teller())
+    log.setLevel(logging.WARNING if quiet else logging.INFO)
     # The matrices are small, so BLAS threads would only spin on the cores that reading and writing need.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     _keep_freed_blocks()
@@ -80,7 +81,7 @@ def _keep_freed_blocks() -> None:
 
 def tell(*lines: str) -> None:
     """Write to stderr. Names and values from the data may be among the words."""
-    from oddflow.connectors.terminal import printable
+    from oddflow.connectors.sinks.terminal import printable
 
     for line in lines:
         print(printable(line), file=sys.stderr, flush=True)

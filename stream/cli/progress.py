@@ -9,8 +9,8 @@ from collections.abc import Callable
 from typing import Protocol, Self
 
 from oddflow.cli.process import ERASE_LINE
-from oddflow.connectors.inputs import Inputs
-from oddflow.settings import Settings
+from oddflow.connectors.sources.inputs import Inputs
+from oddflow.core.settings import Settings
 
 _REFRESH_SECONDS = 0.25
 

@@ -37,8 +37,8 @@ def report(
     prepare_libraries(quiet=settings.quiet)
     from msgspec.structs import replace
 
-    from oddflow.report.builder import Report
-    from oddflow.report.scored import ScoredFiles
+    from oddflow.results.report.builder import Report
+    from oddflow.results.report.scored import ScoredFiles
 
     # A config file's `format` and `output` are those of the scoring, not of this command.
     files = ScoredFiles(inputs, format, may_pack=True)

@@ -46,10 +46,10 @@ def score(
     settings = options.settings_from(context)
     prepare_libraries(quiet=settings.quiet)
     from oddflow.cli.progress import Progress
-    from oddflow.job import ScoreJob
+    from oddflow.jobs.score import ScoreJob
 
     if settings.workers or settings.scheduler:
-        from oddflow.distributed.job import ClusterScoreJob
+        from oddflow.jobs.dask.job import ClusterScoreJob
 
         job: ScoreJob = ClusterScoreJob(inputs, settings)
     else:

@@ -79,7 +79,7 @@ def watch(
 
     The output may also be mqtt://host:port/topic or kafka://host:port/topic.
     """
-    from oddflow.watch.pace import Pacer
+    from oddflow.jobs.watch.pace import Pacer
 
     pacer = Pacer()
 
@@ -93,7 +93,7 @@ def watch(
     settings = options.settings_from(context, "watch")
     prepare_libraries(quiet=settings.quiet)
     from oddflow.cli.progress import StatusLine
-    from oddflow.watch.job import WatchJob
+    from oddflow.jobs.watch.job import WatchJob
 
     job = WatchJob(sources, settings, pacer)
     with StatusLine(settings, job.status.line) as line:

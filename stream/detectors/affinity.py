@@ -1,12 +1,13 @@
 """Low affinity to every sizeable cluster, whichever of four methods found the clusters."""
 
 from dataclasses import dataclass
-from typing import Annotated, ClassVar, Literal, TypeAlias
+from typing import Annotated, ClassVar, Literal
 
 import numpy as np
 from msgspec import Meta
 
-from oddflow.arrays import Floats, Ints
+from oddflow.core.arrays import Floats, Ints
+from oddflow.core.errors import OddflowError
 from oddflow.detectors.base import Length
 from oddflow.detectors.centres import sizeable
 from oddflow.detectors.clusterer import Clusterer, CountedClusterer
@@ -15,10 +16,9 @@ from oddflow.detectors.kmeans import KMeans
 from oddflow.detectors.neighbours import Neighbours, nearest, usual_radius
 from oddflow.detectors.partition import Partition
 from oddflow.detectors.scikit import at_most, fitted, seed_from
-from oddflow.errors import OddflowError
 
 # These methods hold a matrix of all pairs.
-FewRows: TypeAlias = Annotated[int, Meta(ge=16, le=8192)]
+type FewRows = Annotated[int, Meta(ge=16, le=8192)]
 
 _MOST_ANCHORS = 32
 _LEAST_ROWS_PER_ANCHOR = 16

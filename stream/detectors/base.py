@@ -1,18 +1,18 @@
 """The interface of every detector."""
 
 from abc import ABC, abstractmethod
-from typing import Annotated, ClassVar, TypeAlias
+from typing import Annotated, ClassVar
 
 import numpy as np
 import pyarrow as pa
 from msgspec import Meta
 
-from oddflow.arrays import Floats
-from oddflow.state import Stateful
+from oddflow.core.arrays import Floats
+from oddflow.state.stateful import Stateful
 
-Count: TypeAlias = Annotated[int, Meta(ge=1, le=4096)]
-Share: TypeAlias = Annotated[float, Meta(gt=0, le=1)]
-Length: TypeAlias = Annotated[float, Meta(gt=0, le=1e15)]
+type Count = Annotated[int, Meta(ge=1, le=4096)]
+type Share = Annotated[float, Meta(gt=0, le=1)]
+type Length = Annotated[float, Meta(gt=0, le=1e15)]
 
 
 class Detector(Stateful, ABC):

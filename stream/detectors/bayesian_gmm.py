@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from oddflow.arrays import Floats
-from oddflow.clustering.settings import Clusters
+from oddflow.core.arrays import Floats
+from oddflow.core.settings.cluster import Clusters
 from oddflow.detectors.base import Count, Length, Share
 from oddflow.detectors.clusterer import Clusterer
 from oddflow.detectors.ellipsoids import Covariance, Ellipsoids, moments

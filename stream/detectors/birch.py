@@ -4,11 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from oddflow.arrays import Doubles, Floats
+from oddflow.core.arrays import Doubles, Floats
+from oddflow.core.jit import kernel
 from oddflow.detectors.base import Count
 from oddflow.detectors.centres import CentreDetector
 from oddflow.detectors.distances import squared_distances
-from oddflow.jit import kernel
 
 _THRESHOLD_GROWTH = 1.2
 _THRESHOLD_RELIEF = 0.9

@@ -4,8 +4,8 @@ import pkgutil
 from collections.abc import Mapping
 from typing import Any
 
+from oddflow.core.settings import checked, require_known
 from oddflow.detectors.base import Detector
-from oddflow.settings import checked, require_known
 
 RIVER_PREFIX = "river:"
 

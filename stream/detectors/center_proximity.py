@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 from msgspec import Meta
 
-from oddflow.arrays import Doubles, Floats, Ints
+from oddflow.core.arrays import Doubles, Floats, Ints
 from oddflow.detectors.base import Length, Share
 from oddflow.detectors.cosine import directions
 from oddflow.detectors.neighbours import NeighbourDetector, from_squares, nearest, nearest_in_parts

@@ -4,7 +4,7 @@ from typing import ClassVar
 
 import numpy as np
 
-from oddflow.arrays import Doubles, Floats, Ints
+from oddflow.core.arrays import Doubles, Floats, Ints
 from oddflow.detectors.base import Detector
 from oddflow.detectors.distances import nearest_distance
 

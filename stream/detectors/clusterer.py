@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from oddflow.arrays import Floats
-from oddflow.clustering.settings import Clusters, Criterion
+from oddflow.core.arrays import Floats
+from oddflow.core.settings.cluster import Clusters, Criterion
 from oddflow.detectors.base import Detector
 from oddflow.detectors.partition import Partition, best, compare
 

@@ -5,12 +5,12 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 
-from oddflow.arrays import Floats
+from oddflow.core.arrays import Floats
+from oddflow.core.jit import lean_kernel
 from oddflow.detectors.base import Length
 from oddflow.detectors.distances import fill_tile, square_to, with_tile
 from oddflow.detectors.lanes import LANES, add, below, choose, repeat, store
 from oddflow.detectors.neighbours import NeighbourDetector, Neighbours, capped, nearest, usual_radius
-from oddflow.jit import lean_kernel
 
 _COVERED_SHARE = 0.99
 # Rows with no neighbour at all gain this much for each further radius to the nearest.

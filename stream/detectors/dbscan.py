@@ -4,14 +4,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from oddflow.arrays import Floats
+from oddflow.core.arrays import Floats
+from oddflow.core.errors import OddflowError
 from oddflow.detectors.base import Length
 from oddflow.detectors.clusterer import Clusterer
 from oddflow.detectors.distances import nearest_distance
 from oddflow.detectors.neighbours import MaxRows, Neighbours, nearest, usual_radius
 from oddflow.detectors.partition import Partition
 from oddflow.detectors.scikit import at_most, fitted
-from oddflow.errors import OddflowError
 
 _CORE_SHARE = 0.9
 

@@ -4,10 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from oddflow.arrays import Doubles, Floats, Ints
+from oddflow.core.arrays import Doubles, Floats, Ints
+from oddflow.core.jit import helper, lean_kernel
+from oddflow.core.tape import step
 from oddflow.detectors.lanes import LANES, add_product, aligned, below, choose, load, repeat, root, store, subtract
-from oddflow.jit import helper, lean_kernel
-from oddflow.tape import step
 
 
 def project(matrix: Floats, rows: Floats, out: Floats | None = None) -> Floats:
@@ -52,8 +52,8 @@ def ellipsoid_distance(whiteners: Floats, shifts: Floats, penalties: Floats, row
 
 def squared_distances(centres: Floats | Doubles, rows: Floats | Doubles) -> Doubles:
     """Return all (centres, rows) squared distances. For learning only: it uses BLAS."""
-    squares: Doubles = (centres**2).sum(1)[:, None] - 2 * centres @ rows + (rows**2).sum(0)
-    return np.maximum(squares, 0)
+    squares = (centres**2).sum(1)[:, None] - 2 * centres @ rows + (rows**2).sum(0)
+    return np.asarray(np.maximum(squares, 0))
 
 
 def assign(centres: Floats | Doubles, rows: Floats | Doubles) -> Ints:

@@ -1,14 +1,14 @@
 """Gaussian shapes: how they are fitted in spite of outliers, and how far a row is from the nearest."""
 
-from typing import Literal, TypeAlias
+from typing import Literal
 
 import numpy as np
 
-from oddflow.arrays import Doubles, Floats
+from oddflow.core.arrays import Doubles, Floats
 from oddflow.detectors.distances import ellipsoid_distance
-from oddflow.state import Stateful
+from oddflow.state.stateful import Stateful
 
-Covariance: TypeAlias = Literal["full", "tied", "diag", "spherical"]
+type Covariance = Literal["full", "tied", "diag", "spherical"]
 
 _CONCENTRATION_STEPS = 5
 

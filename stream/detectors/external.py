@@ -10,13 +10,13 @@ from typing import Any, Self
 
 import numpy as np
 
-from oddflow.arrays import Floats
+from oddflow.core.arrays import Floats
+from oddflow.core.errors import OddflowError, UsageError
+from oddflow.core.settings import require_known
 from oddflow.detectors.base import Detector
 from oddflow.detectors.catalogue import RIVER_PREFIX
 from oddflow.detectors.scikit import samples, seed_from
-from oddflow.errors import OddflowError, UsageError
-from oddflow.settings import require_known
-from oddflow.state import State
+from oddflow.state.stateful import State
 
 Score = Callable[[Floats], Any]
 

@@ -9,10 +9,10 @@ import math
 
 import numpy as np
 
-from oddflow.arrays import Bools, Doubles, Floats, Ints
-from oddflow.jit import helper, lean_kernel
-from oddflow.state import Stateful
-from oddflow.tape import step
+from oddflow.core.arrays import Bools, Doubles, Floats, Ints
+from oddflow.core.jit import helper, lean_kernel
+from oddflow.core.tape import step
+from oddflow.state.stateful import Stateful
 
 # More than this share beyond one gap, give or take chance, is a way of being normal.
 MOST_FAULTS = 0.035

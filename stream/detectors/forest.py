@@ -2,20 +2,20 @@
 
 import math
 from collections.abc import Callable
-from typing import Annotated, TypeAlias
+from typing import Annotated
 
 import numpy as np
 from msgspec import Meta
 from numpy.typing import NDArray
 
-from oddflow.arrays import Bools, Doubles, Floats, Ints
+from oddflow.core.arrays import Bools, Doubles, Floats, Ints
+from oddflow.core.jit import lean_kernel
+from oddflow.core.tape import step
 from oddflow.detectors.lanes import LANES, add, add_product, below, choose, first_lanes, load, repeat, store
-from oddflow.jit import lean_kernel
-from oddflow.state import Stateful
-from oddflow.tape import step
+from oddflow.state.stateful import Stateful
 
-Depth: TypeAlias = Annotated[int, Meta(ge=1, le=15)]
-Indices: TypeAlias = NDArray[np.uint32]
+type Depth = Annotated[int, Meta(ge=1, le=15)]
+type Indices = NDArray[np.uint32]
 
 _FEW_ROWS = 4
 

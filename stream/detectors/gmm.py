@@ -1,18 +1,18 @@
 """Low density under a mixture of Gaussians."""
 
 from dataclasses import dataclass
-from typing import Annotated, Literal, TypeAlias
+from typing import Annotated, Literal
 
 import numpy as np
 from msgspec import Meta
 
-from oddflow.arrays import Doubles, Floats
+from oddflow.core.arrays import Doubles, Floats
 from oddflow.detectors.base import Detector, Share
 from oddflow.detectors.centres import spread_centres
 from oddflow.detectors.distances import assign
 from oddflow.detectors.ellipsoids import Covariance, Ellipsoids, moments, parameter_count
 
-Components: TypeAlias = Annotated[int, Meta(ge=1, le=64)]
+type Components = Annotated[int, Meta(ge=1, le=64)]
 
 _STEPS = 6
 # Likelihoods can be compared only between fits that have settled, and not in a poor local optimum.

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from oddflow.arrays import Floats
+from oddflow.core.arrays import Floats
 from oddflow.detectors.base import Detector
 from oddflow.detectors.fences import MOST_FAULTS, Fences
 

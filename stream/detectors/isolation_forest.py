@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from oddflow.arrays import Doubles, Floats, Ints
+from oddflow.core.arrays import Doubles, Floats, Ints
 from oddflow.detectors.base import Count, Detector
 from oddflow.detectors.forest import Depth, Forest
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from oddflow.arrays import Floats
+from oddflow.core.arrays import Floats
 from oddflow.detectors.neighbours import NeighbourDetector, Neighbours
 
 

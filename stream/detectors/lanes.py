@@ -16,7 +16,7 @@ from llvmlite import ir
 from numba.core import cgutils, types
 from numba.extending import intrinsic, models, register_model
 
-from oddflow.arrays import Floats
+from oddflow.core.arrays import Floats
 
 LANES = 64
 

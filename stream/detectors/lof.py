@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from oddflow.arrays import Doubles, Floats, Ints
+from oddflow.core.arrays import Doubles, Floats, Ints
 from oddflow.detectors.neighbours import NeighbourDetector, nearest
 
 # Repeated rows would be infinitely dense, and any row beside them an outlier. No row reaches less far than this

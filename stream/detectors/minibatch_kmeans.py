@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from oddflow.arrays import Floats
+from oddflow.core.arrays import Floats
 from oddflow.detectors.base import Count
 from oddflow.detectors.centres import CentreDetector, spread_centres
 from oddflow.detectors.distances import assign
@@ -37,7 +37,7 @@ class MiniBatchKMeans(CentreDetector):
             batch = rows[:, start : start + self.batch_rows].copy()
             starved = self.weights < _STARVED * self.weights.mean()
             if starved.any():
-                self.centres[starved] = spread_centres(batch, starved.sum(), random, self.centres[~starved])
+                self.centres[starved] = spread_centres(batch, int(starved.sum()), random, self.centres[~starved])
                 self.weights[starved] = 0
             members = assign(self.centres, batch) == np.arange(self.clusters)[:, None]
             counts = members.sum(1)

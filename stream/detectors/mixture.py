@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from oddflow.arrays import Doubles, Floats, Ints
+from oddflow.core.arrays import Doubles, Floats, Ints
 from oddflow.detectors.distances import ellipsoid_distance
 from oddflow.detectors.ellipsoids import Covariance, Ellipsoids, parameter_count
 from oddflow.detectors.partition import Partition
@@ -19,7 +19,7 @@ class Mixture(Partition):
     covariance: Covariance
 
     @classmethod
-    def of(cls, model: Any, kept: Ints) -> "Mixture":
+    def of(cls, model: Any, kept: Ints) -> Mixture:
         """Return the `kept` parts of one of scikit-learn's fitted mixtures."""
         count, columns = model.means_.shape
         covariances = model.covariances_

@@ -5,21 +5,21 @@ At this size, comparing with every reference row at vector speed beats a tree, a
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import Annotated, Any, ClassVar, TypeAlias
+from typing import Annotated, Any, ClassVar
 
 import numpy as np
 from msgspec import Meta
 from numpy.typing import NDArray
 
-from oddflow.arrays import Doubles, Floats, Ints
+from oddflow.core.arrays import Doubles, Floats, Ints
+from oddflow.core.jit import helper, lean_kernel
 from oddflow.detectors.base import Detector
 from oddflow.detectors.distances import centre_squares, fill_tile, square_to, with_tile
 from oddflow.detectors.lanes import LANES, aligned, below, choose, first_lanes, load, lowest_lane, repeat, store
 from oddflow.detectors.scikit import at_most
-from oddflow.jit import helper, lean_kernel
 
-Neighbours: TypeAlias = Annotated[int, Meta(ge=1, le=256)]
-MaxRows: TypeAlias = Annotated[int, Meta(ge=16, le=16384)]
+type Neighbours = Annotated[int, Meta(ge=1, le=256)]
+type MaxRows = Annotated[int, Meta(ge=16, le=16384)]
 
 _TILE_CELLS = 1 << 17
 _GROUPS_PER_NEIGHBOUR = 3

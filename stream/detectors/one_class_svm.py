@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from oddflow.arrays import Floats
+from oddflow.core.arrays import Floats
 from oddflow.detectors.base import Detector, Length, Share
 from oddflow.detectors.neighbours import MaxRows, from_squares
 from oddflow.detectors.scikit import at_most, fitted

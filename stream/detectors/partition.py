@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from oddflow.arrays import Doubles, Floats, Ints
-from oddflow.clustering.settings import Criterion
+from oddflow.core.arrays import Doubles, Floats, Ints
+from oddflow.core.settings.cluster import Criterion
 from oddflow.detectors.distances import nearest_centre
 from oddflow.detectors.neighbours import square_tiles
 
@@ -24,7 +24,7 @@ class Partition:
     reach: float = np.inf
 
     @classmethod
-    def around(cls, centres: Doubles) -> "Partition":
+    def around(cls, centres: Doubles) -> Partition:
         """Return the clusters of (clusters, columns) centres."""
         return cls(np.ascontiguousarray(centres.T, np.float32), np.arange(len(centres)))
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from oddflow.arrays import Floats
+from oddflow.core.arrays import Floats
 from oddflow.detectors.base import Detector, Share
 from oddflow.detectors.distances import ellipsoid_distance
 from oddflow.detectors.ellipsoids import moments

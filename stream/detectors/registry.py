@@ -3,9 +3,9 @@
 from collections.abc import Mapping
 from typing import NamedTuple
 
+from oddflow.core.settings import Settings, require_known
 from oddflow.detectors.base import Detector
 from oddflow.detectors.catalogue import DETECTORS, build_detector, is_external
-from oddflow.settings import Settings, require_known
 
 
 class Seat(NamedTuple):

@@ -4,13 +4,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from oddflow.arrays import Doubles, Floats, Ints
+from oddflow.core.arrays import Doubles, Floats, Ints
+from oddflow.core.jit import lean_kernel
+from oddflow.core.tape import step
 from oddflow.detectors.base import Detector
 from oddflow.detectors.distances import project
 from oddflow.detectors.ellipsoids import Ellipsoids, concentrate
 from oddflow.detectors.fences import MOST_FAULTS, Fences
-from oddflow.jit import lean_kernel
-from oddflow.tape import step
 
 MAX_COLUMNS = 128
 

@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from oddflow.arrays import Doubles, Floats
-from oddflow.errors import OddflowError
+from oddflow.core.arrays import Doubles, Floats
+from oddflow.core.errors import OddflowError
 
 
 def samples(rows: Floats | Doubles) -> Doubles:

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from oddflow.arrays import Floats
+from oddflow.core.arrays import Floats
+from oddflow.core.jit import kernel
 from oddflow.detectors.base import Detector
-from oddflow.jit import kernel
 
 _TILE = 2048
 

@@ -6,9 +6,9 @@ from typing import Self
 
 import numpy as np
 
-from oddflow.arrays import Floats, Hashes, Ints
-from oddflow.jit import helper, kernel
-from oddflow.state import Stateful
+from oddflow.core.arrays import Floats, Hashes, Ints
+from oddflow.core.jit import helper, kernel
+from oddflow.state.stateful import Stateful
 
 MAX_VALUES = 3072
 
@@ -31,7 +31,7 @@ class ValueTotals:
         values, counts = np.unique(hashes[hashes != 0], return_counts=True)
         return cls(values[: MAX_VALUES + 1], counts[: MAX_VALUES + 1])
 
-    def __add__(self, other: Self) -> "ValueTotals":
+    def __add__(self, other: Self) -> ValueTotals:
         values, places = np.unique(np.append(self.hashes, other.hashes), return_inverse=True)
         counts = np.bincount(places, np.append(self.counts, other.counts), len(values)).astype(np.int64)
         return ValueTotals(values[: MAX_VALUES + 1], counts[: MAX_VALUES + 1])

@@ -1,16 +1,15 @@
 """Read any Arrow column as numbers, text or hashes. A cell means the same whatever type its column arrived in."""
 
 import contextlib
-from typing import TypeAlias
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from oddflow.arrays import Bools, Bytes, Doubles, Hashes, Ints
-from oddflow.jit import kernel
+from oddflow.core.arrays import Bools, Bytes, Doubles, Hashes, Ints
+from oddflow.core.jit import kernel
 
-Column: TypeAlias = pa.Array | pa.ChunkedArray
+type Column = pa.Array | pa.ChunkedArray
 
 MISSING_HASH = 0
 MISSING_WORDS = ("", "na", "n/a", "#n/a", "nan", "null", "none", "nil", "-", "?")
@@ -38,7 +37,7 @@ def to_text(column: Column) -> Column:
     """Return strings, and null for cells that have no spelling, such as lists and raw bytes."""
     try:
         return column.cast(pa.string())
-    except (pa.ArrowInvalid, pa.ArrowNotImplementedError):
+    except pa.ArrowInvalid, pa.ArrowNotImplementedError:
         return pa.nulls(len(column), pa.string())
 
 

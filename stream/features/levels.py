@@ -5,10 +5,10 @@ from typing import Self
 
 import numpy as np
 
-from oddflow.arrays import Doubles, Floats, Ints
-from oddflow.jit import helper, lean_kernel
-from oddflow.state import Stateful
-from oddflow.tape import step
+from oddflow.core.arrays import Doubles, Floats, Ints
+from oddflow.core.jit import helper, lean_kernel
+from oddflow.core.tape import step
+from oddflow.state.stateful import Stateful
 
 CELL_ROWS = 256
 

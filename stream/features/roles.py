@@ -10,10 +10,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from oddflow.arrays import Doubles
+from oddflow.core.arrays import Doubles
+from oddflow.core.settings import Settings, require_known
 from oddflow.features.cells import Column, has_value, is_numeric, is_opaque, to_labels, to_numbers, to_text
 from oddflow.features.timestamps import AmbiguousDateError, detect_time_format
-from oddflow.settings import Settings, require_known
 
 _ID_NAME = re.compile(
     r"(^|[\W_])(?i:id|uuid|guid|pid|zip|zipcode|postcode|phone|serial)$|[a-z](Id|ID)$|^(?i:id)[\W_]|^__index_level"

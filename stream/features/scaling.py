@@ -4,10 +4,10 @@ import math
 
 import numpy as np
 
-from oddflow.arrays import Floats
-from oddflow.jit import lean_kernel
-from oddflow.state import Stateful
-from oddflow.tape import step
+from oddflow.core.arrays import Floats
+from oddflow.core.jit import lean_kernel
+from oddflow.core.tape import step
+from oddflow.state.stateful import Stateful
 
 _FARTHEST = 1e6
 # A column that has never varied has no scale, so any change in it counts as this many spreads.

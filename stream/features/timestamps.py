@@ -3,18 +3,18 @@
 import contextlib
 import re
 from dataclasses import dataclass
-from typing import Literal, TypeAlias
+from typing import Literal
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from oddflow.arrays import Ints
-from oddflow.errors import UsageError
-from oddflow.evidence import NO_TIME
+from oddflow.core.arrays import Ints
+from oddflow.core.errors import UsageError
+from oddflow.core.evidence import NO_TIME
 from oddflow.features.cells import to_numbers, to_text
 
-DateOrder: TypeAlias = Literal["dmy", "mdy"]
+type DateOrder = Literal["dmy", "mdy"]
 
 SECOND = 10**9
 _READABLE_SHARE = 0.9

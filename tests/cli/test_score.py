@@ -10,8 +10,8 @@ import pandas as pd
 import pytest
 from support import ODDFLOW, ROOT, run
 
-from oddflow.errors import UsageError
-from oddflow.settings import Settings, load_settings
+from oddflow.core.errors import UsageError
+from oddflow.core.settings import Settings, load_settings
 
 SPIKES = {1000: 30.0, 2000: 90.0, 2500: -60.0}
 

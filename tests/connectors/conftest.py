@@ -5,10 +5,10 @@ import numpy as np
 import pyarrow as pa
 import pytest
 
-from oddflow.connectors.inputs import Inputs
-from oddflow.connectors.outputs import open_sink
+from oddflow.connectors.formats.sniff import decoder_for, sniff_text
 from oddflow.connectors.rejects import Rejects
-from oddflow.connectors.sniff import decoder_for, sniff_text
+from oddflow.connectors.sinks.outputs import open_sink
+from oddflow.connectors.sources.inputs import Inputs
 
 
 @dataclass

@@ -13,11 +13,11 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from oddflow.connectors.columnar import read_tables
-from oddflow.errors import OddflowError
-from oddflow.fit_job import FitJob
-from oddflow.model_file import load_model
-from oddflow.settings import load_settings
+from oddflow.connectors.formats.columnar import read_tables
+from oddflow.core.errors import OddflowError
+from oddflow.core.settings import load_settings
+from oddflow.jobs.fit import FitJob
+from oddflow.run.model_file import load_model
 
 TABLE = pa.table({"a": range(30), "s": [f"é{n % 4}" for n in range(30)], "l": [[{"x": n}] for n in range(30)]})
 CSV = ("a,b,c\n" + "".join(f'{n},"x,{n}""\ny",{n}.5\n' if n % 3 else f"{n},é,1\n" for n in range(12))).encode()

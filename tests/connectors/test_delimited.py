@@ -6,10 +6,10 @@ import re
 import pyarrow as pa
 import pytest
 
-from oddflow.connectors.cells import split
-from oddflow.connectors.json_numbers import are_json_numbers
-from oddflow.connectors.spelling import JSON_NUMBER
-from oddflow.errors import OddflowError
+from oddflow.connectors.formats.cells import split
+from oddflow.connectors.formats.json_numbers import are_json_numbers
+from oddflow.connectors.formats.spelling import JSON_NUMBER
+from oddflow.core.errors import OddflowError
 
 CLEAN = "id,city,load\n007,Köln,1234.5\n008,Bonn,-0.25\n009,Ulm,17\n"
 EXPECTED = list(csv.DictReader(io.StringIO(CLEAN)))

@@ -13,9 +13,9 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from oddflow.connectors.inputs import Inputs
 from oddflow.connectors.rejects import Rejects
-from oddflow.errors import OddflowError, UsageError
+from oddflow.connectors.sources.inputs import Inputs
+from oddflow.core.errors import OddflowError, UsageError
 
 TEXT = b"a,b\n" + b"".join(b"%d,%d\n" % (n, n * n) for n in range(2000))
 COMPRESSORS = [gzip.compress, bz2.compress, lzma.compress, lambda data: pa.compress(data, "zstd", asbytes=True)]
@@ -137,7 +137,7 @@ def test_a_slow_pipe_gives_each_record_while_it_stays_open(files, first, second)
 
 READ_ON_A_THREAD = """
 import threading, time
-from oddflow.connectors.inputs import Inputs
+from oddflow.connectors.sources.inputs import Inputs
 from oddflow.connectors.rejects import Rejects
 inputs = Inputs(["-"], format=None, chunk_rows=None, rejects=Rejects(None))
 threading.Thread(target=list, args=(inputs,), daemon=True).start()

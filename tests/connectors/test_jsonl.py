@@ -3,7 +3,7 @@ import math
 
 import pytest
 
-from oddflow.errors import OddflowError
+from oddflow.core.errors import OddflowError
 
 MIXED = (
     b'{"a": 1, "b": {"c": "2024-01-01", "d": [1, 2]}}\r\n'

@@ -11,12 +11,12 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from oddflow.connectors.columnar import to_block
-from oddflow.connectors.outputs import open_sink
-from oddflow.connectors.terminal import TextEncoder
-from oddflow.errors import OddflowError, UsageError
-from oddflow.incidents import EVENT_SCHEMA
-from oddflow.job import as_records
+from oddflow.connectors.formats.columnar import to_block
+from oddflow.connectors.sinks.outputs import open_sink
+from oddflow.connectors.sinks.terminal import TextEncoder
+from oddflow.core.errors import OddflowError, UsageError
+from oddflow.jobs.score import as_records
+from oddflow.model.incidents import EVENT_SCHEMA
 
 NAMES = ["o.csv", "o.tsv", "o.jsonl", "o.parquet", "o.arrow", "o.arrows", "o.parquet.gz"]
 NAMES += ["o.csv.gz", "o.jsonl.zst", "o.csv.bz2", "o.jsonl.xz", "o.csv.lz4"]

@@ -7,10 +7,10 @@ import pyarrow.parquet as pq
 import pytest
 
 from oddflow.connectors import columnar, limits, streams
-from oddflow.connectors.inputs import Inputs
-from oddflow.connectors.outputs import open_sink
 from oddflow.connectors.rejects import Rejects
-from oddflow.errors import OddflowError, UsageError
+from oddflow.connectors.sinks.outputs import open_sink
+from oddflow.connectors.sources.inputs import Inputs
+from oddflow.core.errors import OddflowError, UsageError
 
 CSV = "a,b\n" + "".join(f'{n},"é\n{n}"\n' if n % 70 else "1,2,3\n" for n in range(1, 900))
 JSON = "".join(f'{{"a": {n}, "late{n // 300}": 1.5}}\n' if n % 70 else "oops\n" for n in range(1, 900))
@@ -47,7 +47,7 @@ INPUTS = {
 def small_blocks(monkeypatch):
     for module in (streams, limits, columnar):
         monkeypatch.setattr(module, "BLOCK_BYTES", 2048)
-    monkeypatch.setattr("oddflow.connectors.inputs.BLOCK_BYTES", 2)
+    monkeypatch.setattr("oddflow.connectors.sources.inputs.BLOCK_BYTES", 2)
 
 
 def through_json(position):

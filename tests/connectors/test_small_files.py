@@ -4,9 +4,9 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from oddflow.connectors import inputs
 from oddflow.connectors.rejects import Rejects
-from oddflow.errors import OddflowError
+from oddflow.connectors.sources import inputs
+from oddflow.core.errors import OddflowError
 
 
 def parquet(**columns):

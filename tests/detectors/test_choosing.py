@@ -10,10 +10,10 @@ import pytest
 from river import anomaly
 from support import ROOT, run, score_table
 
+from oddflow.core.errors import OddflowError, UsageError
 from oddflow.detectors.catalogue import DETECTORS, build_detector
 from oddflow.detectors.external import river_detectors
 from oddflow.detectors.listing import details
-from oddflow.errors import OddflowError, UsageError
 
 MANUAL = (ROOT / "docs/detectors.md").read_text()
 ROWS = np.random.default_rng(0).normal(size=(2, 120)).astype(np.float32)

@@ -9,11 +9,11 @@ import pyarrow as pa
 import pytest
 from support import score_table, started_model
 
-from oddflow.archive import read_archive, write_archive
+from oddflow.core.errors import UsageError
 from oddflow.detectors.catalogue import DETECTORS, build_detector
 from oddflow.detectors.listing import settings_of
-from oddflow.errors import UsageError
-from oddflow.model import Model
+from oddflow.model.model import Model
+from oddflow.state.archive import read_archive, write_archive
 
 OUTSIDE = {
     "river:HalfSpaceTrees": {"n_trees": 5, "height": 6, "window_size": 64},

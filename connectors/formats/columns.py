@@ -1,0 +1,99 @@
+"""Small operations on Arrow columns that several formats share."""
+
+import operator
+import unicodedata
+from collections.abc import Iterable
+from typing import Literal
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from oddflow.core.arrays import Bytes, Ints
+
+IN_PADDED_TEXT = b" \t\r\xc2\xcc"  # The last two begin no-break spaces and combining accents.
+
+
+def unique_names(names: Iterable[str]) -> list[str]:
+    """Name blank columns by position, and number the repeats: `a`, `a_2`."""
+    given = [name or f"column_{position}" for position, name in enumerate(names, 1)]
+    taken, repeats, unique = set(given), dict[str, int](), []
+    for name in given:
+        candidate = name
+        while name in repeats and candidate in taken:
+            repeats[name] += 1
+            candidate = f"{name}_{repeats[name]}"
+        repeats.setdefault(name, 1)
+        taken.add(candidate)
+        unique.append(candidate)
+    return unique
+
+
+def spans(text: bytes, starts: Ints, ends: Ints) -> pa.Array:
+    """The strings `text[start:end]`, for ascending spans of valid UTF-8."""
+    bounds = np.zeros(2 * len(starts) + 1, np.int32)
+    bounds[1::2], bounds[2::2] = starts, ends
+    gaps_and_spans = pa.StringArray.from_buffers(len(bounds) - 1, pa.py_buffer(bounds), pa.py_buffer(text))
+    return gaps_and_spans.take(np.arange(1, len(bounds) - 1, 2))
+
+
+def read_only(buffer: pa.Buffer | bytes | None) -> Bytes:
+    """Kernels get one kind of array, whoever made the buffer, so that they compile once."""
+    return np.frombuffer(memoryview(buffer or b"").toreadonly(), np.uint8)
+
+
+def raw_parts(strings: pa.Array) -> tuple[Bytes, NDArray[np.int32]]:
+    """The bytes of a string array, and the bounds of its strings in them."""
+    _, offsets, data = strings.buffers()
+    bounds = read_only(offsets if len(strings) else bytes(4 * strings.offset + 4))
+    return read_only(data), bounds[4 * strings.offset :][: 4 * len(strings) + 4].view(np.int32)
+
+
+def packed(strings: pa.Array) -> pa.Buffer:
+    """All the bytes of a string array, end to end, without a copy."""
+    data, bounds = raw_parts(strings)
+    return pa.py_buffer(data[bounds[0] : bounds[-1]])
+
+
+def has_any(strings: pa.Array, characters: bytes) -> bool:
+    """Whether any of these bytes occurs. Many times faster than a pattern, so it guards the slow paths."""
+    data = packed(strings).to_pybytes()
+    return any(character in data for character in characters)
+
+
+def trimmed(text: pa.Array) -> pa.Array:
+    """Text without padding, and with each accented letter spelled one way. The same array if it is clean."""
+    if not has_any(text, IN_PADDED_TEXT):
+        return text
+    text = pc.utf8_trim(text, " \t\r\u00a0")
+    return normalized(text, "NFC") if has_any(text, b"\xcc") else text
+
+
+def normalized(text: pa.Array, form: Literal["NFC", "NFKC"]) -> pa.Array:
+    """Arrow's own kernel for this decomposes, but never composes."""
+    return pa.array([cell and unicodedata.normalize(form, cell) for cell in text.to_pylist()], pa.string())
+
+
+def tidy_view(records: pa.Table, arrays: list[pa.Array], tidied: list[pa.Array]) -> pa.Table:
+    """The model's view of some records: the very same table where tidying changed no column."""
+    return (
+        records
+        if all(map(operator.is_, arrays, tidied, strict=True))
+        else pa.Table.from_arrays(tidied, records.column_names)
+    )
+
+
+def whole(column: pa.ChunkedArray) -> pa.Array:
+    return column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
+
+
+def flatten(table: pa.Table) -> pa.Table:
+    """One plain column per field: structs become `a.b`, dictionaries their values."""
+    while any(pa.types.is_struct(kind) for kind in table.schema.types):
+        table = table.flatten()
+    return pa.table([decoded(column) for column in table.columns], names=unique_names(table.column_names))
+
+
+def decoded(column: pa.ChunkedArray) -> pa.ChunkedArray:
+    return column.cast(column.type.value_type) if pa.types.is_dictionary(column.type) else column

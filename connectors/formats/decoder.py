@@ -1,0 +1,114 @@
+"""What every text format shares: bytes go in as they arrive, blocks of whole records come out."""
+
+import codecs
+from abc import ABC, abstractmethod
+from collections.abc import Generator, Iterator
+
+import numpy as np
+
+from oddflow.connectors.block import Block
+from oddflow.connectors.formats.layout import Layout
+from oddflow.connectors.limits import MAX_RECORD_BYTES
+from oddflow.connectors.rejects import Rejects
+from oddflow.core.arrays import Ints
+from oddflow.core.errors import OddflowError
+
+type Decoding = Generator[Block, None, int]
+"""Yields blocks, and returns how many bytes of the text they used up."""
+
+
+class RecordError(OddflowError):
+    """A record whose end cannot be found. The decoder has not gone past its line."""
+
+    def __init__(self, source: str, line: int, cause: str) -> None:
+        super().__init__(source, line, cause)
+        self.source, self.line, self.cause = source, line, cause
+
+    def __str__(self) -> str:
+        return f"{self.source}:{self.line}: {self.cause}"
+
+
+def _as_windows_1252(error: UnicodeError) -> tuple[str, int]:
+    assert isinstance(error, UnicodeDecodeError)
+    return error.object[error.start : error.end].decode("cp1252", "replace"), error.end
+
+
+codecs.register_error("oddflow-1252", _as_windows_1252)
+
+
+def as_utf8(data: bytes) -> bytes:
+    """Bytes that are not UTF-8 are read as Windows-1252, wherever in the file they first appear."""
+    return data if data.isascii() else data.decode("utf-8", "oddflow-1252").encode()
+
+
+def line_bounds(text: bytes) -> tuple[Ints, Ints]:
+    """Where each line starts, and where it ends before its LF or CRLF. The text ends with a line end."""
+    data = np.frombuffer(text, np.uint8)
+    feeds = np.flatnonzero(data == ord("\n"))
+    return np.concatenate(([0], feeds + 1))[:-1], feeds - (data[feeds - 1] == ord("\r"))
+
+
+class Decoder(ABC):
+    """Turns one file's bytes into blocks, the same records however the bytes are divided.
+
+    Once `feed` is exhausted, `offset` and `line` name the first byte that is in no block yet. A new decoder that is
+    given them, the layout and the bytes from there on continues exactly.
+    """
+
+    def __init__(self, layout: Layout, source: str, rejects: Rejects, *, offset: int = 0, line: int = 1) -> None:
+        self.layout = layout
+        self.source = source
+        self.rejects = rejects
+        self.offset = offset
+        self.line = line
+        self.pending = b""
+        self.saw_windows_1252 = False
+
+    def feed(self, data: bytes) -> Iterator[Block]:
+        """Decode the records that are certain to be complete, and hold the rest."""
+        self.pending += data
+        yield from self._advance(settle=False)
+        self._check_size(len(self.pending), self.line)
+
+    def idle(self) -> Iterator[Block]:
+        """The source has gone quiet: release what was held only in case more of it followed."""
+        return iter(())
+
+    def finish(self) -> Iterator[Block]:
+        """The source has ended."""
+        supplied = bool(self.pending) and not self.pending.endswith(b"\n")
+        self.pending += b"\n" * supplied
+        yield from self._advance(settle=True)
+        self.offset -= supplied
+
+    @abstractmethod
+    def _decode(self, text: bytes, settle: bool) -> Decoding:
+        """Decode whole lines of UTF-8, the first being `self.line`. With `settle`, no more lines need be awaited."""
+
+    def _advance(self, settle: bool) -> Iterator[Block]:
+        while self.line < self.layout.first_line and (end := self.pending.find(b"\n") + 1):
+            self._consume(end)
+        lines = self.pending[: self.pending.rfind(b"\n") + 1]
+        if lines:
+            text = as_utf8(lines)
+            self.saw_windows_1252 |= len(text) != len(lines)
+            used = yield from self._decode(text, settle)
+            if used and len(text) != len(lines):
+                used = len(lines.rsplit(b"\n", text.count(b"\n", used) + 1)[0]) + 1
+            self._consume(used)
+
+    def _consume(self, size: int) -> None:
+        self.line += int(np.count_nonzero(np.frombuffer(self.pending, np.uint8, size) == ord("\n")))
+        self.offset += size
+        self.pending = self.pending[size:]
+
+    def _check_sizes(self, sizes: Ints, lines: Ints) -> None:
+        if len(sizes):
+            self._check_size(int(sizes.max()), lines[sizes.argmax()])
+
+    def _check_size(self, size: int, line: int) -> None:
+        if size > MAX_RECORD_BYTES:
+            raise self._error(line, f"a record is longer than the limit of {MAX_RECORD_BYTES >> 20} MiB")
+
+    def _error(self, line: int, cause: str) -> RecordError:
+        return RecordError(self.source, int(line), cause)

@@ -1,0 +1,105 @@
+"""JSON Lines: one object on each line."""
+
+import json
+from collections.abc import Iterator
+
+import msgspec
+import numpy as np
+import pyarrow as pa
+
+from oddflow.connectors.block import Block, same_source
+from oddflow.connectors.formats.columns import packed, spans, tidy_view
+from oddflow.connectors.formats.decoder import Decoder, Decoding, line_bounds
+from oddflow.connectors.formats.joining import join
+from oddflow.connectors.formats.json_cells import Cells, scan
+from oddflow.connectors.formats.objects import fields_of
+from oddflow.connectors.limits import BLOCK_CELLS, MAX_COLUMNS, MAX_NAME_BYTES, MAX_NESTING
+from oddflow.core.arrays import Ints
+
+_TOO_DEEP = f"nested deeper than the limit of {MAX_NESTING} levels"
+_TOO_LONG = f"a field has a longer name than the limit of {MAX_NAME_BYTES:,} bytes"
+_TOO_WIDE = f"more fields than the limit of {MAX_COLUMNS:,}"
+
+
+class _AnyObject(msgspec.Struct, gc=False):
+    """Decoding to this checks an object and builds nothing."""
+
+
+_checker = msgspec.json.Decoder(_AnyObject)
+
+
+class JsonLinesDecoder(Decoder):
+    def _decode(self, text: bytes, settle: bool) -> Decoding:
+        yield from self._parse(text)
+        return len(text)
+
+    def _parse(self, text: bytes, places: Ints | None = None) -> Iterator[Block]:
+        starts, ends = line_bounds(text)
+        places = self.line + np.arange(len(starts)) if places is None else places
+        self._check_sizes(ends - starts, places)
+        lines = spans(text, starts, ends)
+        causes = {} if _are_objects(text, starts, ends) else _faults(lines)
+        while True:
+            if causes:
+                lines, places = self._without(causes, lines, places)
+            if not len(lines):
+                return
+            cells = scan_lines(lines) if causes else scan(text, len(lines))
+            causes = dict.fromkeys(np.flatnonzero(np.diff(cells.firsts) > MAX_COLUMNS).tolist(), _TOO_WIDE)
+            causes |= dict.fromkeys(np.flatnonzero(cells.depths > MAX_NESTING).tolist(), _TOO_DEEP)
+            causes |= dict.fromkeys(cells.lines_with_names_over(MAX_NAME_BYTES).tolist(), _TOO_LONG)
+            if not causes:
+                break
+        yield from self._blocks(cells, lines, places)
+
+    def _without(self, causes: dict[int, str], lines: pa.Array, places: Ints) -> tuple[pa.Array, Ints]:
+        kept = np.ones(len(lines), bool)
+        for row, cause in sorted(causes.items()):
+            kept[row] = False
+            if cause:
+                self.rejects.add(self.source, int(places[row]), cause, lines[row].as_py())
+        return lines.filter(kept), places[kept]
+
+    def _blocks(self, cells: Cells, lines: pa.Array, places: Ints) -> Iterator[Block]:
+        count = len(lines)
+        if count > 1 and len(cells.tree) * count > max(BLOCK_CELLS, 4 * len(cells.paths)):
+            # So many different keys that the table would be mostly holes.
+            for half in (slice(count // 2), slice(count // 2, None)):
+                yield from self._blocks(scan_lines(lines[half]), lines[half], places[half])
+            return
+        fields = fields_of(cells)
+        arrays = [field.values() for field in fields.values()]
+        tidied = [field.tidy(array) for field, array in zip(fields.values(), arrays, strict=True)]
+        table = pa.table(arrays, list(fields)) if fields else pa.table({"": lines}).select([])
+        yield Block(tidy_view(table, arrays, tidied), table, "jsonl", same_source(self.source, count), places, lines)
+
+
+def scan_lines(lines: pa.Array) -> Cells:
+    return scan(packed(join(lines, "\n")).to_pybytes(), len(lines))
+
+
+def _are_objects(text: bytes, starts: Ints, ends: Ints) -> bool:
+    """Whether each line is one object. No value goes on from `}` to `{`, so none of them can span two lines."""
+    data = np.frombuffer(text, np.uint8)
+    try:
+        is_braced = (data[starts] == ord("{")).all() and (data[ends - 1] == ord("}")).all()
+        return bool(is_braced) and len(_checker.decode_lines(text)) == len(starts)
+    except ValueError, RecursionError:
+        return False
+
+
+def _faults(lines: pa.Array) -> dict[int, str]:
+    """Why each line that is no object is none. An empty line needs no cause."""
+    causes = {}
+    for row, line in enumerate(lines.to_pylist()):
+        try:
+            try:
+                _checker.decode(line)
+            except ValueError:  # Programs also write NaN, Infinity and half of a surrogate pair.
+                if type(json.loads(line, parse_int=len)) is not dict:
+                    causes[row] = "not a JSON object"
+        except json.JSONDecodeError as error:
+            causes[row] = f"not JSON: {error.msg.lower().removesuffix(' at')}" if line.strip() else ""
+        except RecursionError:
+            causes[row] = _TOO_DEEP
+    return causes

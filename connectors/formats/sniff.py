@@ -1,0 +1,107 @@
+"""Tells the format from a file's name and first bytes, and gives the decoder for it."""
+
+import re
+
+from oddflow.connectors.formats.decoder import Decoder, as_utf8
+from oddflow.connectors.formats.layout import Layout
+from oddflow.connectors.formats.loglines import LogDecoder
+from oddflow.connectors.limits import MAX_COLUMNS
+from oddflow.connectors.storage.locations import Location
+from oddflow.connectors.storage.streams import COMPRESSED_SUFFIXES
+from oddflow.core.errors import OddflowError
+
+SAMPLE_LINES = 100
+_SAMPLE_BYTES = 1 << 18
+_SUFFIXES = {
+    "csv": (".csv",),
+    "tsv": (".tsv", ".tab"),
+    "jsonl": (".jsonl", ".ndjson", ".json"),
+    "parquet": (".parquet", ".pq", ".parq"),
+    "arrow": (".arrow", ".arrows", ".feather", ".ipc"),
+}
+_COLUMNAR = re.compile(rb"(?P<parquet>PAR1[\x00-\x1f])|(?P<arrow>ARROW1\0|\xff{4}...\0)", re.DOTALL)
+_FOREIGN = {
+    b"PK\x03\x04": "a zip archive or an Excel workbook; unpack it, or save the sheet as CSV",
+    b"\xd0\xcf\x11\xe0": "an Excel workbook; save the sheet as CSV",
+    b"SQLite format 3": "an SQLite database; export a table as CSV",
+    b"%PDF-": "a PDF document",
+    b"\x89PNG": "an image",
+    b"\xff\xd8\xff": "an image",
+    b"\x7fELF": "a program",
+    b"\x89HDF": "an HDF5 file; export it as Parquet",
+    b"\x93NUMPY": "a NumPy array; export it as Parquet",
+    b"Obj\x01": "an Avro file; export it as Parquet",
+}
+_DOCUMENT = re.compile(
+    rb'(?:\s*+(?://|#|```).*+)*+\s*+(?:(?P<array>\[\s*(?:\{\s*["}]|\]\s*\Z))|(?P<objects>\{[ \t\r]*\n\s*"))'
+)
+_OBJECT_LINE = re.compile(rb'\s*\{\s*["}]')
+
+
+def format_of_name(location: Location) -> str | None:
+    name, suffix = location.name.lower(), location.suffix.lower()
+    name = name.removesuffix(suffix) if suffix in COMPRESSED_SUFFIXES else name
+    return next((format for format, suffixes in _SUFFIXES.items() if name.endswith(suffixes)), None)
+
+
+def columnar_format(head: bytes, source: str) -> str | None:
+    """Parquet or Arrow by their magic bytes. Binary files that we know but cannot read are named."""
+    foreign = next((what for magic, what in _FOREIGN.items() if head.startswith(magic)), None)
+    if head[257:263] in (b"ustar\0", b"ustar "):
+        foreign = "a tar archive; unpack it"
+    if foreign:
+        raise OddflowError(f"cannot read {source}: it is {foreign}")
+    found = _COLUMNAR.match(head)
+    return found.lastgroup if found else None
+
+
+def sniff_text(head: bytes, source: str, *, format: str | None, hint: str | None = None) -> Layout:
+    """The layout of text, from its first lines. `format` is the user's word; `hint` is the extension's."""
+    if format == "log":
+        return Layout("log")
+    sample = _sample(head)
+    lines = [line for line in sample.split(b"\n") if line.strip()]
+    if format in (None, "jsonl"):
+        if document := _DOCUMENT.match(head):
+            return Layout("jsonl", document=document.lastgroup or "")
+        objects = sum(bool(_OBJECT_LINE.match(line)) for line in lines)
+        if "jsonl" in (format, hint) and not objects:
+            raise OddflowError(f"{source} holds no JSON objects: expected one on each line, or one array of them")
+        if "jsonl" in (format, hint) or 2 * objects > len(lines):
+            return Layout("jsonl")
+    from oddflow.connectors.formats.dialect import sniff_table  # Imports numba.
+
+    named = format or hint
+    layout = sniff_table(sample, "\t" if named == "tsv" else ",", certain=named is not None)
+    if layout is None and named:
+        cause = "unclosed quote in the first row" if b'"' in sample else "there are only separators"
+        raise OddflowError(f"{source}: {cause}")
+    if layout and len(layout.columns) > MAX_COLUMNS:
+        raise OddflowError(f"{source}: more columns than the limit of {MAX_COLUMNS:,}")
+    return layout or Layout("log")
+
+
+def decoder_for(layout: Layout) -> type[Decoder]:
+    if layout.format == "log":
+        return LogDecoder
+    if layout.document:
+        from oddflow.connectors.formats.json_document import JsonDocumentDecoder  # Imports numba.
+
+        return JsonDocumentDecoder
+    if layout.format == "jsonl":
+        from oddflow.connectors.formats.jsonl import JsonLinesDecoder  # Imports numba.
+
+        return JsonLinesDecoder
+    from oddflow.connectors.formats.delimited import DelimitedDecoder  # Imports numba.
+
+    return DelimitedDecoder
+
+
+def _sample(head: bytes) -> bytes:
+    """The first lines: a fixed number, so that the layout does not depend on how much has arrived."""
+    end = len(head) - len(head.lstrip(b"\r\n"))
+    for count in range(SAMPLE_LINES):
+        if end >= len(head) or (end > _SAMPLE_BYTES and count >= 4):
+            break
+        end = head.find(b"\n", end) + 1 or len(head)
+    return as_utf8(head[:end]).removesuffix(b"\n") + b"\n"

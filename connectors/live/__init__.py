@@ -1,1 +1,0 @@
-"""Sources and sinks that never end: growing files, brokers and webhooks."""

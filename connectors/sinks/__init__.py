@@ -1,0 +1,1 @@
+"""Where scored blocks and events go."""

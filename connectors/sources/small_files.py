@@ -1,0 +1,112 @@
+"""Reads a run of small files in one go. Each block has a fixed cost, which exceeds that of a hundred records.
+
+This is a short cut only. Where anything is unusual it gives nothing, and the files are read one by one.
+"""
+
+import zlib
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+
+from oddflow.connectors.block import Block
+from oddflow.connectors.formats import columnar, sniff
+from oddflow.connectors.formats.layout import Layout
+from oddflow.connectors.limits import BLOCK_BYTES, BLOCK_CELLS
+from oddflow.connectors.rejects import HeldRejects
+from oddflow.connectors.sources.reader import CHECKED_BYTES, Place, source_name
+from oddflow.connectors.storage.locations import Location, open_file
+from oddflow.core.arrays import Ints
+from oddflow.core.errors import OddflowError
+
+_SMALL_BYTES = BLOCK_BYTES // 8
+_MOST_FILES = 256
+_MOST_PARQUET_ROWS = 2048
+_REQUESTS_AT_ONCE = 16
+
+
+def run_length(sizes: Sequence[int | None], first: int) -> int:
+    """How many of the files from `first` on may be read together."""
+    count = total = 0
+    for size in sizes[first : first + _MOST_FILES]:
+        if not size or size > _SMALL_BYTES or (total := total + size) > BLOCK_BYTES:
+            break
+        count += 1
+    return count
+
+
+def read_together(
+    files: Sequence[Location], format: str | None, known: dict[bytes, Layout]
+) -> tuple[Block, Place, str] | None:
+    """Their records, the place at the end of the last file, and what to say of each."""
+    named = {format or sniff.format_of_name(file) for file in files}
+    try:
+        contents = _contents(files)
+        if all(content.startswith(b"PAR1") for content in contents):
+            found = _parquet(contents)
+        elif named == {"jsonl"}:
+            found = _text(contents, b"", Layout("jsonl")) if all(map(_is_json_lines, contents)) else None
+        else:
+            header, layout = next(iter(known.items()), (b"", None))
+            found = _text(contents, header, layout) if layout and not named & {"parquet", "arrow"} else None
+    except OSError, pa.ArrowException, OddflowError:
+        return None
+    if found is None:
+        return None
+    block, counts, end, note = found
+    sources = np.repeat(np.array([source_name(file) for file in files], object), counts)
+    return replace(block, sources=sources), end._replace(check=zlib.crc32(contents[-1][:CHECKED_BYTES])), note
+
+
+def _contents(files: Sequence[Location]) -> list[bytes]:
+    if all(isinstance(file, Path) for file in files):
+        return list(map(_content, files))
+    with ThreadPoolExecutor(_REQUESTS_AT_ONCE) as pool:
+        return list(pool.map(_content, files))
+
+
+def _content(file: Location) -> bytes:
+    with open_file(file) as opened:
+        return bytes(opened.read())
+
+
+def _is_json_lines(content: bytes) -> bool:
+    return content.startswith(b'{"') and (b"\r" not in content or b"\n" in content.rstrip())
+
+
+def _text(contents: list[bytes], header: bytes, layout: Layout) -> tuple[Block, Ints, Place, str] | None:
+    if not all(content.startswith(header) for content in contents):
+        return None
+    bodies = [content[len(header) :].removesuffix(b"\n") for content in contents]
+    firsts = layout.first_line + np.cumsum([0, *(body.count(b"\n") + 1 for body in bodies)])
+    decoder = sniff.decoder_for(layout)(layout, "", rejects := HeldRejects(), line=layout.first_line)
+    blocks = list(decoder.feed(b"\n".join([*bodies, b""])))
+    if len(blocks) != 1 or rejects.held or decoder.pending or decoder.saw_windows_1252:
+        return None
+    places = blocks[0].places
+    if not np.isin(firsts[:-1], places).all():  # An open quote may have run on into the next file.
+        return None
+    counts = np.diff(places.searchsorted(firsts))
+    block = replace(blocks[0], places=places - np.repeat(firsts[:-1] - layout.first_line, counts))
+    return block, counts, Place(len(contents[-1]), layout.first_line + int(firsts[-1] - firsts[-2])), layout.describe()
+
+
+def _parquet(contents: list[bytes]) -> tuple[Block, Ints, Place, str] | None:
+    from pyarrow.parquet import ParquetReader
+
+    tables, cells, size = [], 0, 0
+    for content in contents:
+        reader = ParquetReader()
+        reader.open(pa.BufferReader(content), arrow_extensions_enabled=True)
+        cells += reader.metadata.num_rows * reader.metadata.num_columns
+        if cells > BLOCK_CELLS or size > 4 * BLOCK_BYTES or not 0 < reader.metadata.num_rows <= _MOST_PARQUET_ROWS:
+            return None
+        tables.append(reader.read_all(use_threads=False))
+        size += tables[-1].get_total_buffer_size()
+    counts = np.array(list(map(len, tables)))
+    block = columnar.to_block(columnar.with_valid_text(pa.concat_tables(tables).combine_chunks()), "parquet", "", 1)
+    places = block.places - np.repeat(np.cumsum(counts) - counts, counts)
+    return replace(block, places=places), counts, Place(line=int(counts[-1]) + 1), "parquet"

@@ -1,0 +1,91 @@
+"""The files that a name stands for."""
+
+import fnmatch
+import glob
+import os
+import re
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from oddflow.connectors.storage.locations import Location, Remote, cause_of, locate
+from oddflow.connectors.storage.streams import STDIN
+from oddflow.core.errors import OddflowError
+
+# Hidden files, the markers that Spark and Hadoop leave, and our own rejects.
+NOT_DATA = re.compile(r"\..*|_(SUCCESS|metadata|common_metadata|temporary|delta_log)|.*\.rejected\.jsonl")
+
+
+def files_of(name: str) -> list[Location]:
+    """For a file, glob, folder or URL; `part-2` before `part-10`."""
+    location = locate(name)
+    try:
+        files = _remote_files(location) if isinstance(location, Remote) else _local_files(location)
+        if not files:
+            unmatched = "no file matches" if glob.has_magic(str(location)) else "no such file"
+            raise OddflowError(f"{location}: {'the folder has no files' if location.is_dir() else unmatched}")
+    except OSError as error:
+        raise OddflowError(f"cannot read {error.filename or location}: {cause_of(error)}") from error
+    return sorted(files, key=natural_order)
+
+
+def size_of(file: Location) -> int | None:
+    """None for a pipe."""
+    if isinstance(file, Remote):
+        return file.size or 0
+    return file.stat().st_size if file != STDIN and file.is_file() else None
+
+
+def is_among(path: Location | int, files: Sequence[Location]) -> bool:
+    """Whether a path or descriptor is one of these files, under whatever name."""
+    if isinstance(path, Remote):
+        return path in files
+    if not os.path.isfile(path):  # noqa: PTH113  (takes descriptors too)
+        return False
+    status = os.stat(path)  # noqa: PTH116
+    local = (file for file in files if isinstance(file, Path))
+    return any(os.path.samestat(status, os.fstat(0) if file == STDIN else file.stat()) for file in local)
+
+
+def natural_order(path: Location) -> tuple[list[str | int], str]:
+    parts = re.split(r"([0-9]+)", str(path).casefold())
+    return [int(part) if index % 2 else part for index, part in enumerate(parts)], str(path)
+
+
+def _local_files(path: Path) -> set[Location]:
+    if path == STDIN:
+        return {path}
+    matches = [path]
+    if not path.exists():
+        found = glob.glob(str(path), recursive=True)  # noqa: PTH207  (Path.glob takes no absolute pattern)
+        matches = [Path(match) for match in found if not NOT_DATA.fullmatch(Path(match).name)]
+    return {file for match in matches for file in (_walk(match) if match.is_dir() else [match])}
+
+
+def _walk(folder: Path) -> Iterator[Path]:
+    for entry in os.scandir(folder):
+        if NOT_DATA.fullmatch(entry.name):
+            continue
+        if entry.is_file():
+            yield folder / entry.name
+        elif entry.is_dir() and not entry.is_symlink():
+            yield from _walk(folder / entry.name)
+
+
+def _remote_files(location: Remote) -> set[Location]:
+    root, pattern = location, list[str]()
+    if glob.has_magic(location.label) and not location.is_file():
+        while glob.has_magic(root.label.partition("://")[2].partition("/")[2]):
+            root, pattern = root.parent, [root.name, *pattern]
+    below = {file: file.label.removeprefix(root.label).split("/")[1:] for file in root.files(recursive=True)}
+    return {
+        file for file, parts in below.items() if _matches(parts, pattern) and not any(map(NOT_DATA.fullmatch, parts))
+    }
+
+
+def _matches(parts: list[str], pattern: list[str]) -> bool:
+    """Whether a path, or a folder above it, matches a glob."""
+    if not pattern or not parts:
+        return not pattern
+    if pattern[0] == "**":
+        return _matches(parts, pattern[1:]) or _matches(parts[1:], pattern)
+    return fnmatch.fnmatchcase(parts[0], pattern[0]) and _matches(parts[1:], pattern[1:])

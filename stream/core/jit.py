@@ -1,0 +1,79 @@
+"""The decorators that compile kernels, and the one place that deals with numba's cache.
+
+The cache notices a change to a kernel's own file only, so a kernel and its helpers share a file. Each new
+combination of dtype, layout and writability compiles again, so callers pass C-contiguous arrays of one dtype.
+"""
+
+import contextlib
+import functools
+import zlib
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, cast
+
+import numba
+from numba.core.caching import FunctionCache, NullCache
+
+from oddflow.core.log import log
+
+# No fastmath: it assumes that there is no NaN, and makes a row's result depend on its place in the block.
+_OPTIONS = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+
+
+@functools.cache
+def _announce(message: str) -> None:
+    log.info(message)
+
+
+class _DiskCache(FunctionCache):  # type: ignore[misc]
+    def load_overload(self, signature: object, context: object) -> object:
+        compiled = None
+        try:
+            compiled = super().load_overload(signature, context)
+        except Exception:  # A file cut short by a crash fails to unpickle in many ways.
+            with contextlib.suppress(OSError):
+                self.flush()
+        if compiled is None:
+            _announce("compiling kernels for this machine; later runs start at once")
+        return compiled
+
+    def save_overload(self, signature: object, compiled: object) -> None:
+        with contextlib.suppress(OSError):  # A full disk costs only the cache.
+            super().save_overload(signature, compiled)
+
+
+class _NoCache(NullCache):  # type: ignore[misc]
+    def load_overload(self, signature: object, context: object) -> None:
+        _announce("compiling kernels; set NUMBA_CACHE_DIR to a writable folder to keep them between runs")
+
+
+def kernel[Function: Callable[..., Any]](function: Function) -> Function:
+    """Compile a function on its first call, keep the result on disk, and run it without the GIL."""
+    dispatcher = numba.njit(**_OPTIONS)(function)
+    try:
+        dispatcher._cache = _DiskCache(function)
+    except RuntimeError:  # No folder is writable.
+        dispatcher._cache = _NoCache()
+    return cast(Function, dispatcher)
+
+
+def lean_kernel[Function: Callable[..., Any]](function: Function) -> Function:
+    """Compile a kernel that allocates nothing, and that may use helpers and constants from anywhere in its folder.
+
+    Without allocation numba need not count references at each call of a helper, which halves the time to scan text.
+    """
+    dispatcher: Any = kernel(function)
+    dispatcher.targetoptions["_nrt"] = False
+    if isinstance(dispatcher._cache, _DiskCache):
+        dispatcher._cache._cache_file._source_stamp = _folder_stamp(Path(function.__code__.co_filename).parent)
+    return cast(Function, dispatcher)
+
+
+@functools.cache
+def _folder_stamp(folder: Path) -> tuple[int, ...]:
+    return tuple(zlib.crc32(path.read_bytes()) for path in sorted(folder.glob("*.py")))
+
+
+def helper[Function: Callable[..., Any]](function: Function) -> Function:
+    """Compile a function that only kernels of the same file call."""
+    return cast(Function, numba.njit(no_cpython_wrapper=True, **_OPTIONS)(function))

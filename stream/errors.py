@@ -1,9 +1,0 @@
-"""Failures that a user can act on. Each message is one line that names the cause."""
-
-
-class OddflowError(Exception):
-    """The job cannot be done with this input or on this system."""
-
-
-class UsageError(OddflowError):
-    """The options or settings are wrong."""

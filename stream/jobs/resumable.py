@@ -1,0 +1,142 @@
+"""`score --state`: a job that was cut short goes on where it was, and a finished one hands its model to the next."""
+
+import contextlib
+import zlib
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+from oddflow.connectors.rejects import Rejects
+from oddflow.connectors.sinks.outputs import Sink, open_sink
+from oddflow.connectors.sources.inputs import Inputs
+from oddflow.connectors.storage.locations import shown
+from oddflow.connectors.storage.marks import Position
+from oddflow.core.background import run_ahead
+from oddflow.core.errors import OddflowError, UsageError
+from oddflow.core.log import log
+from oddflow.core.settings import Settings
+from oddflow.jobs.watch.pace import Schedule
+from oddflow.model.model import Model
+from oddflow.run.loop import STEPS_AHEAD, ScoredBlock, scored_in_order
+from oddflow.run.resume import describe_run, require_same, resume_model, understood
+from oddflow.run.tally import Tally
+from oddflow.state.stateful import State
+from oddflow.state.store import Store
+
+_CHECKPOINT_SECONDS = 2
+_OUTPUT_SETTINGS = ("format", "to", "only_anomalies", "incidents", "detector_scores", "sensitivity")
+
+
+class Checkpoints:
+    """A job is `running`, then `written` but for the renaming of its output, then `done`."""
+
+    def __init__(self, settings: Settings, model: Model, tally: Tally, rejects: Rejects) -> None:
+        for name in ("top", "report"):
+            if getattr(settings, name):
+                raise UsageError(f"--{name} cannot be combined with --state: a resumed run would miss earlier records")
+        self._settings, self._model, self._tally, self._rejects = settings, model, tally, rejects
+        self._store = Store(settings.state or "")
+        self._run = describe_run("score", settings, _OUTPUT_SETTINGS)
+        self._run["settings"] |= {"output": shown(settings.output or "-"), "model": self._run["model_file"]}
+        self._input: Position | None = None
+        self._output: Position | None = None
+        self._written: State | None = None
+        self.is_done = False
+
+    def __enter__(self) -> None:
+        return
+
+    def __exit__(self, failure: type[BaseException] | None, *_: object) -> None:
+        with self._store:
+            if self._written and failure is None:
+                self._store.save(self._store.number + 1, self._written | {"phase": "done"}).result()
+
+    def resume(self, inputs: Inputs, reopen: Callable[[Position], Inputs]) -> Inputs:
+        """Restore the model and the counts, and return the inputs that are left."""
+        self._run["inputs"] = _fingerprint(inputs)
+        with contextlib.ExitStack() as unless_resumed, understood(self._store.folder):
+            unless_resumed.push(self._store)
+            if saved := self._store.load():
+                inputs = self._resume(saved, inputs, reopen)
+            unless_resumed.pop_all()
+        return inputs
+
+    def open_output(self, inputs: Inputs) -> Sink:
+        settings, spool = self._settings, self._store.folder
+        return open_sink(
+            settings.output, to=settings.to, inputs=inputs.files, mode="resumable", resume=self._output, spool=spool
+        )
+
+    def score_blocks(self, inputs: Inputs, model: Model, sink: Sink) -> Iterator[ScoredBlock]:
+        """The caller counts and writes each block before it asks for the next."""
+        for part, learned in run_ahead(self._with_states(inputs, model), STEPS_AHEAD):
+            yield part
+            self._input = part.block.position or self._input
+            if learned:
+                self._save("running", learned, sink, sink.checkpoint())
+
+    def finish(self, model: Model, sink: Sink) -> None:
+        self._written = self._save("written", model.state(), sink, sink.checkpoint(final=True))
+        self._store.wait()
+
+    def _resume(self, saved: State, inputs: Inputs, reopen: Callable[[Position], Inputs]) -> Inputs:
+        folder, is_running = self._store.folder, saved.get("phase") == "running"
+        is_same_job = is_running or (self._run["inputs"] is not None and saved.get("inputs") == self._run["inputs"])
+        if is_same_job or saved["command"] != "score" or saved["model"]["scorer"] is not None:
+            resume_model(self._model, saved, self._run, folder)
+        if is_same_job:
+            require_same(saved, self._run, (*_OUTPUT_SETTINGS, "output", "model"), folder)
+            self._tally.restore(saved["tally"])
+            self._input, self._output = saved["input"], saved["output"]
+        if is_running:
+            log.info(f"resuming from {folder}, after {self._tally.records:,} records")
+            return reopen(saved["input"])
+        if is_same_job:
+            return self._conclude(saved, inputs)
+        if saved["phase"] == "written":
+            raise UsageError(f"the job in {folder} is not finished; run it again before you begin another")
+        output = self._run["settings"]["output"]
+        if output == saved["settings"]["output"] and ("://" in output or Path(output).expanduser().is_file()):
+            raise UsageError(f"{output} holds the finished job of {folder}; name another output")
+        log.info(f"going on with the model in {folder}")
+        with contextlib.suppress(OddflowError):  # Unless the inputs begin with the earlier ones, all of them are new.
+            inputs = reopen(saved["input"] | {"rejects": self._rejects.position()}) if saved["input"] else inputs
+        return inputs
+
+    def _conclude(self, saved: State, inputs: Inputs) -> Inputs:
+        folder, output = self._store.folder, self._run["settings"]["output"]
+        if saved["phase"] == "written":
+            self._written = saved
+            with self.open_output(inputs):
+                pass
+        elif output != "-" and "://" not in output and not Path(output).expanduser().exists():
+            raise OddflowError(f"the job in {folder} is finished, but {output} is gone; remove the folder to redo it")
+        log.warning(f"the job in {folder} is finished, so nothing is scored; remove the folder to redo it")
+        self._rejects.resume(saved["rejects"])
+        self.is_done = True
+        return inputs
+
+    def _with_states(self, inputs: Inputs, model: Model) -> Iterator[tuple[ScoredBlock, State | None]]:
+        given = self._settings.watch.checkpoint_seconds
+        schedule, is_first = Schedule(given or _CHECKPOINT_SECONDS, is_fixed=bool(given)), True
+        for part in scored_in_order(run_ahead(inputs), model):
+            if is_due := part.block.position and (is_first or schedule.is_due(self._store.saving_seconds)):
+                schedule.restart()
+                is_first = False
+            yield part, model.state() if is_due else None
+
+    def _save(self, phase: str, model: State, sink: Sink, output: Position) -> State:
+        state = self._run | {"phase": phase, "model": model, "tally": self._tally.state()}
+        state |= {"input": self._input, "output": output}
+        if phase != "running":
+            state["rejects"] = self._rejects.position()
+        self._store.wait()
+        self._store.save(self._store.number + 1, state, before=lambda: [part.sync() for part in (sink, self._rejects)])
+        return state
+
+
+def _fingerprint(inputs: Inputs) -> int | None:
+    """Tells the inputs of a finished job from new ones. None for a pipe, which is always new."""
+    if inputs.total_bytes is None:
+        return None
+    times = [file.stat().st_mtime_ns for file in inputs.files if isinstance(file, Path)]
+    return zlib.crc32(repr(([file.name for file in inputs.files], inputs.total_bytes, times)).encode())

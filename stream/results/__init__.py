@@ -1,0 +1,1 @@
+"""What is made of scored records: the report and the evaluation."""

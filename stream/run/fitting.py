@@ -1,0 +1,105 @@
+"""Fit a frozen model to a whole data set: a table by a uniform sample, sensors and logs by reading them in order."""
+
+import itertools
+import os
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+
+from oddflow.connectors.block import Block
+from oddflow.connectors.rejects import Rejects
+from oddflow.connectors.sources.inputs import Inputs
+from oddflow.connectors.storage.streams import STDIN
+from oddflow.core.background import run_ahead
+from oddflow.core.errors import OddflowError, UsageError
+from oddflow.core.settings import Settings
+from oddflow.features.cells import column_or_nulls
+from oddflow.features.roles import Role, Roles, infer_roles
+from oddflow.features.sample import Sampler
+from oddflow.features.warm_up import WARM_UP_ROWS
+from oddflow.model.fixed_share import histogram
+from oddflow.model.model import Model, highest_rarity
+from oddflow.run.quartiles import quartiles_of
+from oddflow.scorers.tables.running import LEAST_ROWS
+from oddflow.scorers.tables.scorer import TableScorer
+
+
+def first_pass(paths: Sequence[str], settings: Settings) -> Inputs:
+    """Return inputs that will be read again, so that the later reading can keep the rejected records."""
+    inputs = Inputs(paths, format=settings.format, chunk_rows=settings.chunk_rows, rejects=Rejects(Path(os.devnull)))
+    if STDIN in inputs.files or inputs.total_bytes is None:
+        raise UsageError("this reads the input twice, which a pipe does not allow; save it to a file first")
+    return inputs
+
+
+def fit_model(blocks: Iterable[Block], settings: Settings, files: Sequence[object] = ()) -> Model:
+    """`files` lists the inputs in order, which fixes the sample."""
+    head, blocks = survey(run_ahead(blocks) if files else iter(blocks), settings)
+    if isinstance(head.scorer, TableScorer):
+        return fit_table(head, fill_sampler(new_sampler(head), blocks, files))
+    numbers = head.roles.named(Role.NUMBER) if head.roles else []
+    counts, sampler = histogram(np.empty(0)), Sampler(settings.sample_rows, settings.seed)
+    for block in blocks:
+        counts = histogram(head.score(block.fields)["anomaly_score"].to_numpy(), counts)
+        if numbers:
+            sampler.add(pa.table({name: column_or_nulls(block.fields, name) for name in numbers}), 0, sampler.records)
+    head.quartiles = quartiles_of(sampler.sample(), numbers)
+    head.freeze(counts)
+    return head
+
+
+def survey(blocks: Iterator[Block], settings: Settings) -> tuple[Model, Iterator[Block]]:
+    """Return a model started on the first records, which says what the data is, and all of the blocks again."""
+    head = Model(settings)
+    blocks = head.warm_up.fill(blocks)
+    if head.warm_up.rows < LEAST_ROWS:
+        raise OddflowError(f"it takes at least {LEAST_ROWS} records to fit a model, and there are {head.warm_up.rows}")
+    head.start()
+    return head, blocks
+
+
+def new_sampler(head: Model) -> Sampler:
+    assert head.roles
+    unwanted = [name for name in head.roles.by_column if name not in head.roles.modelled]
+    categories = head.roles.named(Role.CATEGORY, Role.BOOLEAN)
+    return Sampler(head.settings.sample_rows, head.settings.seed, categories, unwanted)
+
+
+def fill_sampler(sampler: Sampler, blocks: Iterable[Block], files: Sequence[object] = ()) -> Sampler:
+    numbers, taken = {str(file): number for number, file in enumerate(files)}, Counter[str]()
+    for block in blocks:
+        for source, fields in _by_source(block):
+            sampler.add(fields, numbers.get(source, 0), taken[source])
+            taken[source] += len(fields)
+    return sampler
+
+
+def fit_table(head: Model, sampler: Sampler) -> Model:
+    """Ids and counters show in consecutive records, so the head's roles stand. The sample adds columns it lacked."""
+    assert head.roles
+    sample, settings = sampler.sample(), head.settings
+    late = sample.select(sorted(set(sample.column_names) - set(head.roles.by_column)))
+    roles = Roles(head.roles.by_column | infer_roles(late, settings, complete=False).by_column)
+    sample = pa.table(
+        {name: sample[name] if name in sample.column_names else pa.nulls(len(sample)) for name in roles.modelled}
+    )
+    model = Model(settings)
+    model.warm_up.add(sample.take(np.unique(np.linspace(0, len(sample) - 1, WARM_UP_ROWS).astype(np.int64))))
+    model.start(roles)
+    assert isinstance(model.scorer, TableScorer)
+    model.scorer.fit(sample, sampler.totals)
+    model.scorer.freeze()
+    model.quartiles = quartiles_of(sample, roles.named(Role.NUMBER))
+    model.freeze(histogram(highest_rarity(model.scorer.observe(sample), len(sample))))
+    return model
+
+
+def _by_source(block: Block) -> Iterator[tuple[str, pa.Table]]:
+    sources = block.sources
+    if len(block):
+        changes = [] if sources[0] == sources[-1] else (np.flatnonzero(sources[1:] != sources[:-1]) + 1).tolist()
+        for start, end in itertools.pairwise([0, *changes, len(block)]):
+            yield sources[start], block.fields[start:end]

@@ -1,0 +1,67 @@
+"""What `score` and `watch` both keep in a checkpoint: the model, and the settings that it holds under."""
+
+import contextlib
+import zlib
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+import msgspec
+
+from oddflow.core.errors import OddflowError, UsageError
+from oddflow.core.settings import LEARNING_SETTINGS, Settings
+from oddflow.model.model import Model
+from oddflow.run.model_file import model_bytes
+from oddflow.state.stateful import State
+
+_MODEL_SETTINGS = (*LEARNING_SETTINGS, "contamination", "alerts", "two_pass")
+
+
+def describe_run(command: str, settings: Settings, others: Iterable[str] = ()) -> State:
+    """Only the named settings are kept, since the rest may hold secrets."""
+    values = msgspec.json.decode(msgspec.json.encode(settings))
+    kept = {name: values[name] for name in (*_MODEL_SETTINGS, *others)}
+    fingerprint = zlib.crc32(model_bytes(settings.model)) if settings.model else None
+    return {"command": command, "settings": kept, "model_file": fingerprint}
+
+
+def require_same(saved: State, run: State, names: Iterable[str], folder: Path) -> None:
+    before, now = saved["settings"], run["settings"]
+    if changed := [
+        _change(name, before[name], now[name]) for name in names if before.get(name, now[name]) != now[name]
+    ]:
+        raise UsageError(
+            f"the state in {folder} was saved with other settings: {'; '.join(changed)}. "
+            "Change them back, or name another folder to start over"
+        )
+
+
+def resume_model(model: Model, saved: State, run: State, folder: Path) -> None:
+    """Bring a new model to where the saved one was."""
+    if saved["command"] != run["command"]:
+        raise UsageError(f"the state in {folder} belongs to `oddflow {saved['command']}`; name another folder")
+    if run["model_file"] and saved["model_file"] and run["model_file"] != saved["model_file"]:
+        model.incidents.restore(saved["model"]["incidents"])  # A newly fitted model takes over.
+        return
+    if bool(run["model_file"]) != bool(saved["model_file"]):
+        was = "with" if saved["model_file"] else "without"
+        raise UsageError(f"the state in {folder} was saved {was} --model; do the same, or name another folder")
+    if any(each["started"] for each in (saved["model"], *saved.get("second", []))):
+        require_same(saved, run, _MODEL_SETTINGS, folder)
+    model.restore(saved["model"])
+
+
+@contextlib.contextmanager
+def understood(folder: Path) -> Iterator[None]:
+    """Surrounds the use of a checkpoint whose checksums hold, but which may still not be what we wrote."""
+    try:
+        yield
+    except (LookupError, TypeError, ValueError, AttributeError) as error:
+        raise OddflowError(f"cannot resume from {folder}: its checkpoint is not one that this oddflow wrote") from error
+
+
+def _change(name: str, before: object, now: object) -> str:
+    if isinstance(before, dict) and isinstance(now, dict):
+        keys = [key for key in before | now if before.get(key) != now.get(key)]
+        return "; ".join(_change(f"{name}.{key}", before.get(key), now.get(key)) for key in keys)
+    was, is_now = (msgspec.json.encode(each).decode() if each not in (None, []) else "unset" for each in (before, now))
+    return f"{name} was {was} and is now {is_now}"

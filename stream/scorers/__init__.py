@@ -1,0 +1,1 @@
+"""Each scorer turns one kind of data into evidence."""

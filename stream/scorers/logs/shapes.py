@@ -1,0 +1,139 @@
+"""Tell from its bytes alone where a token ends, and whether it is a number, a path or a hash."""
+
+import numpy as np
+
+from oddflow.scorers.logs.text import Text, find, inlined, meaning
+from oddflow.scorers.logs.vocabulary import (
+    BLANK,
+    BREAK,
+    BYTE_CLASSES,
+    COLON,
+    DIGIT,
+    DOT,
+    LETTER,
+    LOWER,
+    NOT_HEX,
+    PATH,
+    QUERY,
+    UNIT,
+    UPPER,
+    Records,
+)
+
+_SPACE, _QUOTE, _APOSTROPHE, _COMMA, _DASH, _DOT, _ZERO, _EQUALS, _BACKSLASH, _H, _M, _S = b" \"',-.0=\\hms"
+
+
+@inlined
+def last_part(text: Text, start: int, stop: int) -> int:
+    """Return where the last part of request_id, userID, IOError or backup.failed starts."""
+    at = stop
+    while at > start and BYTE_CLASSES[text[at - 1]] & LETTER:
+        at -= 1
+        if at + 1 < stop and BYTE_CLASSES[text[at]] & UPPER and BYTE_CLASSES[text[at + 1]] & LOWER:
+            break
+        if at > start and BYTE_CLASSES[text[at]] & UPPER and BYTE_CLASSES[text[at - 1]] & LOWER:
+            break
+    return at
+
+
+@inlined
+def scan_token(text: Text, start: int, end: int) -> tuple[int, int, int, int]:
+    """Return where a token stops, the classes of its bytes, its hash and its number of dots."""
+    at, classes, code, dots = start, 0, 0, 0
+    while at < end:
+        byte = text[at]
+        kind = BYTE_CLASSES[byte]
+        if kind & (BREAK | DOT):
+            if kind & BLANK:
+                break
+            after = BYTE_CLASSES[text[at + 1]] if at + 1 < end else np.uint16(BLANK | BREAK)
+            if kind & DOT:
+                if after & (BREAK | DOT):
+                    break
+                dots += 1
+            elif kind & COLON:  # It separates ret:false, but not a time, a URL or a hardware address.
+                if after & BLANK or not (classes & DIGIT or after & PATH or (not classes & NOT_HEX and at - start < 5)):
+                    break
+                if after & PATH and at + 2 < end and text[at + 2] == text[at + 1]:
+                    classes |= QUERY
+            elif byte == _COMMA:  # Only 1,024 and 0,5 hold one.
+                if classes & LETTER or not classes & after & DIGIT:
+                    break
+            elif byte == _EQUALS:
+                if not classes & PATH:
+                    break
+            elif byte != _APOSTROPHE or not after & LOWER:
+                break
+        classes |= kind
+        code = code * 31 + byte
+        at += 1
+    return at, classes, code, dots
+
+
+@inlined
+def closing_quote(text: Text, at: int, end: int) -> int:
+    """Return the place of the quote that closes the one before `at`."""
+    quote, stop = text[at - 1], find(text, text[at - 1], at, end)
+    while stop < end and text[stop - 1] == _BACKSLASH:
+        stop = find(text, quote, stop + 1, end)
+    return stop
+
+
+@inlined
+def next_blank(text: Text, at: int, end: int) -> int:
+    while at < end and not BYTE_CLASSES[text[at]] & BLANK and text[at] != _QUOTE:
+        at += 1
+    return at
+
+
+@inlined
+def scan_phrase(text: Text, start: int, stop: int) -> tuple[int, int]:
+    """Return the classes and the hash of a quoted value."""
+    classes = code = 0
+    for at in range(start, stop):
+        classes |= BYTE_CLASSES[text[at]]
+        code = code * 31 + text[at]
+    return classes, code
+
+
+@inlined
+def read_number(text: Text, start: int, stop: int, end: int, token: Records) -> int:
+    """Keep the number and the unit of 12, -0.5, 80%, 25ms, 1m30s or 5.7 KB, and return where they stop."""
+    negative = text[start] == _DASH
+    at, number, divisor, minutes = start + negative, 0.0, 0.0, 0.0
+    while at < stop:
+        if BYTE_CLASSES[text[at]] & DIGIT:
+            number, divisor = number * 10 + (text[at] - _ZERO), divisor * 10
+        elif text[at] == _DOT and not divisor:
+            divisor = 1.0
+        elif text[at] in (_H, _M) and at > start and text[stop - 1] == _S and BYTE_CLASSES[text[at + 1]] & DIGIT:
+            number, minutes = 0.0, minutes + number * (60 if text[at] == _H else 1)
+        elif text[at] != _COMMA or at + 4 > stop:
+            break
+        at += 1
+    if at == start + negative or number > 1e24:
+        return stop
+    unit_start, unit_stop = at, stop
+    if at == stop and at < end and text[at] == _SPACE:
+        unit_start = unit_stop = at + 1
+        while unit_stop < min(end, unit_start + 8) and BYTE_CLASSES[text[unit_stop]] & LETTER:
+            unit_stop += 1
+        if unit_stop < end and (not BYTE_CLASSES[text[unit_stop]] & (BREAK | DOT) or text[unit_stop] == _EQUALS):
+            unit_stop = unit_start
+    unit = meaning(text, unit_start, unit_stop)
+    if unit.roles & UNIT:
+        token.scale, stop = unit.amount, unit_stop
+    elif stop - at > (at < stop and text[at] == ord("%")):
+        return stop
+    token.number = (-number if negative else number) / max(divisor, 1.0) + 60 * minutes
+    return stop
+
+
+@inlined
+def is_variable(text: Text, start: int, stop: int, classes: int, dots: int, leading: bool) -> bool:
+    """Recognise paths, addresses and hashes that have no digit."""
+    if classes & PATH and (stop - start > 3 or not classes & UPPER):
+        return True
+    if dots and not leading:
+        return not BYTE_CLASSES[text[min(last_part(text, start, stop), stop - 1)]] & UPPER
+    return not classes & NOT_HEX and (stop - start >= 7 or classes & COLON != 0)

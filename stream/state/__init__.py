@@ -1,0 +1,1 @@
+"""What outlives a process: archives and their migrations, checkpoints and the journal."""

@@ -1,0 +1,56 @@
+import pytest
+from scorers.logs.log_writer import Service, as_table, start_model
+
+SECRET = "hunterZ"
+
+
+def assert_kept_out(table):
+    model = start_model(table)
+    scored = model.score(table)
+    written = [*scored["log_template"].to_pylist(), *scored["anomaly_reason"].to_pylist(), *model.describe()]
+    assert scored["is_anomaly"][-1].as_py()
+    assert SECRET not in str(written) + flattened(model.state())
+
+
+def flattened(state):
+    if isinstance(state, dict):
+        return "".join(map(flattened, state.values()))
+    return state.tobytes().decode("latin-1") if hasattr(state, "tobytes") else str(state)
+
+
+@pytest.mark.parametrize(
+    "spelling",
+    [
+        "password=%s",
+        "password=a;b(%s",
+        'PASSWORD = "my %s"',
+        "db.passwd: %s",
+        "with password '%s'",
+        "--password %s",
+        "api_key=%s",
+        "PGPASSWORD=%s",
+        "s3.secret=%s",
+        "accessToken=%s",
+        "AWS_SECRET_ACCESS_KEY=%s",
+        '{"password":"a, %s"}',
+        "{'secret': '%s'}",
+        "Authorization: Basic %s",
+        "sent Bearer %s",
+        "postgres://app:%s;x@db/shop",
+        "GET /login?user=ann&auth=%s",
+        "id %s7",
+        "x" * 5000 + "1 %s",
+        "\nValueError: bad %s\n\tat a.B.c(B.java:1)",
+    ],
+    ids=lambda spelling: spelling[:30],
+)
+def test_a_secret_reaches_no_template_reason_summary_or_state(spelling):
+    service = Service()
+    service.log(f"connecting {spelling % SECRET}")
+    service.run(1000).log(f"login failed {spelling % SECRET}", "ERROR")
+    assert_kept_out(service.table())
+
+
+def test_nor_does_the_secret_in_a_field():
+    record = {"level": "info", "msg": "user logged in", "auth.token": f'a "b" {SECRET}', "_ENV": SECRET}
+    assert_kept_out(as_table([record] * 600 + [record | {"level": "error"}]))
