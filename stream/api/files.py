@@ -13,7 +13,6 @@ from oddflow.connectors.formats.encoders import scored_table
 from oddflow.connectors.formats.typed_cells import typed_column
 from oddflow.connectors.rejects import Rejects
 from oddflow.connectors.sinks.sink import Sink
-from oddflow.connectors.sources.inputs import Inputs
 from oddflow.connectors.storage.marks import Position
 from oddflow.core.errors import UsageError
 from oddflow.core.settings import Settings
@@ -21,6 +20,7 @@ from oddflow.features.warm_up import joined
 from oddflow.jobs.score import ScoreJob
 from oddflow.model.model import Model
 from oddflow.run.fitting import fit_model
+from oddflow.run.inputs import open_inputs
 
 
 def as_paths(data: Any) -> list[str] | None:
@@ -40,7 +40,7 @@ def score_files(paths: Sequence[str], settings: Settings) -> pa.Table | str:
 
 def fit_files(paths: Sequence[str], settings: Settings) -> Model:
     with Rejects.beside(None, settings.rejects) as rejects:
-        inputs = Inputs(paths, format=settings.format, chunk_rows=settings.chunk_rows, rejects=rejects)
+        inputs = open_inputs(paths, settings, rejects)
         model = fit_model(inputs, settings, inputs.files)
     _warn_of(rejects)
     return model

@@ -23,7 +23,7 @@ from oddflow.run.top import best_rows, ranking_scores
 
 _STREAM_KEYWORDS = (*MODEL_KEYWORDS, "model", "only_anomalies", "incidents")
 _FRAME_KEYWORDS = (*_STREAM_KEYWORDS, "top", "two_pass")
-_READING_KEYWORDS = ("format", "rejects")
+_READING_KEYWORDS = ("format", "encoding", "sheet", "rejects")
 _FILE_KEYWORDS = (*_FRAME_KEYWORDS, *_READING_KEYWORDS, "output", "to", "report", "state")
 
 

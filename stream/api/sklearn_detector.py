@@ -88,7 +88,7 @@ class SklearnDetector(OutlierMixin, BaseEstimator):  # type: ignore[misc]
         return np.asarray(validate_data(self, X, reset=reset, dtype=[np.float64, np.float32], ensure_all_finite=False))
 
     def _place_threshold(self, rows: Doubles) -> Self:
-        threshold = self._settings.threshold
+        threshold = self._settings.least_score
         if share := self._settings.contamination:
             rows = np.vstack([self._latest[len(rows) :], rows]) if len(rows) < len(self._latest) else rows
             threshold = float(np.quantile(self._learner.score(_by_column(rows)), 1 - share))

@@ -27,6 +27,7 @@ def clean(
         Option(metavar="K", help=f"Clip at K interquartile ranges beyond the quartiles. Default: {_TUKEY_REACH}."),
     ] = None,
     sensitivity: options.Sensitivity = None,
+    threshold: options.Threshold = None,
     contamination: options.Contamination = None,
     model: options.Model = None,
     two_pass: options.TwoPass = False,
@@ -39,6 +40,8 @@ def clean(
     pattern: options.Pattern = None,
     detector: options.Detector = None,
     format: options.Format = None,
+    encoding: options.Encoding = None,
+    sheet: options.Sheet = None,
     to: options.To = None,
     rejects: options.RejectsPath = None,
     config: options.Config = None,
@@ -64,4 +67,4 @@ def clean(
     tell(*job.rejects.describe() if settings.quiet else job.describe())
 
 
-_NOT_FOR_CLIPPING = ("dropped", "key", "detector", "sensitivity", "contamination")
+_NOT_FOR_CLIPPING = ("dropped", "key", "detector", "sensitivity", "threshold", "contamination")

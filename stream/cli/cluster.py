@@ -57,6 +57,8 @@ def cluster(
     no_scaling: Annotated[bool, Option("--no-scaling", help="Keep the columns' own units, as for pixels.")] = False,
     sample_rows: Annotated[int | None, Option(metavar="N", help="Fit on this many records. Default: 8192.")] = None,
     format: options.Format = None,
+    encoding: options.Encoding = None,
+    sheet: options.Sheet = None,
     to: options.To = None,
     rejects: options.RejectsPath = None,
     config: options.Config = None,

@@ -38,6 +38,18 @@ Sensitivity = Annotated[
     float | None,
     Option(metavar="X", help="Flag X times as many normal records: 10 for more alerts, 0.1 for fewer. Default: 1."),
 ]
+Threshold = Annotated[
+    float | None, Option(metavar="SCORE", help="Flag from this score up, in place of --sensitivity. Default: 4.")
+]
+Window = Annotated[
+    str | None,
+    Option(metavar="DURATION", help="Take counts and shares over this span, such as 5min. Default: learned."),
+]
+Session = Annotated[
+    str | None, Option(metavar="FIELD_OR_REGEX", help="What ties log lines into one request or job. Default: detected.")
+]
+Encoding = Annotated[str | None, Option(metavar="NAME", help="The text encoding of the input, such as shift_jis.")]
+Sheet = Annotated[str | None, Option(metavar="NAME", help="The sheet of a workbook to read. Default: the first.")]
 Seed = Annotated[int | None, Option(metavar="N", help="Seed of all random choices. Default: 0.")]
 Label = Annotated[str | None, Option(metavar="COL", help="The column of true labels. It is never modelled.")]
 Time = Annotated[str | None, Option(metavar="COL", help="The timestamp column. Default: detected.")]

@@ -1,16 +1,18 @@
-"""What a scorer reports about a run of records, and the interface that tables, series and logs share."""
+"""What a scorer reports about a run of records."""
 
-from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
 import pyarrow as pa
+from numpy.typing import NDArray
 
-from oddflow.core.arrays import Doubles, Floats, Hashes, Ints
-from oddflow.state.stateful import Stateful
+from oddflow.core.arrays import Bools, Doubles, Floats, Hashes, Ints
 
 NO_TIME = np.iinfo(np.int64).min
+
+ARRIVAL_TIME = "(time of arrival)"
+"""The field that `watch` gives to a broker's messages. It is their time only if they have none of their own."""
 
 LITERAL_SCORE = 12
 """No sample can vouch for a rarity beyond this, so from here a score keeps its order and grows only slowly."""
@@ -23,21 +25,77 @@ def to_scores(rarity: Floats | Doubles) -> Doubles:
     return scores.round(3)
 
 
+FINDING = np.dtype(
+    [
+        ("kind", object),  # One word for the incident that it opens, such as `outlier` or `burst`.
+        ("column", object),  # The column at fault, or a log's template; None if the record as a whole is.
+        ("value", float),  # NaN where it is no number.
+        ("low", float),  # The range that was expected of `value`; NaN if there is none.
+        ("high", float),
+        ("partner", object),  # The column from which that range follows, or None.
+        ("others", object),  # A tuple of further columns at fault, or None.
+        ("reason", object),  # All of that in words, which nothing parses.
+    ]
+)
+type Findings = NDArray[np.void]
+"""One `FINDING` for each of some records."""
+
+
+def findings(kind: str | Sequence[str] | NDArray[np.object_], reasons: Sequence[str], **known: object) -> Findings:
+    """`known` gives further fields of `FINDING`, each as one value or as one for each reason."""
+    found = np.empty(len(reasons), FINDING)
+    found["value"] = found["low"] = found["high"] = np.nan
+    for name, values in ({"kind": kind, "reason": reasons} | known).items():
+        found[name] = values
+    return found
+
+
 @dataclass(frozen=True)
 class Evidence:
     """One way in which records can be odd. A record's score is its highest rarity, and that one gives the reason."""
 
-    kind: str | Callable[[Ints], list[str]]
-    """One word for the incident that this opens, such as `outlier` or `burst`, or a way to get it for given rows."""
     rarity: Floats
     """(rows,) About one normal record in 10^rarity looks this odd; 0 where there is nothing to say."""
-    explain: Callable[[Ints], list[str]]
-    """Return a reason for each of the given rows. Called for flagged rows only, before the next `observe`."""
+    explain: Callable[[Ints], Findings]
+    """Called for flagged rows only, before the next `observe`."""
     certain: bool = False
     """A rarity above 0 is flagged whatever the threshold."""
 
-    def kinds(self, rows: Ints) -> list[str]:
-        return [self.kind] * len(rows) if isinstance(self.kind, str) else self.kind(rows)
+
+@dataclass(frozen=True)
+class Silence:
+    """A key stopped reporting, which the record in `row` (of another key) made plain. Its next record ends that."""
+
+    row: int
+    key: int
+    key_name: str
+    since: int
+    rarity: float
+    reason: str
+
+
+@dataclass(frozen=True)
+class Onset:
+    """A condition of the stream, such as a fall in volume, became plain at the record in `row`.
+
+    That one record is flagged, and an incident of its own stays open until the `Recovery` of the same `subject`.
+    """
+
+    row: int
+    subject: int
+    """Any number that no other lasting condition has."""
+    rarity: float
+    finding: Findings
+    """Of length 1."""
+    key_name: str | None = None
+    since: int = NO_TIME
+    """When it began, if that was before the record's own time."""
+
+
+@dataclass(frozen=True)
+class Recovery:
+    row: int
+    subject: int
 
 
 @dataclass
@@ -47,32 +105,22 @@ class Observation:
     """(rows,) Event time in nanoseconds since the epoch, or `NO_TIME`."""
     keys: Hashes | None = None
     """(rows,) Records with different keys never share an incident."""
+    name_keys: Callable[[Ints], list[str]] | None = None
+    """Return the name of the key of each given row."""
     columns: dict[str, pa.Array] = field(default_factory=dict)
     """Further output columns, such as `log_template`."""
+    silences: list[Silence] = field(default_factory=list)
+    changes: list[Onset | Recovery] = field(default_factory=list)
+    numbers: dict[str, Doubles] = field(default_factory=dict)
+    """The columns that the scorer has read as numbers, so that nothing reads them twice."""
+    hashes: dict[str, Hashes] = field(default_factory=dict)
+    """Likewise for categories."""
+    expected: Callable[[str], tuple[Doubles, Doubles] | None] | None = None
+    """Return the low and the high end of what was expected of a column in each row. It stays valid."""
 
 
-class Scorer(Stateful, ABC):
-    """Scores one kind of data. Built from the settings and the warm-up records, which it then observes as well.
+type Exempt = Callable[[Observation, str | None], Bools]
+"""Return the rows that are scored but not learned from: in one column, or with None in all.
 
-    The model's state includes their `essence`, so a restart builds the same scorer and restores what it learned.
-    """
-
-    @abstractmethod
-    def observe(self, fields: pa.Table) -> Observation:
-        """Score the next records and learn from them. The result must not depend on how the stream is cut."""
-
-    def essence(self, warm_up: pa.Table) -> pa.Table:
-        """Return the least of the warm-up from which this scorer can be built again. Only that is saved."""
-        return warm_up
-
-    def gauges(self) -> dict[str, int]:
-        """Return whichever apply of `keys`, `templates` and `refits`. Other threads call this."""
-        return {}
-
-    def freeze(self) -> None:
-        """Stop learning. The records that follow are another stream, judged against what is normal now."""
-        raise NotImplementedError
-
-    @abstractmethod
-    def describe(self) -> list[str]:
-        """Return lines for the closing summary: what was inferred, and what was capped or evicted."""
+It needs only the observation's `times` and `name_keys`.
+"""

@@ -10,6 +10,8 @@ from msgspec import Meta
 from oddflow.core.arrays import Floats
 from oddflow.state.stateful import Stateful
 
+RIVER_PREFIX = "river:"
+
 type Count = Annotated[int, Meta(ge=1, le=4096)]
 type Share = Annotated[float, Meta(gt=0, le=1)]
 type Length = Annotated[float, Meta(gt=0, le=1e15)]

@@ -5,9 +5,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from oddflow.core.settings import checked, require_known
-from oddflow.detectors.base import Detector
-
-RIVER_PREFIX = "river:"
+from oddflow.detectors.base import RIVER_PREFIX, Detector
 
 DETECTORS = {
     "iqr": "iqr:Iqr",

@@ -13,8 +13,7 @@ import numpy as np
 from oddflow.core.arrays import Floats
 from oddflow.core.errors import OddflowError, UsageError
 from oddflow.core.settings import require_known
-from oddflow.detectors.base import Detector
-from oddflow.detectors.catalogue import RIVER_PREFIX
+from oddflow.detectors.base import RIVER_PREFIX, Detector
 from oddflow.detectors.scikit import samples, seed_from
 from oddflow.state.stateful import State
 

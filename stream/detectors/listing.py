@@ -11,7 +11,8 @@ from typing import Any, NamedTuple
 
 from msgspec import inspect as shapes
 
-from oddflow.detectors.catalogue import DETECTORS, RIVER_PREFIX, detector_class, is_external
+from oddflow.detectors.base import RIVER_PREFIX
+from oddflow.detectors.catalogue import DETECTORS, detector_class, is_external
 from oddflow.detectors.external import factory_of, river_detectors
 from oddflow.detectors.registry import DEFAULT_ENSEMBLE
 

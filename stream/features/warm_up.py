@@ -43,10 +43,6 @@ class WarmUp(Stateful):
     def table(self) -> pa.Table:
         return joined(self._parts)
 
-    def reduce_to(self, table: pa.Table) -> None:
-        """Keep only this part of the records, since saved state should hold no more of a user's data than it must."""
-        self._parts = [table]
-
     def state(self) -> State:
         table, buffer = self.table(), pa.BufferOutputStream()
         with pa.ipc.new_stream(buffer, table.schema) as writer:

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 
 from oddflow.connectors.rejects import Rejects
-from oddflow.connectors.sources.inputs import Inputs
 from oddflow.connectors.storage.destination import check_writable
 from oddflow.connectors.storage.listing import is_among
 from oddflow.connectors.storage.locations import locate, shown
@@ -11,6 +10,7 @@ from oddflow.core.errors import UsageError
 from oddflow.core.settings import Settings
 from oddflow.model.model import Model
 from oddflow.run.fitting import fit_model
+from oddflow.run.inputs import open_inputs
 from oddflow.run.model_file import save_model
 
 
@@ -20,7 +20,7 @@ class FitJob:
             raise UsageError("name a file for the model with -o")
         self.settings, self._output = settings, settings.output
         self.rejects = Rejects.beside(settings.output, settings.rejects)
-        self.inputs = Inputs(paths, format=settings.format, chunk_rows=settings.chunk_rows, rejects=self.rejects)
+        self.inputs = open_inputs(paths, settings, self.rejects)
         if is_among(locate(self._output), self.inputs.files):
             raise UsageError(f"the output, {shown(self._output)}, is also an input")
         check_writable(self._output)

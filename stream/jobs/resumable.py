@@ -17,8 +17,9 @@ from oddflow.core.settings import Settings
 from oddflow.jobs.watch.pace import Schedule
 from oddflow.model.model import Model
 from oddflow.run.loop import STEPS_AHEAD, ScoredBlock, scored_in_order
-from oddflow.run.resume import describe_run, require_same, resume_model, understood
+from oddflow.run.resume import describe_run, require_same, resume_model
 from oddflow.run.tally import Tally
+from oddflow.state.archive import understood
 from oddflow.state.stateful import State
 from oddflow.state.store import Store
 

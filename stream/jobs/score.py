@@ -10,6 +10,7 @@ from oddflow.connectors.sources.inputs import Inputs
 from oddflow.connectors.storage.marks import Position
 from oddflow.core.settings import Settings
 from oddflow.run.fitting import first_pass, fit_model
+from oddflow.run.inputs import open_inputs
 from oddflow.run.loop import ScoredBlock, as_records, score_blocks
 from oddflow.run.model_file import open_model
 from oddflow.run.tally import Tally
@@ -78,8 +79,7 @@ class ScoreJob:
         ]
 
     def _open_inputs(self, resume: Position | None) -> Inputs:
-        format, rows = self.settings.format, self.settings.chunk_rows
-        return Inputs(self._paths, format=format, chunk_rows=rows, rejects=self.rejects, resume=resume)
+        return open_inputs(self._paths, self.settings, self.rejects, resume)
 
     def _open_report(self) -> contextlib.AbstractContextManager[Report | None]:
         if not self.settings.report:

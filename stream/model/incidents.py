@@ -2,15 +2,15 @@
 
 import itertools
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import asdict, dataclass, field
+from collections.abc import Iterable, Sequence
+from dataclasses import asdict, dataclass
 from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
 from oddflow.core.arrays import Hashes, Ints
-from oddflow.core.evidence import NO_TIME, Observation
+from oddflow.core.evidence import NO_TIME, Observation, Silence
 from oddflow.features.timestamps import SECOND, format_time
 from oddflow.state.stateful import State, Stateful
 
@@ -33,27 +33,6 @@ EVENT_SCHEMA = pa.schema(
         "reason": pa.string(),
     }
 )
-
-
-@dataclass(frozen=True)
-class Silence:
-    """A key stopped reporting, which the record in `row` (of another key) made plain."""
-
-    row: int
-    key: int
-    key_name: str
-    since: int
-    rarity: float
-    reason: str
-
-
-@dataclass
-class KeyedObservation(Observation):
-    """An observation whose keys have names and can fall silent."""
-
-    name_keys: Callable[[Ints], list[str]] | None = None
-    """Return the name of each row's key."""
-    silences: list[Silence] = field(default_factory=list)
 
 
 @dataclass
@@ -146,6 +125,7 @@ class Incidents(Stateful):
     """
 
     saved = ("opened", "records", "clock")
+    extras = ("open",)
 
     def __init__(self, quiet_records: int = QUIET_RECORDS, quiet_seconds: float = 0) -> None:
         self.quiet_records = quiet_records
@@ -170,21 +150,20 @@ class Incidents(Stateful):
         """
         self._events = []
         numbers = np.empty(len(flagged), np.int64)
-        keyed = observation if isinstance(observation, KeyedObservation) else KeyedObservation([])
-        if len(scores) and (self._open or len(flagged) or keyed.silences):
+        if len(scores) and (self._open or len(flagged) or observation.silences):
             block = _Block(observation, len(scores), self.clock)
-            keys = set(self._at_stake(block)) | {silence.key for silence in keyed.silences}
+            keys = set(self._at_stake(block)) | {silence.key for silence in observation.silences}
             keys |= {0} if block.keys is None else set(block.keys[flagged].tolist())
             block.index(keys)
-            order, runs = block.runs(flagged, self.quiet_records, [silence.key for silence in keyed.silences])
+            order, runs = block.runs(flagged, self.quiet_records, [silence.key for silence in observation.silences])
             rows, places = flagged[order], order.tolist()
             flags = _Flags(
                 rows.tolist(), block.times[rows].tolist(), scores[rows].tolist(),
                 [kinds[place] for place in places], [reasons[place] for place in places],
             )  # fmt: skip
             firsts = rows[[start for start, _ in runs]]
-            names = keyed.name_keys(firsts) if keyed.name_keys and runs else [None] * len(runs)
-            silences = keyed.silences[::-1]
+            names = observation.name_keys(firsts) if observation.name_keys and runs else [None] * len(runs)
+            silences = observation.silences[::-1]
             for (start, end), name in zip(runs, names, strict=True):
                 while silences and silences[-1].row < flags.rows[start]:
                     self._fall_silent(block, silences.pop())

@@ -1,5 +1,7 @@
 """Model the columns that had no value during the warm-up: a new JSON key, a sparse field, another file's columns."""
 
+from dataclasses import dataclass
+
 import msgspec
 import numpy as np
 import pyarrow as pa
@@ -17,17 +19,12 @@ _MOST_GROUPS = 8
 _MOST_NAMES = 1000
 
 
-class _Group(Stateful):
+@dataclass
+class _Group:
     """Columns that warmed up together, scored as a table of the records that have any of them."""
 
-    saved = ("scorer",)
-
-    def __init__(self, settings: Settings, warm_up: WarmUp, roles: Roles | None) -> None:
-        self.warm_up, table = warm_up, warm_up.table()
-        self.roles = roles or infer_roles(table, settings, complete=False)
-        self.scorer = TableScorer(settings, table, self.roles)
-        self.scorer.observe(table)
-        warm_up.reduce_to(self.scorer.essence(table))
+    roles: Roles
+    scorer: TableScorer
 
     def observe(self, fields: pa.Table, first_row: int = 0) -> list[Evidence]:
         rows = _rows_with_a_value(fields, self.roles.modelled, first_row)
@@ -37,14 +34,15 @@ class _Group(Stateful):
 
 
 class LateColumns(Stateful):
-    saved = ("waiting", "groups")
+    saved = ("waiting", "learning")
+    extras = ("groups",)
 
     def __init__(self, settings: Settings, known: list[str]) -> None:
         self._settings = settings
         self._group_settings = msgspec.structs.replace(settings, detector_scores=False)
         self._known = set(known)
         self._unmodelled: dict[str, None] = {}
-        self._learning = True
+        self.learning = True
         self.waiting = WarmUp()
         self.groups: list[_Group] = []
 
@@ -53,19 +51,19 @@ class LateColumns(Stateful):
         first_row = 0
         while names := [name for name in fields.column_names if self._is_new(name)]:
             self._unmodelled |= dict.fromkeys(names[: _MOST_NAMES - len(self._unmodelled)])
-            if len(self.groups) == _MOST_GROUPS or not self._learning:
+            if len(self.groups) == _MOST_GROUPS or not self.learning:
                 break
             rows = _rows_with_a_value(fields, names, first_row)
             taken = self.waiting.add(fields.select(names).take(rows))
             if not self.waiting.is_full:
                 break
             first_row = int(rows[taken - 1]) + 1
-            evidence += self._adopt(self.waiting).observe(fields, first_row)
+            evidence += self._adopt(self._new_group(self.waiting.table())).observe(fields, first_row)
             self.waiting = WarmUp()
         return evidence
 
     def freeze(self) -> None:
-        self._learning, self.waiting = False, WarmUp()
+        self.learning, self.waiting = False, WarmUp()
         for group in self.groups:
             group.scorer.freeze()
 
@@ -73,27 +71,34 @@ class LateColumns(Stateful):
         lines = [f"columns that began later, {line}" for group in self.groups for line in group.roles.describe()]
         if unmodelled := [name for name in self._unmodelled if name not in self._known]:
             cause = "too many sets of late columns" if len(self.groups) == _MOST_GROUPS else "empty, or too few values"
-            lines.append(f"left out: {listed(unmodelled)} ({cause if self._learning else 'not in the model'})")
+            lines.append(f"left out: {listed(unmodelled)} ({cause if self.learning else 'not in the model'})")
         return lines
 
     def state(self) -> State:
-        origins = [(group.warm_up.state(), list(group.roles.by_column.items())) for group in self.groups]
-        return super().state() | {"origins": origins}
+        groups = [
+            {"roles": list(group.roles.by_column.items()), "scorer": group.scorer.state()} for group in self.groups
+        ]
+        return super().state() | {"groups": groups}
 
     def restore(self, state: State) -> None:
-        for stored, roles in state["origins"]:
-            warm_up = WarmUp()
-            warm_up.restore(stored)
-            self._adopt(warm_up, Roles.from_names(dict(roles)))
         super().restore(state)
+        for group in state["groups"]:
+            roles = Roles.from_names(dict(group["roles"]))
+            self._adopt(_Group(roles, TableScorer.restored(self._group_settings, roles, group["scorer"])))
 
     def _is_new(self, name: str) -> bool:
         return name not in self._known and is_wanted(name, self._settings)
 
-    def _adopt(self, warm_up: WarmUp, roles: Roles | None = None) -> _Group:
-        self.groups.append(_Group(self._group_settings, warm_up, roles))
-        self._known.update(self.groups[-1].roles.by_column)
-        return self.groups[-1]
+    def _new_group(self, warm_up: pa.Table) -> _Group:
+        roles = infer_roles(warm_up, self._group_settings, complete=False)
+        scorer = TableScorer(self._group_settings, warm_up, roles)
+        scorer.observe(warm_up)
+        return _Group(roles, scorer)
+
+    def _adopt(self, group: _Group) -> _Group:
+        self.groups.append(group)
+        self._known.update(group.roles.by_column)
+        return group
 
 
 def _rows_with_a_value(fields: pa.Table, names: list[str], first_row: int) -> Ints:
@@ -107,4 +112,4 @@ def _placed(evidence: Evidence, rows: Ints, count: int) -> Evidence:
     """Return evidence on some rows as evidence on all of them."""
     rarity = np.zeros(count, np.float32)
     rarity[rows] = evidence.rarity
-    return Evidence(evidence.kind, rarity, lambda flagged: evidence.explain(rows.searchsorted(flagged)))
+    return Evidence(rarity, lambda flagged: evidence.explain(rows.searchsorted(flagged)))

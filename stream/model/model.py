@@ -1,11 +1,13 @@
 """Records in, verdicts out. The model does no I/O, so files, feeds and frames in memory all drive the same one."""
 
+import pkgutil
+
 import numpy as np
 import pyarrow as pa
 
 from oddflow.core.arrays import Doubles, Ints
 from oddflow.core.errors import OddflowError
-from oddflow.core.evidence import Observation, Scorer, to_scores
+from oddflow.core.evidence import FINDING, Observation, to_scores
 from oddflow.core.settings import Settings
 from oddflow.core.settings.series import span_seconds
 from oddflow.detectors.registry import chosen_detectors
@@ -15,12 +17,19 @@ from oddflow.model.budget import AlertBudget
 from oddflow.model.fixed_share import FixedShare, histogram
 from oddflow.model.incidents import QUIET_RECORDS, Incidents
 from oddflow.model.late_columns import LateColumns
+from oddflow.scorers.base import Scorer
 from oddflow.scorers.logs.choice import log_scorer
 from oddflow.scorers.logs.fields import is_log
 from oddflow.scorers.series.choice import series_scorer
 from oddflow.scorers.tables.running import LEAST_ROWS
 from oddflow.scorers.tables.scorer import TableScorer
 from oddflow.state.stateful import State, Stateful
+
+_SCORERS = {
+    "table": "oddflow.scorers.tables.scorer:TableScorer",
+    "series": "oddflow.scorers.series.scorer:SeriesScorer",
+    "log": "oddflow.scorers.logs.scorer:LogScorer",
+}
 
 VERDICT_SCHEMA = pa.schema(
     {
@@ -35,7 +44,8 @@ VERDICT_SCHEMA = pa.schema(
 class Model(Stateful):
     """Fill `warm_up`, call `start`, then `score` every record in order, those of the warm-up included."""
 
-    saved = ("scorer", "late_columns", "incidents", "fitted_scores", "quartiles")
+    saved = ("started", "late_columns", "incidents", "fitted_scores", "quartiles")
+    extras = ("warm_up", "roles", "kind", "scorer", "share", "budget")
 
     def __init__(self, settings: Settings) -> None:
         chosen_detectors(settings)  # A wrong name fails now, not after the warm-up.
@@ -60,7 +70,7 @@ class Model(Stateful):
 
     @property
     def threshold(self) -> float:
-        return (self.budget or self._share or self.settings).threshold
+        return policy.threshold if (policy := self.budget or self._share) else self.settings.least_score
 
     def start(self, table_roles: Roles | None = None) -> None:
         """Work out what the data is, unless it is known to be a table, and fit the first model.
@@ -71,11 +81,10 @@ class Model(Stateful):
         warm_up = self.warm_up.table()
         if len(warm_up) >= LEAST_ROWS or (len(warm_up) and is_log(warm_up)):
             self.roles = table_roles
-            scorer = self._build(warm_up, is_table=table_roles is not None)
+            self._build(warm_up, is_table=table_roles is not None)
             if self._share:
                 rehearsal = self._new_scorer(warm_up, is_table=table_roles is not None)
                 self._share.aim(histogram(highest_rarity(rehearsal.observe(warm_up), len(warm_up))))
-            self.warm_up.reduce_to(scorer.essence(warm_up))
 
     def score(self, fields: pa.Table) -> pa.Table:
         """Return the columns that the next records gain, and learn from those records."""
@@ -121,22 +130,25 @@ class Model(Stateful):
 
     def state(self) -> State:
         return super().state() | {
-            "warm_up": self.warm_up.state(),
-            "started": self.started,
+            "warm_up": None if self.scorer else self.warm_up.state(),
             "roles": self.roles and list(self.roles.by_column.items()),
-            "is_table": isinstance(self.scorer, TableScorer),
+            "kind": self.scorer and self.scorer.name,
+            "scorer": self.scorer and self.scorer.state(),
             "share": self._share.state() if self._share and not self.frozen else None,
             "budget": self.budget and self.budget.state(),
         }
 
     def restore(self, state: State) -> None:
-        self.warm_up.restore(state["warm_up"])
-        self.started = state["started"]
-        if state["scorer"] is not None:
+        if state["scorer"] is None:
+            self.warm_up.restore(state["warm_up"])
+        else:
             self.roles = state["roles"] and Roles.from_names(dict(state["roles"]))
-            self._build(self.warm_up.table(), is_table=state["is_table"])
-            if state["fitted_scores"] is not None:
-                self.freeze(state["fitted_scores"])
+            self.scorer = pkgutil.resolve_name(_SCORERS[state["kind"]]).restored(
+                self.settings, self.roles, state["scorer"]
+            )
+            self.late_columns = LateColumns(self.settings, list(self.roles.by_column)) if self.roles else None
+            if self._share and state["fitted_scores"] is not None:
+                self._share.aim(state["fitted_scores"])
         if self._share and state["share"]:
             self._share.restore(state["share"])
         if self.budget and state["budget"]:
@@ -146,7 +158,7 @@ class Model(Stateful):
     def _start_counting(self) -> None:
         settings, span = self.settings, self.settings.series.close_after
         self.incidents = Incidents(span) if isinstance(span, int) else Incidents(1, span_seconds(span))
-        self.budget = AlertBudget(settings.alerts, QUIET_RECORDS, settings.threshold) if settings.alerts else None
+        self.budget = AlertBudget(settings.alerts, QUIET_RECORDS, settings.least_score) if settings.alerts else None
 
     def _flagged(self, observation: Observation, scores: Doubles) -> Ints:
         if self.budget:
@@ -197,11 +209,11 @@ def _explain(observation: Observation, flagged: Ints) -> tuple[list[str], list[s
     if not len(flagged):
         return [], []
     strongest = np.nanargmax([evidence.rarity[flagged] for evidence in observation.evidence], axis=0)
-    kinds, reasons = np.empty((2, len(flagged)), object)
+    found = np.empty(len(flagged), FINDING)
     for index in np.unique(strongest):
         evidence, chosen = observation.evidence[index], strongest == index
-        kinds[chosen], reasons[chosen] = evidence.kinds(flagged[chosen]), evidence.explain(flagged[chosen])
-    return kinds.tolist(), reasons.tolist()
+        found[chosen] = evidence.explain(flagged[chosen])
+    return found["kind"].tolist(), found["reason"].tolist()
 
 
 def _verdicts(

@@ -1,16 +1,13 @@
 """Fit a frozen model to a whole data set: a table by a uniform sample, sensors and logs by reading them in order."""
 
 import itertools
-import os
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
 
 from oddflow.connectors.block import Block
-from oddflow.connectors.rejects import Rejects
 from oddflow.connectors.sources.inputs import Inputs
 from oddflow.connectors.storage.streams import STDIN
 from oddflow.core.background import run_ahead
@@ -22,6 +19,7 @@ from oddflow.features.sample import Sampler
 from oddflow.features.warm_up import WARM_UP_ROWS
 from oddflow.model.fixed_share import histogram
 from oddflow.model.model import Model, highest_rarity
+from oddflow.run.inputs import open_inputs
 from oddflow.run.quartiles import quartiles_of
 from oddflow.scorers.tables.running import LEAST_ROWS
 from oddflow.scorers.tables.scorer import TableScorer
@@ -29,7 +27,7 @@ from oddflow.scorers.tables.scorer import TableScorer
 
 def first_pass(paths: Sequence[str], settings: Settings) -> Inputs:
     """Return inputs that will be read again, so that the later reading can keep the rejected records."""
-    inputs = Inputs(paths, format=settings.format, chunk_rows=settings.chunk_rows, rejects=Rejects(Path(os.devnull)))
+    inputs = open_inputs(paths, settings)
     if STDIN in inputs.files or inputs.total_bytes is None:
         raise UsageError("this reads the input twice, which a pipe does not allow; save it to a file first")
     return inputs

@@ -1,13 +1,12 @@
 """What `score` and `watch` both keep in a checkpoint: the model, and the settings that it holds under."""
 
-import contextlib
 import zlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from pathlib import Path
 
 import msgspec
 
-from oddflow.core.errors import OddflowError, UsageError
+from oddflow.core.errors import UsageError
 from oddflow.core.settings import LEARNING_SETTINGS, Settings
 from oddflow.model.model import Model
 from oddflow.run.model_file import model_bytes
@@ -48,15 +47,6 @@ def resume_model(model: Model, saved: State, run: State, folder: Path) -> None:
     if any(each["started"] for each in (saved["model"], *saved.get("second", []))):
         require_same(saved, run, _MODEL_SETTINGS, folder)
     model.restore(saved["model"])
-
-
-@contextlib.contextmanager
-def understood(folder: Path) -> Iterator[None]:
-    """Surrounds the use of a checkpoint whose checksums hold, but which may still not be what we wrote."""
-    try:
-        yield
-    except (LookupError, TypeError, ValueError, AttributeError) as error:
-        raise OddflowError(f"cannot resume from {folder}: its checkpoint is not one that this oddflow wrote") from error
 
 
 def _change(name: str, before: object, now: object) -> str:

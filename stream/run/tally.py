@@ -6,7 +6,7 @@ import pyarrow as pa
 from oddflow.core.settings import Settings
 from oddflow.state.stateful import Stateful
 
-_THRESHOLDS = {value: Settings(sensitivity=value).threshold for value in (100.0, 10.0, 1.0, 0.1, 0.01)}
+_THRESHOLDS = {value: Settings(sensitivity=value).least_score for value in (100.0, 10.0, 1.0, 0.1, 0.01)}
 """By sensitivity."""
 
 

@@ -3,8 +3,8 @@ import json
 import numpy as np
 import pytest
 
-from oddflow.core.evidence import Observation
-from oddflow.model.incidents import Incidents, KeyedObservation, Silence
+from oddflow.core.evidence import Observation, Silence
+from oddflow.model.incidents import Incidents
 
 SECOND = 10**9
 
@@ -14,7 +14,7 @@ def run(scores, keys=None, times=None, step=None, silences=(), **options):
     incidents, numbers, events = Incidents(**options), [], []
     for start in range(0, len(scores), step or len(scores)):
         part = slice(start, start + (step or len(scores)))
-        observation = KeyedObservation(
+        observation = Observation(
             [],
             times=None if times is None else times[part],
             keys=None if keys is None else keys[part],

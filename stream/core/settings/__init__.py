@@ -14,7 +14,7 @@ from msgspec import Meta, Struct, field
 from oddflow.core.errors import UsageError
 from oddflow.core.settings.cluster import ClusterSettings
 from oddflow.core.settings.logs import LogSettings
-from oddflow.core.settings.series import SeriesSettings
+from oddflow.core.settings.series import SeriesSettings, Span, span_seconds
 from oddflow.core.settings.watch import WatchSettings
 
 Positive = Annotated[int, Meta(ge=1, le=2**62)]
@@ -23,11 +23,12 @@ DEFAULT_THRESHOLD = 4.0
 
 LEARNING_SETTINGS = (
     *("columns", "ignore", "label", "time", "date_order", "key", "pattern", "detector", "tuning", "scaling"),
-    *("seed", "sampling", "sample_rows", "refit_rows", "series", "logs"),
+    *("seed", "sampling", "sample_rows", "refit_rows", "series", "logs", "window", "session"),
 )
 """What a model has learned holds only under these."""
-VERDICT_SETTINGS = ("sensitivity", "contamination", "alerts")
+VERDICT_SETTINGS = ("sensitivity", "threshold", "contamination", "alerts")
 
+_THRESHOLDS = {"sensitivity", "threshold"}
 _EXCLUSIVE = (("incidents", "top"), ("model", "two_pass"), ("workers", "scheduler"), ("contamination", "alerts"))
 
 
@@ -40,6 +41,8 @@ class Settings(Struct, frozen=True, kw_only=True):
     date_order: Literal["dmy", "mdy"] | None = None
     key: list[str] = field(default_factory=list)
     pattern: str | None = None
+    session: str | None = None
+    window: Span | None = None
     detector: list[str] = field(default_factory=list)
     tuning: dict[str, dict[str, Any]] = field(default_factory=dict)
     scaling: bool = True
@@ -54,11 +57,14 @@ class Settings(Struct, frozen=True, kw_only=True):
 
     # What is flagged.
     sensitivity: Annotated[float, Meta(ge=1e-8, le=1000)] = 1.0
+    threshold: Annotated[float, Meta(gt=0, le=100)] | None = None
     contamination: Annotated[float, Meta(gt=0, le=0.5)] | None = None
     alerts: str | None = None
 
     # What is read and written. None of these changes a score.
     format: str | None = None
+    encoding: str | None = None
+    sheet: str | None = None
     to: str | None = None
     output: str | None = None
     rejects: str | None = None
@@ -80,11 +86,15 @@ class Settings(Struct, frozen=True, kw_only=True):
         for one, other in _EXCLUSIVE:
             if getattr(self, one) and getattr(self, other):
                 raise UsageError(f"--{one} cannot be combined with --{other}".replace("_", "-"))
+        if self.threshold is not None and self.sensitivity != 1:
+            raise UsageError("--threshold and --sensitivity are the same control; give one of them")
+        if isinstance(self.window, str) and not span_seconds(self.window):
+            raise UsageError(f"--window {self.window!r} is not a duration such as 30s, 5min or 1h")
 
     @property
-    def threshold(self) -> float:
+    def least_score(self) -> float:
         """Records are flagged from this score up."""
-        return DEFAULT_THRESHOLD - math.log10(self.sensitivity)
+        return self.threshold if self.threshold is not None else DEFAULT_THRESHOLD - math.log10(self.sensitivity)
 
 
 def load_settings(config: Path | None = None, flags: Mapping[str, object] | None = None) -> Settings:
@@ -100,9 +110,13 @@ def load_settings(config: Path | None = None, flags: Mapping[str, object] | None
     for name in ("series", "logs", "watch", "cluster"):
         if isinstance(values.get(name), dict):
             values[name] = _with_underscores(values[name])
+    if (flags or {}).keys() & _THRESHOLDS:
+        values = {key: value for key, value in values.items() if key not in _THRESHOLDS}
     for key, flag in (flags or {}).items():
         is_table = isinstance(flag, dict) and isinstance(values.get(key), dict)
         values[key] = values[key] | flag if is_table else flag
+    if isinstance(window := values.get("window"), str) and window.isdecimal():  # A number of records.
+        values["window"] = int(window[:18])
     if values.get("pattern"):  # Or a log with a separator would pass for a table.
         values.setdefault("format", "log")
     return checked(values, Settings)

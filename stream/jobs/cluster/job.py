@@ -12,7 +12,6 @@ from oddflow.connectors.block import Block
 from oddflow.connectors.formats.replacing import with_numbers
 from oddflow.connectors.rejects import Rejects
 from oddflow.connectors.sinks.outputs import Sink, open_sink
-from oddflow.connectors.sources.inputs import Inputs
 from oddflow.connectors.storage.locations import shown
 from oddflow.core.arrays import Ints
 from oddflow.core.background import run_ahead
@@ -30,6 +29,7 @@ from oddflow.jobs.cluster.methods import Method
 from oddflow.jobs.cluster.shortlist import Shortlist
 from oddflow.jobs.cluster.space import Space
 from oddflow.run.fitting import fill_sampler, first_pass
+from oddflow.run.inputs import open_inputs
 from oddflow.run.loop import ScoredBlock
 
 type Watch = contextlib.AbstractContextManager[contextlib.AbstractContextManager[object] | None]
@@ -45,7 +45,7 @@ class ClusterJob:
         self.inputs = first_pass(paths, settings)
         """Those of the current pass."""
         self.rejects = Rejects.beside(settings.output, settings.rejects)
-        self._second_pass = Inputs(paths, format=settings.format, chunk_rows=settings.chunk_rows, rejects=self.rejects)
+        self._second_pass = open_inputs(paths, settings, self.rejects)
         self._labels = [read_labels(path, settings.label) for path in self._own.labels]
         self._check_outputs()
         self._spreading: Spreading | None = None

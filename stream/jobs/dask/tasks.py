@@ -11,7 +11,6 @@ import pyarrow.compute as pc
 
 from oddflow.connectors.rejects import HeldRejects, Rejects
 from oddflow.connectors.sinks.outputs import open_sink
-from oddflow.connectors.sources.inputs import Inputs
 from oddflow.connectors.storage.locations import Location
 from oddflow.core.errors import OddflowError, UsageError
 from oddflow.core.settings import Settings
@@ -19,6 +18,7 @@ from oddflow.features.sample import Sampler
 from oddflow.jobs.dask.partitions import Partition, cut
 from oddflow.model.model import Model
 from oddflow.run.fitting import fit_table, new_sampler, survey
+from oddflow.run.inputs import open_inputs
 from oddflow.run.loop import ScoredBlock, scored_in_order
 from oddflow.run.tally import Tally
 from oddflow.run.top import highest
@@ -52,7 +52,7 @@ class Head:
         self._files, self._settings = files, settings
 
     def __call__(self) -> PackedModel:
-        inputs = Inputs(self._files, format=self._settings.format, chunk_rows=None, rejects=HeldRejects())
+        inputs = open_inputs(self._files, self._settings)
         return PackedModel(survey(iter(inputs), self._settings)[0])
 
 

@@ -19,7 +19,8 @@ from oddflow.jobs.watch.shaping import Shaper
 from oddflow.jobs.watch.status import Status
 from oddflow.model.incidents import EVENT_SCHEMA
 from oddflow.run.loop import ScoredBlock, as_records
-from oddflow.run.resume import describe_run, resume_model, understood
+from oddflow.run.resume import describe_run, resume_model
+from oddflow.state.archive import understood
 from oddflow.state.stateful import State
 from oddflow.state.store import Store
 

@@ -115,7 +115,7 @@ class Evaluator:
 
     @property
     def _detector_threshold(self) -> float:
-        return self._settings.threshold if self._threshold is None else self._threshold
+        return self._settings.least_score if self._threshold is None else self._threshold
 
     def _detector(self, column: str) -> _Contender:
         name = column.removeprefix(_DETECTOR_PREFIX).replace("_", "-")
@@ -150,4 +150,4 @@ def _sensitivity(curves: Curves) -> float | None:
     low, high = curves.next_lower, curves.best_threshold
     middle = 10 ** np.clip(DEFAULT_THRESHOLD - (low + high) / 2, *_SENSITIVITY_POWERS)
     candidates = (1.0, *(float(f"{middle:.{digits}g}") for digits in range(1, 6)))
-    return next((value for value in candidates if low < Settings(sensitivity=value).threshold <= high), None)
+    return next((value for value in candidates if low < Settings(sensitivity=value).least_score <= high), None)

@@ -28,7 +28,7 @@ class Digest:
     def __init__(self, subject: Subject, ranking: Ranking, silences: Silences, settings: Settings) -> None:
         self._subject, self._ranking, self._silences = subject, ranking, silences
         self._coverage, self._timeline = Coverage(), Timeline()
-        self._distribution = Distribution(settings.threshold)
+        self._distribution = Distribution(settings.least_score)
         self._causes, self._map = Causes(subject), OutlierMap(subject, settings.seed)
         self._runs: deque[Run] = deque(maxlen=3)
         self._contexts: dict[int, Context] = {}

@@ -3,8 +3,8 @@
 import pyarrow as pa
 
 from oddflow.core.errors import UsageError
-from oddflow.core.evidence import Scorer
 from oddflow.core.settings import Settings
+from oddflow.scorers.base import Scorer
 from oddflow.scorers.logs.fields import is_log
 
 

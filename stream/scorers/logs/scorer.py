@@ -1,13 +1,16 @@
 """Score log records: parse them, match them to templates, then judge their content and their pace."""
 
-from functools import partial
+from typing import Self
 
 import numpy as np
 import pyarrow as pa
 
 from oddflow.core.arrays import Ints
-from oddflow.core.evidence import NO_TIME, Evidence, Observation, Scorer
+from oddflow.core.evidence import NO_TIME, Evidence, Exempt, Findings, Observation
+from oddflow.core.evidence import findings as as_findings
 from oddflow.core.settings import Settings
+from oddflow.features.roles import Roles
+from oddflow.scorers.base import Scorer
 from oddflow.scorers.logs import novelty, rates, reasons
 from oddflow.scorers.logs.batch import Batch
 from oddflow.scorers.logs.fields import LOG_LINE, Layout
@@ -15,12 +18,15 @@ from oddflow.scorers.logs.matching import OVERFLOW
 from oddflow.scorers.logs.slots import SlotTables
 from oddflow.scorers.logs.templates import Matched, Templates, printable
 from oddflow.scorers.logs.vocabulary import Records
+from oddflow.state.stateful import State
 
 _LISTED = 3
 _ROUNDING = 0.001
 
 
 class LogScorer(SlotTables, Scorer):
+    name = "log"
+    extras = ("warm_up", "frozen", "arrivals", "histories", "words", "numbers", "clock", "meters")
     saved = ("layout", "templates")
     tables = ("arrivals", "histories", "words", "numbers", "clock", "meters")
 
@@ -37,7 +43,18 @@ class LogScorer(SlotTables, Scorer):
         self.clock = np.zeros(1, rates.CLOCK)
         self.meters = np.zeros(rates.SHARED_METERS + slots, rates.METER)
 
-    def observe(self, fields: pa.Table) -> Observation:
+    @classmethod
+    def restored(cls, settings: Settings, roles: Roles | None, state: State) -> Self:
+        scorer = cls(settings, pa.table({LOG_LINE: pa.array([], pa.string())}))
+        if state["frozen"]:
+            scorer.freeze()
+        scorer.restore(state)
+        return scorer
+
+    def state(self) -> State:
+        return super().state() | {"frozen": not self.learning}
+
+    def observe(self, fields: pa.Table, exempt: Exempt | None = None) -> Observation:
         batch = Batch(*self.layout.read(fields))
         self.meters["wording"][rates.SHARED_METERS :][: self.templates.used] = self.templates.wordings()
         matched = self.templates.match(batch, self.learning)
@@ -50,16 +67,13 @@ class LogScorer(SlotTables, Scorer):
         rates.judge_pace(self.clock, self.meters, batch.lines, matched.matches, patience, paces)
 
         # The ordinary lines in the midst of a burst get a key of their own, so that they do not end its incident.
-        ordinary = np.maximum(findings["rarity"], paces["rarity"]) < self.settings.threshold - _ROUNDING
+        ordinary = np.maximum(findings["rarity"], paces["rarity"]) < self.settings.least_score - _ROUNDING
         return Observation(
             _evidence(batch, matched, findings, paces),
             times=np.where(batch.lines["dated"], batch.lines["time"], NO_TIME),
             keys=(paces["held"] & ordinary).astype(np.uint64),
             columns={"log_template": matched.texts, "log_template_id": pa.array(matched.matches["id"])},
         )
-
-    def essence(self, warm_up: pa.Table) -> pa.Table:
-        return pa.table({LOG_LINE: pa.array([], pa.string())})
 
     def gauges(self) -> dict[str, int]:
         return {"templates": self.templates.used - 1}
@@ -80,14 +94,15 @@ class LogScorer(SlotTables, Scorer):
 
 
 def _evidence(batch: Batch, matched: Matched, findings: Records, paces: Records) -> list[Evidence]:
-    return [
-        Evidence(
-            partial(_kinds, novelty.KINDS, findings),
-            findings["rarity"],
-            partial(reasons.explain_content, batch, matched, findings),
-        ),
-        Evidence(partial(_kinds, rates.KINDS, paces), paces["rarity"], partial(reasons.explain_pace, matched, paces)),
-    ]
+    def content(rows: Ints) -> Findings:
+        return as_findings(
+            _kinds(novelty.KINDS, findings, rows), reasons.explain_content(batch, matched, findings, rows)
+        )
+
+    def pace(rows: Ints) -> Findings:
+        return as_findings(_kinds(rates.KINDS, paces, rows), reasons.explain_pace(matched, paces, rows))
+
+    return [Evidence(findings["rarity"], content), Evidence(paces["rarity"], pace)]
 
 
 def _kinds(by_signal: tuple[str, ...], found: Records, rows: Ints) -> list[str]:

@@ -18,7 +18,7 @@ class SlotTables(Stateful):
         return state
 
     def restore(self, state: State) -> None:
-        super().restore(state)
+        super().restore({name: value for name, value in state.items() if name not in self.tables})
         for name in self.tables:
             raw = getattr(self, name).view(np.uint8).ravel()
             raw[:] = 0

@@ -2,10 +2,10 @@
 
 import pyarrow as pa
 
-from oddflow.core.evidence import Scorer
 from oddflow.core.settings import Settings
 from oddflow.features.feed import infer_feed
 from oddflow.features.roles import Roles
+from oddflow.scorers.base import Scorer
 
 
 def series_scorer(settings: Settings, warm_up: pa.Table, roles: Roles) -> Scorer | None:

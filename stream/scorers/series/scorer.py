@@ -2,19 +2,21 @@
 
 import math
 from functools import partial
+from typing import Self
 
 import numpy as np
 import pyarrow as pa
 
 from oddflow.core.arrays import Doubles, Floats, Hashes, Ints
-from oddflow.core.evidence import NO_TIME, Evidence, Observation, Scorer
+from oddflow.core.evidence import NO_TIME, Evidence, Exempt, Observation, Silence, findings
 from oddflow.core.settings import Settings, require_known
 from oddflow.core.settings.series import ColumnRule, SeriesSettings, span_seconds
 from oddflow.features.cells import column_or_nulls, to_matrix, to_text
-from oddflow.features.feed import Feed, key_hashes
+from oddflow.features.feed import Feed, infer_feed, key_hashes
 from oddflow.features.roles import Role, Roles, listed
 from oddflow.features.timestamps import SECOND
-from oddflow.model.incidents import KeyedObservation, Silence
+from oddflow.features.warm_up import WarmUp
+from oddflow.scorers.base import Scorer
 from oddflow.scorers.series import reasons
 from oddflow.scorers.series.arrivals import ARRIVAL, FEED, SILENCE, TIMING, follow_arrivals
 from oddflow.scorers.series.cells import FLAGGED, SUMMARY, VERDICT
@@ -33,6 +35,8 @@ _TABLE_RECOVERY = 3000  # The records that a table's model takes to learn a chan
 
 class SeriesScorer(Scorer):
     saved = ("keys", "monitor", "table", "bad_cells", "bad_times", "late", "since_change")
+    extras = ("progress", "warm_up", "frozen")
+    name = "series"
 
     def __init__(self, settings: Settings, warm_up: pa.Table, roles: Roles, feed: Feed) -> None:
         self._feed = feed
@@ -50,16 +54,31 @@ class SeriesScorer(Scorer):
         as_table = roles.named(Role.CATEGORY, Role.BOOLEAN)
         if feed.may_be_table or settings.detector:
             as_table = [name for name in roles.modelled if name not in settings.series.columns]
-        self._used = list(dict.fromkeys(feed.columns + roles.modelled))
+        self._warm_up, self._frozen = WarmUp(), False
+        self._warm_up.add(warm_up.select(list(dict.fromkeys(feed.columns + roles.modelled))))
         table_roles = Roles({name: roles.by_column[name] for name in as_table})
         self.table = TableScorer(settings, warm_up, table_roles) if as_table else None
 
-    def observe(self, fields: pa.Table) -> Observation:
+    @classmethod
+    def restored(cls, settings: Settings, roles: Roles | None, state: State) -> Self:
+        warm_up = WarmUp()
+        warm_up.restore(state["warm_up"])
+        assert roles
+        feed = infer_feed(settings, warm_up.table(), roles)
+        assert feed
+        scorer = cls(settings, warm_up.table(), roles, feed)
+        if state["frozen"]:
+            scorer.freeze()
+        scorer.restore(state)
+        return scorer
+
+    def observe(self, fields: pa.Table, exempt: Exempt | None = None) -> Observation:
         times, hashes = self._feed.times(fields), key_hashes(fields, self._feed.keys)
         values = to_matrix(fields, self._numbers)
         self.bad_cells += int(np.count_nonzero(np.isnan(values)))
         self.bad_times += int(np.count_nonzero(times == NO_TIME))
-        observation = KeyedObservation([], times if self._feed.clock else None)
+        observation = Observation([], times if self._feed.clock else None)
+        observation.numbers = dict(zip(self._numbers, values, strict=True))
         if self._feed.keys:
             observation.keys, observation.name_keys = hashes, partial(self._key_names, fields)
         if not len(fields):
@@ -69,21 +88,22 @@ class SeriesScorer(Scorer):
         if self.table:
             tabular = self.table.observe(fields)
             observation.columns, observation.evidence = tabular.columns, tabular.evidence
+            observation.hashes = tabular.hashes
             if self._feed.may_be_table:
                 self._share_with_table(tabular, rarity, summaries)
         explain = partial(reasons.explain, self._numbers, values, verdicts)
-        observation.evidence.append(Evidence(partial(reasons.kinds, verdicts), rarity, explain))
+        observation.evidence.append(
+            Evidence(rarity, lambda rows: findings(reasons.kinds(verdicts, rows), explain(rows)))
+        )
         if np.isfinite(self._limits).any():
             outside = ((values < self._limits[:, :1]) | (values > self._limits[:, 1:])).any(axis=0)
-            explain = partial(reasons.explain_limits, self._numbers, values, self._limits)
+            limits = partial(reasons.explain_limits, self._numbers, values, self._limits)
             rarity = np.where(outside, np.maximum(rarity + 1, _LIMIT_RARITY), 0).astype(np.float32)
-            observation.evidence.insert(0, Evidence("limit", rarity, explain, certain=True))
+            observation.evidence.insert(0, Evidence(rarity, lambda rows: findings("limit", limits(rows)), certain=True))
         return observation
 
-    def essence(self, warm_up: pa.Table) -> pa.Table:
-        return warm_up.select(self._used)
-
     def freeze(self) -> None:
+        self._frozen = True
         self.keys.freeze()
         self.monitor.freeze()
         self.bad_cells = self.bad_times = self.late = 0
@@ -114,7 +134,11 @@ class SeriesScorer(Scorer):
         return list(dict.fromkeys(lines + (self.table.describe() if self.table else [])))
 
     def state(self) -> State:
-        return super().state() | {"progress": self._progress.view(np.uint8).copy()}
+        return super().state() | {
+            "warm_up": self._warm_up.state(),
+            "frozen": self._frozen,
+            "progress": self._progress.view(np.uint8).copy(),
+        }
 
     def restore(self, state: State) -> None:
         super().restore(state)
@@ -128,7 +152,7 @@ class SeriesScorer(Scorer):
         is_table = (rows - changed_at >= _TABLE_RECOVERY) & ~summaries["knows_better"]
         rarity[is_table | (rarity < FLAGGED)] = 0
         for evidence in tabular.evidence:
-            if evidence.kind == "outlier":
+            if self.table and self.table.ensemble and evidence is tabular.evidence[-1]:
                 overruled = ~is_table & (evidence.rarity > FLAGGED - 1)
                 evidence.rarity[overruled] = FLAGGED - 0.1 - 0.9 * (FLAGGED - 1) / evidence.rarity[overruled]
 

@@ -78,6 +78,7 @@ class Ensemble(Stateful):
     runs on another thread and takes over at a row count that is settled when it starts.
     """
 
+    extras = ("refit",)
     saved = (
         *("levels", "reservoir", "committee", "seen", "recent", "recent_rarity"),
         *("pressure", "since_drift", "refit_at", "takeover_at", "refits", "drifts", "failed_refits"),

@@ -3,20 +3,24 @@
 import math
 import re
 from collections.abc import Callable, Mapping
+from typing import Self
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from oddflow.core.arrays import Doubles, Hashes, Ints
-from oddflow.core.evidence import Evidence, Observation, Scorer, to_scores
+from oddflow.core.evidence import Evidence, Exempt, Findings, Observation, findings, to_scores
 from oddflow.core.numerals import number_texts
 from oddflow.core.settings import Settings
 from oddflow.features.categories import MAX_VALUES, CategoryCounts, ValueTotals
 from oddflow.features.cells import MISSING_HASH, column_or_nulls, to_hashes, to_matrix, to_text
 from oddflow.features.roles import Role, Roles, is_sorted, listed
+from oddflow.features.warm_up import WarmUp
+from oddflow.scorers.base import Scorer
 from oddflow.scorers.tables.reasons import phrase
 from oddflow.scorers.tables.running import Ensemble, Scored
+from oddflow.state.stateful import State
 
 # Common values of a category become 0/1 columns, so that a number can be wrong for its category.
 _INDICATOR_SHARE = 0.08
@@ -27,12 +31,16 @@ _TELLING_STEPS = 11
 
 class TableScorer(Scorer):
     saved = ("ensemble", "counts", "bad_cells")
+    extras = ("warm_up", "frozen")
+    name = "table"
 
     def __init__(self, settings: Settings, warm_up: pa.Table, roles: Roles) -> None:
         self._settings = settings
         self._numbers = roles.named(Role.NUMBER)
         self.counts = {name: CategoryCounts() for name in roles.named(Role.CATEGORY, Role.BOOLEAN)}
         self.bad_cells = 0
+        self._warm_up = WarmUp()
+        self._warm_up.add(warm_up.select([*self._numbers, *self.counts]))
         self._learning = True
         hashes = self._hashes(warm_up)
         self._common = {name: _common(hashes[name]) for name in hashes}
@@ -46,18 +54,35 @@ class TableScorer(Scorer):
             name for name, row in zip(self._numbers, values, strict=False) if is_sorted(row, _TELLING_STEPS)
         ]
 
+    @classmethod
+    def restored(cls, settings: Settings, roles: Roles | None, state: State) -> Self:
+        warm_up = WarmUp()
+        warm_up.restore(state["warm_up"])
+        assert roles
+        scorer = cls(settings, warm_up.table(), roles)
+        if state["frozen"]:
+            scorer.freeze()
+        scorer.restore(state)
+        return scorer
+
+    def state(self) -> State:
+        return super().state() | {"warm_up": self._warm_up.state(), "frozen": not self._learning}
+
     @property
     def categories(self) -> list[str]:
         return list(self.counts)
 
-    def observe(self, fields: pa.Table) -> Observation:
+    def observe(self, fields: pa.Table, exempt: Exempt | None = None) -> Observation:
         hashes = self._hashes(fields)
-        observation = Observation([self._category_evidence(fields, name, hashes[name]) for name in hashes])
+        observation = Observation(
+            [self._category_evidence(fields, name, hashes[name]) for name in hashes], hashes=hashes
+        )
         if self.ensemble:
             values = self._values(fields, hashes)
             self.bad_cells += int(np.count_nonzero(np.isnan(values[: len(self._numbers)])))
             scored = self.ensemble.observe(values)
-            observation.evidence.append(Evidence("outlier", scored.rarity, self._explainer(fields, values, scored)))
+            observation.numbers = dict(zip(self._numbers, values, strict=False))
+            observation.evidence.append(Evidence(scored.rarity, self._explainer(fields, values, scored)))
             observation.columns |= detector_columns(self._settings, self.ensemble, scored)
         return observation
 
@@ -68,9 +93,6 @@ class TableScorer(Scorer):
             self.counts[name] = CategoryCounts.of(totals.get(name) or ValueTotals.of(hashes[name]))
         if self.ensemble:
             self.ensemble.fit(self._values(sample, hashes))
-
-    def essence(self, warm_up: pa.Table) -> pa.Table:
-        return warm_up.select([*self._numbers, *self.counts])
 
     def freeze(self) -> None:
         self._learning, self.bad_cells = False, 0
@@ -107,17 +129,18 @@ class TableScorer(Scorer):
     def _category_evidence(self, fields: pa.Table, name: str, hashes: Hashes) -> Evidence:
         rarity, before, seen = self.counts[name].observe(hashes, learning=self._learning)
 
-        def explain(rows: Ints) -> list[str]:
-            return [
+        def explain(rows: Ints) -> Findings:
+            reasons = [
                 f"{cell} (seen {times:,} of {total:,} times before)"
                 if times
                 else f"{cell} (new after {total:,} records)"
                 for cell, times, total in zip(_quoted(fields, name, rows), before[rows], seen[rows], strict=True)
             ]
+            return findings("category", reasons, column=name)
 
-        return Evidence("category", rarity - np.float32(math.log10(len(self.counts)) / 2), explain)
+        return Evidence(rarity - np.float32(math.log10(len(self.counts)) / 2), explain)
 
-    def _explainer(self, fields: pa.Table, values: Doubles, scored: Scored) -> Callable[[Ints], list[str]]:
+    def _explainer(self, fields: pa.Table, values: Doubles, scored: Scored) -> Callable[[Ints], Findings]:
         def cells(columns: Ints, rows: Ints) -> pa.Array:
             texts = pc.binary_join_element_wise(self._names.take(columns), number_texts(values[columns, rows]), "=")
             for column in np.unique(columns[columns >= len(self._numbers)]).tolist():
@@ -125,8 +148,8 @@ class TableScorer(Scorer):
                 texts = pc.replace_with_mask(texts, columns == column, pa.array(quoted))
             return texts
 
-        return lambda rows: phrase(
-            scored.findings(rows), lambda columns, at: cells(columns, rows[at]), len(self._numbers)
+        return lambda rows: findings(
+            "outlier", phrase(scored.findings(rows), lambda columns, at: cells(columns, rows[at]), len(self._numbers))
         )
 
 
