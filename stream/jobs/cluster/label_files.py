@@ -30,12 +30,12 @@ class Labelled(NamedTuple):
 def read_labels(path: str, true_column: str | None) -> Labelled:
     """Return the labelled records, by the first column that has labels: ours, that of `--label`, or `label`."""
     for column in dict.fromkeys(filter(None, (LABEL_COLUMN, true_column, "label"))):
-        rejects = Rejects(Path(os.devnull))
-        inputs, parts = Inputs([path], format=None, chunk_rows=None, rejects=rejects), []
-        for block in inputs:
-            parts.append(block.fields.filter(pc.not_equal(_labels(block.fields, column), "")))
-            if sum(map(len, parts)) > _MOST_LABELS:
-                raise UsageError(f"{shown(path)} has more labels than the limit of {_MOST_LABELS:,}")
+        with Rejects(Path(os.devnull)) as rejects:
+            inputs, parts = Inputs([path], format=None, chunk_rows=None, rejects=rejects), []
+            for block in inputs:
+                parts.append(block.fields.filter(pc.not_equal(_labels(block.fields, column), "")))
+                if sum(map(len, parts)) > _MOST_LABELS:
+                    raise UsageError(f"{shown(path)} has more labels than the limit of {_MOST_LABELS:,}")
         if rejects.count:
             raise OddflowError(f"cannot read all labels: {rejects.describe()[1].strip()}")
         if len(records := joined(parts)):
@@ -47,8 +47,9 @@ def holds_labels(path: str) -> bool:
     if is_stream(target_of(path)):
         return False
     try:
-        inputs = Inputs([path], format=None, chunk_rows=None, rejects=Rejects(Path(os.devnull)))
-        return any(pc.any(pc.not_equal(_labels(block.fields, LABEL_COLUMN), "")).as_py() for block in inputs)
+        with Rejects(Path(os.devnull)) as rejects:
+            inputs = Inputs([path], format=None, chunk_rows=None, rejects=rejects)
+            return any(pc.any(pc.not_equal(_labels(block.fields, LABEL_COLUMN), "")).as_py() for block in inputs)
     except OddflowError:
         return False
 

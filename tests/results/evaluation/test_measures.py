@@ -60,7 +60,7 @@ def test_the_suggested_sensitivity_flags_what_the_best_threshold_does():
         truth = random.random(3000) < 0.3
         scores = (random.exponential(1, 3000) + (1 + seed / 4) * truth).round(3)
         best = evaluated({"label": truth, "anomaly_score": scores}).ensemble.best
-        assert (scores >= load_settings(flags={"sensitivity": best.sensitivity}).threshold).sum() == best.flagged
+        assert (scores >= load_settings(flags={"sensitivity": best.sensitivity}).least_score).sum() == best.flagged
 
 
 @pytest.mark.parametrize(("scores", "sensitivity"), [([1.0, 20.0], 1), ([9.0, 20.0], 1e-8), ([13.0, 20.0], None)])
