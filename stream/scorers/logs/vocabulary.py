@@ -35,6 +35,10 @@ LEVELS = {
     ERROR: "e err error severe",
     FATAL: "f ftl fatal crit critical alert emerg emergency panic failure",
 }
+SECRET_WORDS = """
+    password passwd pass pwd pw passphrase secret token key apikey secretkey accesskey accesstoken authtoken
+    authorization credential credentials cookie signature pin otp bearer"""
+SCHEME_WORDS = "bearer basic digest token"
 _ROLES = {
     ALARMING: """
         abort aborted aborting abnormal abnormally broken cannot corrupt corrupted crash crashed critical deadlock
@@ -57,11 +61,9 @@ _ROLES = {
     LEVEL_CUE: "level lvl severity",
     MESSAGE_CUE: "msg message event",
     TIME_CUE: "time ts timestamp t",
-    SECRET_CUE: """
-        password passwd pass pwd pw passphrase secret token key apikey secretkey accesskey accesstoken authtoken
-        authorization credential credentials cookie signature pin otp bearer""",
+    SECRET_CUE: SECRET_WORDS,
     BARE_CUE: "bearer",
-    AUTHENTICATION: "bearer basic digest token",
+    AUTHENTICATION: SCHEME_WORDS,
 }
 # Times are compared in milliseconds and sizes in bytes, so that 900ms and 1.2s are neighbours.
 _UNITS = {
