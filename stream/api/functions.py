@@ -4,22 +4,16 @@ import collections
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-import numpy as np
-import pyarrow as pa
-
 from oddflow.api.chunks import Chunk, as_chunk
 from oddflow.api.files import as_paths, fit_files, score_files
 from oddflow.api.keywords import MODEL_KEYWORDS, settings_of
-from oddflow.api.pipeline import Pipeline
+from oddflow.api.pipeline import Pipeline, chunk_result
 from oddflow.connectors.block import Block
 from oddflow.core.errors import UsageError
 from oddflow.core.settings import Settings
-from oddflow.features.warm_up import joined
-from oddflow.model.model import Model
-from oddflow.run.fitting import fit_model
-from oddflow.run.loop import scored_in_order
+from oddflow.run.fitting import fit_model, refitting
+from oddflow.run.loop import Loop
 from oddflow.run.model_file import open_model
-from oddflow.run.top import best_rows, ranking_scores
 
 _STREAM_KEYWORDS = (*MODEL_KEYWORDS, "model", "only_anomalies", "incidents")
 _FRAME_KEYWORDS = (*_STREAM_KEYWORDS, "top", "two_pass")
@@ -41,8 +35,8 @@ def score(data: Any, **settings: Any) -> Any:
     if chunk is None:
         if chosen.top or chosen.two_pass:
             raise UsageError("top and two_pass need all of the data, which an iterator does not give")
-        return _score_chunks(_chunks(data, chosen), open_model(chosen))
-    return _score_chunk(chunk, fit_model(chunk.blocks(), chosen) if chosen.two_pass else open_model(chosen))
+        return _score_chunks(_chunks(data, chosen), Loop(open_model(chosen)))
+    return _score_chunk(chunk, chosen)
 
 
 def fit(data: Any, **settings: Any) -> Pipeline:
@@ -66,49 +60,25 @@ def _chunks(data: Any, settings: Settings) -> Iterator[Chunk]:
     return map(required, data)
 
 
-def _score_chunk(chunk: Chunk, model: Model) -> Any:
-    ((_, table),) = _judged([chunk], model)
-    return (
-        chunk.like(joined([table, _last_events(model)])) if model.settings.incidents else _result(chunk, table, model)
-    )
+def _score_chunk(chunk: Chunk, settings: Settings) -> Any:
+    loop = Loop(open_model(settings), improve=refitting(settings, chunk.blocks))
+    return chunk_result(chunk, list(loop.over(chunk.blocks())), settings)
 
 
-def _score_chunks(chunks: Iterable[Chunk], model: Model) -> Iterator[Any]:
-    chunk = None
-    for chunk, table in _judged(chunks, model):
-        yield chunk.like(table) if model.settings.incidents else _result(chunk, table, model)
-    if model.settings.incidents and chunk is not None:
-        yield chunk.like(_last_events(model))
-
-
-def _judged(chunks: Iterable[Chunk], model: Model) -> Iterator[tuple[Chunk, pa.Table]]:
-    """Yield each chunk with its verdicts, or with its events if they are wanted, as soon as the warm-up allows."""
-    waiting = collections.deque[Chunk]()
+def _score_chunks(chunks: Iterable[Chunk], loop: Loop) -> Iterator[Any]:
+    """Yield a result for each chunk as soon as the warm-up allows, and one more for the events that close."""
+    waiting, settings = collections.deque[Chunk](), loop.model.settings
 
     def blocks() -> Iterator[Block]:
         for chunk in chunks:
             waiting.append(chunk)
             yield from chunk.blocks()
 
-    parts, rows = [], 0
-    for part in scored_in_order(blocks(), model):
-        parts.append(part.events if model.settings.incidents else part.verdicts)
+    chunk, parts, rows = None, [], 0
+    for part in loop.over(blocks()):
+        parts.append(part)
         rows += len(part.block)
-        if rows == len(waiting[0]):
-            yield waiting.popleft(), joined(parts)
+        if not waiting or rows == len(waiting[0]):
+            if (chunk := waiting.popleft() if waiting else chunk) is not None:
+                yield chunk_result(chunk, parts, settings)
             parts, rows = [], 0
-
-
-def _last_events(model: Model) -> pa.Table:
-    model.incidents.finish()
-    return model.incidents.events()
-
-
-def _result(chunk: Chunk, verdicts: pa.Table, model: Model) -> Any:
-    settings = model.settings
-    if not (settings.only_anomalies or settings.top):
-        return chunk.scored(verdicts)
-    rows = np.flatnonzero(verdicts["is_anomaly"].to_numpy() | (not settings.only_anomalies))
-    if settings.top:
-        rows = rows[best_rows(ranking_scores(verdicts)[rows], settings.top)]
-    return chunk.scored(verdicts.take(rows), rows)

@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Collection, Mapping
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -10,7 +9,7 @@ import numpy as np
 from oddflow.core.errors import UsageError
 from oddflow.core.settings import LEARNING_SETTINGS, VERDICT_SETTINGS, Settings, load_settings
 
-MODEL_KEYWORDS = (*LEARNING_SETTINGS, *VERDICT_SETTINGS, "detector_scores", "chunk_rows")
+MODEL_KEYWORDS = (*LEARNING_SETTINGS, *VERDICT_SETTINGS, "mute", "always", "detector_scores", "chunk_rows")
 
 _LISTS = ("columns", "ignore", "key", "detector")
 
@@ -23,7 +22,7 @@ def settings_of(keywords: Mapping[str, Any], allowed: Collection[str]) -> Settin
         raise UsageError(f"the setting {unfit[0]} does not apply here")
     for name in flags.keys() & _LISTS:
         flags[name] = [str(item) for item in ([flags[name]] if np.isscalar(flags[name]) else flags[name])]
-    return load_settings(config and Path(config), flags)
+    return load_settings(config, flags)
 
 
 def _plain(value: Any) -> Any:

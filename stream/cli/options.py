@@ -1,6 +1,5 @@
 """Each option is declared once, so that it means the same in every command. Its parameter bears its setting's name."""
 
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -10,7 +9,7 @@ if TYPE_CHECKING:
     from oddflow.core.settings import Settings
 
 Inputs = Annotated[list[str], Argument(metavar="INPUT...", help="Files, globs, folders, or - for stdin.")]
-Config = Annotated[Path | None, Option(metavar="FILE.toml", help="Read settings from a file; flags override it.")]
+Config = Annotated[str | None, Option(metavar="FILE.toml", help="Read settings from a file; flags override it.")]
 
 Output = Annotated[
     str | None, Option("--output", "-o", metavar="PATH", help="Write here, in the format of the extension.")
@@ -90,4 +89,4 @@ def settings_from(context: typer.Context, table: str | None = None, without: tup
     flags |= {name: getattr(Settings(), name) for name in without}
     if table:
         flags[table] = {name: given[name] for name in getattr(Settings(), table).__struct_fields__ if name in given}
-    return load_settings(Path(given["config"]) if "config" in given else None, flags)
+    return load_settings(given.get("config"), flags)

@@ -39,11 +39,12 @@ def report(
 
     from oddflow.results.report.builder import Report
     from oddflow.results.report.scored import ScoredFiles
+    from oddflow.run.loop import ScoredBlock
 
     # A config file's `format` and `output` are those of the scoring, not of this command.
     files = ScoredFiles(inputs, format, may_pack=True)
     settings = replace(settings, report=output or settings.report or "-", output=os.devnull)
     with Report(settings, files.inputs.files) as page:
         for block in files:
-            page.add(block, block.fields)
+            page.add(ScoredBlock(block, block.fields))
     tell(*files.rejects.describe(), *[] if settings.quiet else [page.summary])

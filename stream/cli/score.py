@@ -60,7 +60,11 @@ def score(
     else:
         job = ScoreJob(inputs, settings)
     with Progress(job) as progress:
-        job.run(progress.out_of_the_way)
+        try:
+            job.run(progress.out_of_the_way)
+        except BrokenPipeError:
+            if not (settings.fail_on_anomaly and job.tally.flagged):
+                raise
     # Rejected records are missing from the output, which even --quiet must say.
     tell(*job.rejects.describe() if settings.quiet else [*job.describe(), progress.closing_line()])
     if settings.fail_on_anomaly and job.tally.flagged:

@@ -14,6 +14,9 @@ NO_TIME = np.iinfo(np.int64).min
 ARRIVAL_TIME = "(time of arrival)"
 """The field that `watch` gives to a broker's messages. It is their time only if they have none of their own."""
 
+SOURCE_FILE = "(source)"
+"""The field that `watch` gives to log lines when it follows several files."""
+
 LITERAL_SCORE = 12
 """No sample can vouch for a rarity beyond this, so from here a score keeps its order and grows only slowly."""
 
@@ -29,6 +32,7 @@ FINDING = np.dtype(
     [
         ("kind", object),  # One word for the incident that it opens, such as `outlier` or `burst`.
         ("column", object),  # The column at fault, or a log's template; None if the record as a whole is.
+        ("template", np.int64),  # The id of that template, which outlasts its wording; otherwise 0.
         ("value", float),  # NaN where it is no number.
         ("low", float),  # The range that was expected of `value`; NaN if there is none.
         ("high", float),
@@ -45,6 +49,7 @@ def findings(kind: str | Sequence[str] | NDArray[np.object_], reasons: Sequence[
     """`known` gives further fields of `FINDING`, each as one value or as one for each reason."""
     found = np.empty(len(reasons), FINDING)
     found["value"] = found["low"] = found["high"] = np.nan
+    found["template"] = 0
     for name, values in ({"kind": kind, "reason": reasons} | known).items():
         found[name] = values
     return found
@@ -75,10 +80,27 @@ class Silence:
 
 
 @dataclass(frozen=True)
+class History:
+    """The recent course of a measure, oldest first, in at most a few hundred windows. The report draws it."""
+
+    measure: str
+    """Such as `records a minute` or `amount is empty`."""
+    starts: Ints
+    """The time at which each window began; for data without times, the number of its first record."""
+    values: Doubles
+    low: Doubles
+    """The range that was expected in each window; NaN where there was none."""
+    high: Doubles
+    is_share: bool = False
+    """The values lie between 0 and 1, and are shown as percentages."""
+
+
+@dataclass(frozen=True)
 class Onset:
     """A condition of the stream, such as a fall in volume, became plain at the record in `row`.
 
     That one record is flagged, and an incident of its own stays open until the `Recovery` of the same `subject`.
+    A further onset of that subject flags its record too, and joins the incident.
     """
 
     row: int
@@ -90,12 +112,17 @@ class Onset:
     key_name: str | None = None
     since: int = NO_TIME
     """When it began, if that was before the record's own time."""
+    is_repeat: bool = False
+    """It still lasts. That flags nothing, unless a rule or the threshold kept the earlier onsets quiet."""
+    history: History | None = None
+    """Its last window is the one, perhaps unfinished, in which the condition became plain."""
 
 
 @dataclass(frozen=True)
 class Recovery:
     row: int
     subject: int
+    history: History | None = None
 
 
 @dataclass
@@ -103,6 +130,8 @@ class Observation:
     evidence: list[Evidence]
     times: Ints | None = None
     """(rows,) Event time in nanoseconds since the epoch, or `NO_TIME`."""
+    local_times: Ints | None = None
+    """(rows,) What the records' own wall clock showed, if their stamps carry offsets."""
     keys: Hashes | None = None
     """(rows,) Records with different keys never share an incident."""
     name_keys: Callable[[Ints], list[str]] | None = None
@@ -118,9 +147,15 @@ class Observation:
     expected: Callable[[str], tuple[Doubles, Doubles] | None] | None = None
     """Return the low and the high end of what was expected of a column in each row. It stays valid."""
 
+    def highest_rarity(self, count: int) -> Doubles:
+        rarity = np.zeros(count)
+        for evidence in self.evidence:
+            np.fmax(rarity, evidence.rarity, out=rarity)
+        return np.minimum(rarity, 1e30, out=rarity)
+
 
 type Exempt = Callable[[Observation, str | None], Bools]
 """Return the rows that are scored but not learned from: in one column, or with None in all.
 
-It needs only the observation's `times` and `name_keys`.
+It needs only the observation's `times`, `local_times`, `keys` and `name_keys`.
 """

@@ -2,7 +2,6 @@
 
 import contextlib
 from collections.abc import Iterable, Iterator, Sequence
-from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
@@ -10,32 +9,41 @@ import pyarrow as pa
 from oddflow.connectors.block import Block
 from oddflow.connectors.sinks.outputs import open_sink
 from oddflow.core.background import run_ahead
-from oddflow.core.errors import OddflowError, UsageError
+from oddflow.core.errors import OddflowError
 from oddflow.core.settings import Settings
 from oddflow.features.roles import Role, infer_roles
 from oddflow.features.sample import Sampler
 from oddflow.features.warm_up import WARM_UP_ROWS, WarmUp
-from oddflow.jobs.score import ScoreJob
-from oddflow.run.fitting import fill_sampler, first_pass
+from oddflow.jobs.score import ScoreJob, Writing
+from oddflow.run.fitting import can_reread, fill_sampler, first_pass
 from oddflow.run.loop import ScoredBlock
 from oddflow.run.quartiles import Clipper, quartiles_of
+from oddflow.run.stretches import fitted_in_stretches
 
 _SAMPLE_CELLS = 1 << 21
 _LONGEST_WAIT = 1 << 18
 
 
 class DropJob(ScoreJob):
-    def __init__(self, paths: Sequence[str], settings: Settings, dropped: str | None) -> None:
-        super().__init__(paths, settings)
-        self._dropped_path = dropped
-        if dropped and Path(dropped).expanduser().resolve() == Path(settings.output or "-").expanduser().resolve():
-            raise UsageError("--dropped must name another file than the output")
+    """A table is fitted before it is judged, since a row must not go merely because a new part of the data began."""
 
-    def run(self, writing: contextlib.AbstractContextManager[object] | None = None) -> None:
+    fits_every_table = True
+
+    def __init__(self, paths: Sequence[str], settings: Settings, dropped: str | None) -> None:
+        super().__init__(paths, settings, {"--dropped": dropped})
+        self._dropped_path = dropped
+        self.model.judges_stream = False
+
+    def run(self, writing: Writing = None) -> None:
         path = self._dropped_path
         self._dropped = open_sink(path, to=None, inputs=self.inputs.files) if path else None
         with self._dropped or contextlib.nullcontext():
             super().run(writing)
+
+    def scored(self) -> Iterator[ScoredBlock]:
+        if can_reread(self.inputs) or self.model.started:
+            return super().scored()
+        return run_ahead(fitted_in_stretches(run_ahead(self.inputs), self.loop))
 
     def shaped(self, scored: Iterable[ScoredBlock]) -> Iterator[ScoredBlock]:
         for part in scored:
@@ -57,7 +65,7 @@ class ClipJob(ScoreJob):
         super().__init__(paths, settings)
         self._clipper = Clipper(reach)
 
-    def run(self, writing: contextlib.AbstractContextManager[object] | None = None) -> None:
+    def run(self, writing: Writing = None) -> None:
         with self.rejects, self.open_output() as sink:
             for block in run_ahead(map(self._clipper.clip, self._aimed())):
                 self.tally.records += len(block)
@@ -79,14 +87,12 @@ class ClipJob(ScoreJob):
             if not self.model.quartiles:
                 raise OddflowError(f"{self.settings.model} has no columns of numbers to take bounds from")
             self._clipper.aim(self.model.quartiles)
-            for block in self.inputs:
-                self.model.require_columns(block.fields, sparse=block.format == "jsonl")
-                yield block
+            yield from map(self.model.admit, self.inputs)
             return
         warm_up = WarmUp()
         blocks = warm_up.fill(self.inputs)
         sampler = self._new_sampler(warm_up.table())
-        if self.inputs.total_bytes is not None and "-" not in self._paths:
+        if can_reread(self.inputs):
             fill_sampler(sampler, run_ahead(first_pass(self._paths, self.settings)), self.inputs.files)
             self._aim(sampler.sample())
             yield from blocks

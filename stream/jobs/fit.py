@@ -2,16 +2,18 @@
 
 from collections.abc import Sequence
 
+from msgspec.structs import replace
+
 from oddflow.connectors.rejects import Rejects
 from oddflow.connectors.storage.destination import check_writable
-from oddflow.connectors.storage.listing import is_among
-from oddflow.connectors.storage.locations import locate, shown
+from oddflow.connectors.storage.locations import shown
 from oddflow.core.errors import UsageError
 from oddflow.core.settings import Settings
 from oddflow.model.model import Model
 from oddflow.run.fitting import fit_model
 from oddflow.run.inputs import open_inputs
 from oddflow.run.model_file import save_model
+from oddflow.run.paths import check_paths
 
 
 class FitJob:
@@ -21,8 +23,7 @@ class FitJob:
         self.settings, self._output = settings, settings.output
         self.rejects = Rejects.beside(settings.output, settings.rejects)
         self.inputs = open_inputs(paths, settings, self.rejects)
-        if is_among(locate(self._output), self.inputs.files):
-            raise UsageError(f"the output, {shown(self._output)}, is also an input")
+        check_paths(replace(settings, model=None, report=None, state=None), self.inputs.files)
         check_writable(self._output)
 
     def run(self) -> None:

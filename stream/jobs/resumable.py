@@ -15,26 +15,24 @@ from oddflow.core.errors import OddflowError, UsageError
 from oddflow.core.log import log
 from oddflow.core.settings import Settings
 from oddflow.jobs.watch.pace import Schedule
-from oddflow.model.model import Model
-from oddflow.run.loop import STEPS_AHEAD, ScoredBlock, scored_in_order
+from oddflow.run.loop import STEPS_AHEAD, Loop, ScoredBlock
 from oddflow.run.resume import describe_run, require_same, resume_model
-from oddflow.run.tally import Tally
 from oddflow.state.archive import understood
 from oddflow.state.stateful import State
 from oddflow.state.store import Store
 
 _CHECKPOINT_SECONDS = 2
-_OUTPUT_SETTINGS = ("format", "to", "only_anomalies", "incidents", "detector_scores", "sensitivity")
+_OUTPUT_SETTINGS = ("format", "to", "only_anomalies", "incidents", "detector_scores", "sensitivity", "threshold")
 
 
 class Checkpoints:
     """A job is `running`, then `written` but for the renaming of its output, then `done`."""
 
-    def __init__(self, settings: Settings, model: Model, tally: Tally, rejects: Rejects) -> None:
+    def __init__(self, settings: Settings, loop: Loop, rejects: Rejects) -> None:
         for name in ("top", "report"):
             if getattr(settings, name):
                 raise UsageError(f"--{name} cannot be combined with --state: a resumed run would miss earlier records")
-        self._settings, self._model, self._tally, self._rejects = settings, model, tally, rejects
+        self._settings, self._loop, self._rejects = settings, loop, rejects
         self._store = Store(settings.state or "")
         self._run = describe_run("score", settings, _OUTPUT_SETTINGS)
         self._run["settings"] |= {"output": shown(settings.output or "-"), "model": self._run["model_file"]}
@@ -67,29 +65,29 @@ class Checkpoints:
             settings.output, to=settings.to, inputs=inputs.files, mode="resumable", resume=self._output, spool=spool
         )
 
-    def score_blocks(self, inputs: Inputs, model: Model, sink: Sink) -> Iterator[ScoredBlock]:
-        """The caller counts and writes each block before it asks for the next."""
-        for part, learned in run_ahead(self._with_states(inputs, model), STEPS_AHEAD):
+    def scored(self, inputs: Inputs, sink: Sink) -> Iterator[ScoredBlock]:
+        """The caller writes each block before it asks for the next."""
+        for part, learned in run_ahead(self._with_states(inputs), STEPS_AHEAD):
             yield part
             self._input = part.block.position or self._input
             if learned:
                 self._save("running", learned, sink, sink.checkpoint())
 
-    def finish(self, model: Model, sink: Sink) -> None:
-        self._written = self._save("written", model.state(), sink, sink.checkpoint(final=True))
+    def finish(self, sink: Sink) -> None:
+        self._written = self._save("written", self._learned(), sink, sink.checkpoint(final=True))
         self._store.wait()
 
     def _resume(self, saved: State, inputs: Inputs, reopen: Callable[[Position], Inputs]) -> Inputs:
         folder, is_running = self._store.folder, saved.get("phase") == "running"
         is_same_job = is_running or (self._run["inputs"] is not None and saved.get("inputs") == self._run["inputs"])
         if is_same_job or saved["command"] != "score" or saved["model"]["scorer"] is not None:
-            resume_model(self._model, saved, self._run, folder)
+            resume_model(self._loop.model, saved, self._run, folder)
         if is_same_job:
             require_same(saved, self._run, (*_OUTPUT_SETTINGS, "output", "model"), folder)
-            self._tally.restore(saved["tally"])
+            self._loop.tally.restore(saved["tally"])
             self._input, self._output = saved["input"], saved["output"]
         if is_running:
-            log.info(f"resuming from {folder}, after {self._tally.records:,} records")
+            log.info(f"resuming from {folder}, after {self._loop.tally.records:,} records")
             return reopen(saved["input"])
         if is_same_job:
             return self._conclude(saved, inputs)
@@ -116,18 +114,20 @@ class Checkpoints:
         self.is_done = True
         return inputs
 
-    def _with_states(self, inputs: Inputs, model: Model) -> Iterator[tuple[ScoredBlock, State | None]]:
+    def _with_states(self, inputs: Inputs) -> Iterator[tuple[ScoredBlock, State | None]]:
         given = self._settings.watch.checkpoint_seconds
         schedule, is_first = Schedule(given or _CHECKPOINT_SECONDS, is_fixed=bool(given)), True
-        for part in scored_in_order(run_ahead(inputs), model):
+        for part in self._loop.over(run_ahead(inputs)):
             if is_due := part.block.position and (is_first or schedule.is_due(self._store.saving_seconds)):
                 schedule.restart()
                 is_first = False
-            yield part, model.state() if is_due else None
+            yield part, self._learned() if is_due else None
 
-    def _save(self, phase: str, model: State, sink: Sink, output: Position) -> State:
-        state = self._run | {"phase": phase, "model": model, "tally": self._tally.state()}
-        state |= {"input": self._input, "output": output}
+    def _learned(self) -> State:
+        return {"model": self._loop.model.state(), "tally": self._loop.tally.state()}
+
+    def _save(self, phase: str, learned: State, sink: Sink, output: Position) -> State:
+        state = self._run | learned | {"phase": phase, "input": self._input, "output": output}
         if phase != "running":
             state["rejects"] = self._rejects.position()
         self._store.wait()

@@ -1,68 +1,70 @@
 """Records in, verdicts out. The model does no I/O, so files, feeds and frames in memory all drive the same one."""
 
+import functools
 import pkgutil
 
 import numpy as np
 import pyarrow as pa
 
-from oddflow.core.arrays import Doubles, Ints
+from oddflow.connectors.block import Block
+from oddflow.core.arrays import Ints
 from oddflow.core.errors import OddflowError
-from oddflow.core.evidence import FINDING, Observation, to_scores
-from oddflow.core.settings import Settings
-from oddflow.core.settings.series import span_seconds
+from oddflow.core.evidence import Observation, to_scores
+from oddflow.core.settings import Settings, require_known
 from oddflow.detectors.registry import chosen_detectors
-from oddflow.features.roles import Roles, infer_roles, listed
+from oddflow.features.feed import key_hashes
+from oddflow.features.roles import Role, Roles, infer_roles, listed
 from oddflow.features.warm_up import WarmUp
-from oddflow.model.budget import AlertBudget
-from oddflow.model.fixed_share import FixedShare, histogram
-from oddflow.model.incidents import QUIET_RECORDS, Incidents
+from oddflow.model.incidents import Incidents, Sight
+from oddflow.model.judge import Judge, Judgement
 from oddflow.model.late_columns import LateColumns
+from oddflow.model.limits import limit_evidence
+from oddflow.model.rules import Circumstances
+from oddflow.model.sightings import sighting
+from oddflow.model.thresholds import FixedShare, histogram
 from oddflow.scorers.base import Scorer
 from oddflow.scorers.logs.choice import log_scorer
+from oddflow.scorers.logs.fatal import fatal_evidence
 from oddflow.scorers.logs.fields import is_log
 from oddflow.scorers.series.choice import series_scorer
 from oddflow.scorers.tables.running import LEAST_ROWS
 from oddflow.scorers.tables.scorer import TableScorer
 from oddflow.state.stateful import State, Stateful
 
+TEMPLATE_COLUMNS = pa.schema({"log_template": pa.string(), "log_template_id": pa.int64()})
 _SCORERS = {
     "table": "oddflow.scorers.tables.scorer:TableScorer",
     "series": "oddflow.scorers.series.scorer:SeriesScorer",
     "log": "oddflow.scorers.logs.scorer:LogScorer",
 }
 
-VERDICT_SCHEMA = pa.schema(
-    {
-        "anomaly_score": pa.float64(),
-        "is_anomaly": pa.bool_(),
-        "anomaly_reason": pa.string(),
-        "anomaly_incident": pa.int64(),
-    }
-)
-
 
 class Model(Stateful):
     """Fill `warm_up`, call `start`, then `score` every record in order, those of the warm-up included."""
 
-    saved = ("started", "late_columns", "incidents", "fitted_scores", "quartiles")
-    extras = ("warm_up", "roles", "kind", "scorer", "share", "budget")
+    saved = ("started", "late_columns", "judge", "fitted_scores", "quartiles", "flagged_early")
+    extras = ("warm_up", "roles", "kind", "scorer")
 
     def __init__(self, settings: Settings) -> None:
         chosen_detectors(settings)  # A wrong name fails now, not after the warm-up.
         self.settings = settings
         self.warm_up = WarmUp()
-        self.started = False
+        self.started = self.flagged_early = False
         self.roles: Roles | None = None
         """None for a log."""
         self.scorer: Scorer | None = None
         self.late_columns: LateColumns | None = None
-        self._start_counting()
+        self.judge = Judge(settings)
         self.fitted_scores: Ints | None = None
         """A histogram of the scores of the records that a frozen model was fitted on."""
         self.quartiles: dict[str, list[float]] = {}
         """Of each column of numbers, in the data that a frozen model was fitted on."""
-        self._share = FixedShare(settings.contamination) if settings.contamination else None
+        self.judges_stream = True
+        """False leaves out the conditions of the stream, such as its volume, for which no record is to blame."""
+        self.notes: list[str] = []
+        """For the summary, from whoever drives the model."""
         self._unseen: list[str] | None = None
+        self._formats: set[str] = set()
 
     @property
     def frozen(self) -> bool:
@@ -70,7 +72,11 @@ class Model(Stateful):
 
     @property
     def threshold(self) -> float:
-        return policy.threshold if (policy := self.budget or self._share) else self.settings.least_score
+        return self.judge.policy.threshold
+
+    @property
+    def incidents(self) -> Incidents:
+        return self.judge.incidents
 
     def start(self, table_roles: Roles | None = None) -> None:
         """Work out what the data is, unless it is known to be a table, and fit the first model.
@@ -81,51 +87,99 @@ class Model(Stateful):
         warm_up = self.warm_up.table()
         if len(warm_up) >= LEAST_ROWS or (len(warm_up) and is_log(warm_up)):
             self.roles = table_roles
-            self._build(warm_up, is_table=table_roles is not None)
-            if self._share:
-                rehearsal = self._new_scorer(warm_up, is_table=table_roles is not None)
-                self._share.aim(histogram(highest_rarity(rehearsal.observe(warm_up), len(warm_up))))
+            self._adopt(self._new_scorer(warm_up, is_table=table_roles is not None))
+            if isinstance(share := self.judge.policy, FixedShare):
+                rehearsal = self._new_scorer(warm_up, is_table=table_roles is not None).observe(warm_up)
+                share.aim(histogram(to_scores(rehearsal.highest_rarity(len(warm_up)))))
 
     def score(self, fields: pa.Table) -> pa.Table:
         """Return the columns that the next records gain, and learn from those records."""
-        if self.scorer is None:
-            return unscored(len(fields))
-        observation = self.scorer.observe(fields)
-        if self.late_columns:
-            observation.evidence += self.late_columns.observe(fields)
-        scores = highest_rarity(observation, len(fields))
-        flagged = self._flagged(observation, scores)
-        kinds, reasons = _explain(observation, flagged)
-        incidents = self.incidents.observe(observation, scores, flagged, kinds, reasons)
-        return _verdicts(scores, flagged, reasons, incidents, observation.columns)
+        return self.assess(fields).verdicts
+
+    def assess(self, fields: pa.Table, origin: Block | None = None) -> Judgement:
+        """Score the next records. Given their block, events tell of their records and incidents can be dismissed.
+
+        Without a scorer only what is certain is flagged: a hard limit, a rule, a fatal line.
+        """
+        circumstances = functools.partial(self._circumstances, fields)
+        if self.scorer:
+            exempt = self.judge.rules.exemption(circumstances, is_log=self.roles is None)
+            observation = self.scorer.observe(fields, exempt)
+            if self.late_columns:
+                observation.evidence += self.late_columns.observe(fields)
+        else:
+            observation = self._without_scorer(fields)
+        if not self.judges_stream:
+            observation.changes = []
+        observation.evidence += limit_evidence(self.settings, fields, observation)
+        sight: Sight | None = (
+            None if origin is None else functools.partial(sighting, origin, observation, self.settings)
+        )
+        return self.judge.decide(circumstances(observation), sight, has_model=self.scorer is not None)
+
+    def assess_early(self, block: Block) -> Judgement:
+        """Judge records that fit into the warm-up at once, as well as can be done without a model, and keep them."""
+        self.incidents.records = self.warm_up.rows
+        judgement = self.assess(block.fields, block)
+        if block.format == "log":  # A table's header is written now, and needs these later.
+            verdicts = judgement.verdicts
+            for field in TEMPLATE_COLUMNS:
+                verdicts = verdicts.append_column(field, pa.nulls(len(block), field.type))
+            judgement = judgement._replace(verdicts=verdicts)
+        self.flagged_early |= bool(judgement.events)
+        self.warm_up.add(block.fields)
+        return judgement
+
+    def catch_up(self) -> Judgement:
+        """Start, and learn from the warm-up records, which have been passed on. Only the events are still news."""
+        records = self.warm_up.table()
+        self.start()
+        early = self.incidents
+        self.judge.incidents = Judge(self.settings).incidents
+        self.incidents.opened, counted = early.opened, dict(self.judge.rules.matched)
+        judgement = self.assess(records)
+        if not self.flagged_early:
+            return judgement
+        # What was reported stands, and is not reported again.
+        assert judgement.observation
+        self.judge.incidents, self.judge.rules.matched, keys = early, counted, judgement.observation.keys
+        early.assign_keys([0] * len(records) if keys is None else keys.tolist())
+        return judgement._replace(events=early.events())
 
     def freeze(self, fitted_scores: Ints) -> None:
         """Stop learning. The records that follow are another stream."""
         assert self.scorer
         self.fitted_scores = fitted_scores
-        self._start_counting()
+        dismissals, self.judge = self.judge.dismissals, Judge(self.settings)
+        self.judge.dismissals = dismissals
+        self.judge.policy.freeze(fitted_scores)
         self.scorer.freeze()
         if self.late_columns:
             self.late_columns.freeze()
-        if self._share:
-            self._share.aim(fitted_scores)
 
-    def require_columns(self, fields: pa.Table, *, sparse: bool) -> None:
-        """Refuse records that lack columns of a frozen model. `sparse` records, as JSON has, need only one of them."""
+    def admit(self, block: Block) -> Block:
+        """Refuse records of another kind than the earlier ones, or that lack columns of a frozen model."""
+        formats = self._formats | {block.format}
+        if "log" in formats and len(formats) > 1 and (self.roles or formats != {"log", "jsonl"}) and len(block):
+            raise OddflowError(f"{block.sources[0]}: logs and tables cannot share a model; use one for each")
         if self.frozen and self.roles:
-            wanted, present = self.roles.modelled, set(fields.column_names)
+            sparse = block.format == "jsonl"  # Such records need only one of the columns.
+            wanted, present = self.roles.modelled, set(block.fields.column_names)
             open_names = self._unseen if sparse and self._unseen is not None else wanted
             self._unseen = [name for name in open_names if name not in present]
-            if self._unseen and (not sparse or (self._unseen == wanted and len(fields) >= LEAST_ROWS)):
+            if self._unseen and (not sparse or (self._unseen == wanted and len(block) >= LEAST_ROWS)):
                 raise OddflowError(f"the input lacks columns that the model was fitted on: {listed(self._unseen)}")
+        self._formats = formats if len(block) else self._formats
+        return block
 
     def gauges(self) -> dict[str, int]:
         return self.scorer.gauges() if self.scorer else {}
 
     def describe(self) -> list[str]:
         if self.scorer is None:
-            return [f"no scores: it takes at least {LEAST_ROWS} records to tell what is normal"]
-        lines = [line for part in (self.roles, self.scorer, self.late_columns) if part for line in part.describe()]
+            return [f"no scores: it takes at least {LEAST_ROWS} records to tell what is normal", *self.judge.describe()]
+        parts = self.roles, self.scorer, self.late_columns, self.judge
+        lines = [line for part in parts if part for line in part.describe()] + self.notes
         return [*lines, f"in the model, but missing from the input: {listed(self._unseen)}"] if self._unseen else lines
 
     def state(self) -> State:
@@ -134,8 +188,6 @@ class Model(Stateful):
             "roles": self.roles and list(self.roles.by_column.items()),
             "kind": self.scorer and self.scorer.name,
             "scorer": self.scorer and self.scorer.state(),
-            "share": self._share.state() if self._share and not self.frozen else None,
-            "budget": self.budget and self.budget.state(),
         }
 
     def restore(self, state: State) -> None:
@@ -143,45 +195,22 @@ class Model(Stateful):
             self.warm_up.restore(state["warm_up"])
         else:
             self.roles = state["roles"] and Roles.from_names(dict(state["roles"]))
-            self.scorer = pkgutil.resolve_name(_SCORERS[state["kind"]]).restored(
-                self.settings, self.roles, state["scorer"]
-            )
-            self.late_columns = LateColumns(self.settings, list(self.roles.by_column)) if self.roles else None
-            if self._share and state["fitted_scores"] is not None:
-                self._share.aim(state["fitted_scores"])
-        if self._share and state["share"]:
-            self._share.restore(state["share"])
-        if self.budget and state["budget"]:
-            self.budget.restore(state["budget"])
+            kind: type[Scorer] = pkgutil.resolve_name(_SCORERS[state["kind"]])
+            self._adopt(kind.restored(self.settings, self.roles, state["scorer"]))
         super().restore(state)
+        if self.fitted_scores is not None:
+            self.judge.policy.freeze(self.fitted_scores)
 
-    def _start_counting(self) -> None:
-        settings, span = self.settings, self.settings.series.close_after
-        self.incidents = Incidents(span) if isinstance(span, int) else Incidents(1, span_seconds(span))
-        self.budget = AlertBudget(settings.alerts, QUIET_RECORDS, settings.least_score) if settings.alerts else None
-
-    def _flagged(self, observation: Observation, scores: Doubles) -> Ints:
-        if self.budget:
-            is_flagged = scores >= self.budget.follow(scores, observation)
-        elif self._share and not self.frozen:
-            is_flagged = scores >= self._share.follow(scores)
-        else:
-            is_flagged = scores >= self.threshold
-        for evidence in observation.evidence:
-            if evidence.certain:
-                is_flagged |= evidence.rarity > 0
-        return np.flatnonzero(is_flagged)
-
-    def _build(self, warm_up: pa.Table, *, is_table: bool) -> Scorer:
-        self.scorer = self._new_scorer(warm_up, is_table=is_table)
+    def _adopt(self, scorer: Scorer) -> None:
+        self.scorer = scorer
         self.late_columns = LateColumns(self.settings, list(self.roles.by_column)) if self.roles else None
-        return self.scorer
 
     def _new_scorer(self, warm_up: pa.Table, *, is_table: bool) -> Scorer:
         if self.roles is None:
             if scorer := log_scorer(self.settings, warm_up):
                 return scorer
             self.roles = infer_roles(warm_up, self.settings)
+            require_known("column", self.settings.series.columns, warm_up.column_names)
         if not is_table and (series := series_scorer(self.settings, warm_up, self.roles)):
             return series
         if not self.roles.modelled:
@@ -189,38 +218,16 @@ class Model(Stateful):
             raise OddflowError(f"nothing to model: no numbers, categories or booleans ({found}); try --columns")
         return TableScorer(self.settings, warm_up, self.roles)
 
+    def _without_scorer(self, fields: pa.Table) -> Observation:
+        observation = Observation([fatal] if (fatal := fatal_evidence(self.settings, fields)) else [])
+        if keys := [name for name in self.settings.key if name in fields.column_names]:
+            observation.keys = key_hashes(fields, keys)
+        return observation
 
-def highest_rarity(observation: Observation, count: int) -> Doubles:
-    """Return the score of each of `count` records."""
-    scores = np.zeros(count)
-    for evidence in observation.evidence:
-        np.fmax(scores, evidence.rarity, out=scores)
-    return to_scores(scores)
+    def _circumstances(self, fields: pa.Table, observation: Observation) -> Circumstances:
+        def texts() -> list[pa.ChunkedArray]:
+            unworded = self.roles.named(Role.NUMBER, Role.COUNTER, Role.TIMESTAMP) if self.roles else []
+            kept = fields.drop_columns([name for name in unworded if name in fields.column_names])
+            return [column for column in kept.columns if column.type in (pa.string(), pa.large_string())]
 
-
-def unscored(count: int) -> pa.Table:
-    """Return the verdicts of records that no model has seen."""
-    nulls = pa.nulls(count)
-    return pa.table([nulls, np.zeros(count, bool), nulls, nulls], VERDICT_SCHEMA.names).cast(VERDICT_SCHEMA)
-
-
-def _explain(observation: Observation, flagged: Ints) -> tuple[list[str], list[str]]:
-    """Return the kind and the reason of each flagged row, from its strongest evidence."""
-    if not len(flagged):
-        return [], []
-    strongest = np.nanargmax([evidence.rarity[flagged] for evidence in observation.evidence], axis=0)
-    found = np.empty(len(flagged), FINDING)
-    for index in np.unique(strongest):
-        evidence, chosen = observation.evidence[index], strongest == index
-        found[chosen] = evidence.explain(flagged[chosen])
-    return found["kind"].tolist(), found["reason"].tolist()
-
-
-def _verdicts(
-    scores: Doubles, flagged: Ints, reasons: list[str], incidents: Ints, further: dict[str, pa.Array]
-) -> pa.Table:
-    is_anomaly, places = np.zeros(len(scores), bool), np.zeros(len(scores), np.int32)
-    is_anomaly[flagged], places[flagged] = True, np.arange(len(flagged))
-    spread = pa.array(places, mask=~is_anomaly)
-    columns = [scores, is_anomaly, pa.array(reasons, pa.string()).take(spread), pa.array(incidents).take(spread)]
-    return pa.table(dict(zip(VERDICT_SCHEMA.names, columns, strict=True)) | further)
+        return Circumstances(np.arange(len(fields)), observation, texts)

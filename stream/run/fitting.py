@@ -2,7 +2,7 @@
 
 import itertools
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
 import numpy as np
 import pyarrow as pa
@@ -12,15 +12,17 @@ from oddflow.connectors.sources.inputs import Inputs
 from oddflow.connectors.storage.streams import STDIN
 from oddflow.core.background import run_ahead
 from oddflow.core.errors import OddflowError, UsageError
+from oddflow.core.evidence import to_scores
 from oddflow.core.settings import Settings
 from oddflow.features.cells import column_or_nulls
-from oddflow.features.roles import Role, Roles, infer_roles
+from oddflow.features.roles import Role, Roles, infer_roles, listed
 from oddflow.features.sample import Sampler
 from oddflow.features.warm_up import WARM_UP_ROWS
-from oddflow.model.fixed_share import histogram
-from oddflow.model.model import Model, highest_rarity
+from oddflow.model.model import Model
+from oddflow.model.thresholds import histogram
 from oddflow.run.inputs import open_inputs
 from oddflow.run.quartiles import quartiles_of
+from oddflow.scorers.logs.fields import is_log
 from oddflow.scorers.tables.running import LEAST_ROWS
 from oddflow.scorers.tables.scorer import TableScorer
 
@@ -28,9 +30,39 @@ from oddflow.scorers.tables.scorer import TableScorer
 def first_pass(paths: Sequence[str], settings: Settings) -> Inputs:
     """Return inputs that will be read again, so that the later reading can keep the rejected records."""
     inputs = open_inputs(paths, settings)
-    if STDIN in inputs.files or inputs.total_bytes is None:
+    if not can_reread(inputs):
         raise UsageError("this reads the input twice, which a pipe does not allow; save it to a file first")
     return inputs
+
+
+def can_reread(inputs: Inputs) -> bool:
+    return STDIN not in inputs.files and inputs.total_bytes is not None
+
+
+def refitting(
+    settings: Settings, reread: Callable[[], Iterable[Block]], files: Sequence[object] = (), *, any_table: bool = False
+) -> Callable[[Model], Model]:
+    """Return what a `Loop` asks once it knows the first records: whether to fit on all of the input first.
+
+    A model that learns on the way would take each new part of a sorted table for a change.
+    """
+
+    def improve(head: Model) -> Model:
+        scorer = head.scorer
+        is_sorted = isinstance(scorer, TableScorer) and (any_table or bool(scorer.sorted_columns))
+        if not (settings.two_pass or is_sorted):
+            return head
+        model = fit_model(reread(), settings, files)
+        why = (
+            f", since it is sorted by {listed(scorer.sorted_columns)}"
+            if isinstance(scorer, TableScorer) and scorer.sorted_columns
+            else ""
+        )
+        model.notes.append(f"two passes: fitted on all of the input first{why}")
+        model.judge.dismissals, model.judges_stream = head.judge.dismissals, head.judges_stream
+        return model
+
+    return improve
 
 
 def fit_model(blocks: Iterable[Block], settings: Settings, files: Sequence[object] = ()) -> Model:
@@ -53,10 +85,10 @@ def survey(blocks: Iterator[Block], settings: Settings) -> tuple[Model, Iterator
     """Return a model started on the first records, which says what the data is, and all of the blocks again."""
     head = Model(settings)
     blocks = head.warm_up.fill(blocks)
-    if head.warm_up.rows < LEAST_ROWS:
+    if head.warm_up.rows < LEAST_ROWS and not (head.warm_up.rows and is_log(head.warm_up.table())):
         raise OddflowError(f"it takes at least {LEAST_ROWS} records to fit a model, and there are {head.warm_up.rows}")
     head.start()
-    return head, blocks
+    return head, map(head.admit, blocks)
 
 
 def new_sampler(head: Model) -> Sampler:
@@ -91,7 +123,7 @@ def fit_table(head: Model, sampler: Sampler) -> Model:
     model.scorer.fit(sample, sampler.totals)
     model.scorer.freeze()
     model.quartiles = quartiles_of(sample, roles.named(Role.NUMBER))
-    model.freeze(histogram(highest_rarity(model.scorer.observe(sample), len(sample))))
+    model.freeze(histogram(to_scores(model.scorer.observe(sample).highest_rarity(len(sample)))))
     return model
 
 

@@ -1,6 +1,7 @@
-"""The one loop: blocks of records in, the same blocks with their verdicts out."""
+"""The one loop: blocks of records in, the same blocks with their verdicts out. Every entry point drives it."""
 
-from collections.abc import Iterable, Iterator
+import dataclasses
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -10,72 +11,123 @@ from oddflow.connectors.block import Block
 from oddflow.connectors.formats.columnar import to_block
 from oddflow.core.arrays import Ints
 from oddflow.core.background import run_ahead
-from oddflow.core.errors import OddflowError
-from oddflow.model.model import Model, unscored
+from oddflow.core.events import Event, events_table
+from oddflow.core.evidence import Findings, History, Observation
+from oddflow.features.warm_up import WARM_UP_ROWS
+from oddflow.model.judge import Judgement
+from oddflow.model.model import Model
+from oddflow.run.tally import Tally
 
 STEPS_AHEAD = 4
 """Scored blocks that may wait, so that scoring goes on while the writer finishes a row group."""
+SOURCE = "source"
 
 
 class ScoredBlock(NamedTuple):
+    """A block with its `Judgement`."""
+
     block: Block
     verdicts: pa.Table
-    events: pa.Table | None = None
-    """The incidents that opened or closed in this block, if they were asked for."""
+    events: Sequence[Event] = ()
+    findings: Findings | None = None
+    histories: Mapping[int, History] = {}
+    observation: Observation | None = None
 
     def take(self, rows: Ints) -> ScoredBlock:
         return ScoredBlock(self.block.take(rows), self.verdicts.take(rows))
 
     def flagged(self) -> ScoredBlock:
-        return self.take(np.flatnonzero(self.verdicts["is_anomaly"].to_numpy()))
+        return self.take(np.flatnonzero(self.verdicts["is_anomaly"].to_numpy())) if len(self.block) else self
 
 
-def score_blocks(blocks: Iterable[Block], model: Model) -> Iterator[ScoredBlock]:
-    """Score blocks in order. Reading, scoring and the caller's writing overlap, each on its own thread."""
-    return run_ahead(scored_in_order(run_ahead(blocks), model), STEPS_AHEAD)
+class Loop:
+    """Takes one stream through a model.
+
+    A `live` one passes the warm-up records on at once, unscored; any other holds them until there is a model. All
+    later records get the same verdicts either way. `improve` may then replace the model, before it has scored any.
+    """
+
+    def __init__(
+        self,
+        model: Model,
+        tally: Tally | None = None,
+        *,
+        live: bool = False,
+        improve: Callable[[Model], Model] | None = None,
+    ) -> None:
+        self.model, self.tally = model, tally or Tally(model.settings)
+        self._is_live, self._improve = live, improve
+        settings = model.settings
+        self._is_detailed = live or bool(settings.incidents or settings.report or settings.state)
+        self._held: list[Block] = []
+
+    def push(self, block: Block) -> Iterator[ScoredBlock]:
+        """Yield the records that can be passed on now, in order."""
+        if SOURCE in self.model.settings.key and SOURCE not in block.fields.column_names:
+            block = dataclasses.replace(block, fields=block.fields.append_column(SOURCE, sources_of(block)))
+        if self.model.started:
+            yield self._scored(block)
+        elif self._is_live:
+            yield from self._warming_up(block)
+        else:
+            self._held.append(block)
+            self.model.warm_up.add(block.fields)
+            if self.model.warm_up.is_full:
+                yield from self._release()
+
+    def over(self, blocks: Iterable[Block]) -> Iterator[ScoredBlock]:
+        """Score a stream to its end, on the caller's thread."""
+        for block in blocks:
+            yield from self.push(block)
+        if not self.model.started:
+            yield from self._release()
+        if self.model.settings.incidents:
+            yield self.close_incidents()
+
+    def overlapping(self, blocks: Iterable[Block]) -> Iterator[ScoredBlock]:
+        """Like `over`, but reading, scoring and the caller's writing each have a thread."""
+        return run_ahead(self.over(run_ahead(blocks)), STEPS_AHEAD)
+
+    def close_incidents(self) -> ScoredBlock:
+        """For when the input has ended for good."""
+        return only_events(self.model.incidents.finish())
+
+    def _release(self) -> Iterator[ScoredBlock]:
+        self.model.start()
+        if self._improve:
+            self.model = self._improve(self.model)
+        while self._held:
+            yield self._scored(self._held.pop(0))
+
+    def _warming_up(self, block: Block) -> Iterator[ScoredBlock]:
+        """Where the warm-up ends, a part ends too, or its records would gain fields by the chance of timing."""
+        room = WARM_UP_ROWS - self.model.warm_up.rows
+        head = block if len(block) <= room else block.slice(0, room)
+        early = self._counted(head, self.model.assess_early(self.model.admit(head)))
+        if self.model.warm_up.is_full:
+            early = early._replace(events=[*early.events, *self.model.catch_up().events])
+        yield early
+        if len(block) > room:
+            yield self._scored(block.slice(room, len(block)))
+
+    def _scored(self, block: Block) -> ScoredBlock:
+        judgement = self.model.assess(self.model.admit(block).fields, block if self._is_detailed else None)
+        return self._counted(block, judgement if self.model.settings.report else judgement._replace(observation=None))
+
+    def _counted(self, block: Block, judgement: Judgement) -> ScoredBlock:
+        self.tally.add(judgement.verdicts)
+        return ScoredBlock(block, *judgement)
 
 
-def scored_in_order(blocks: Iterable[Block], model: Model) -> Iterator[ScoredBlock]:
-    """Hold the warm-up records until there is a model, then score every block, on the caller's thread."""
-    if not model.started:
-        blocks = model.warm_up.fill(blocks)
-        model.start()
-    formats: set[str] = set()
-    for block in blocks:
-        formats.add(block.format)
-        if "log" in formats and len(formats) > 1 and (model.roles or formats != {"log", "jsonl"}):
-            raise OddflowError(f"{block.sources[0]}: logs and tables cannot share a model; score them in separate runs")
-        yield _scored(block, model, events=model.settings.incidents or bool(model.settings.report))
+def as_records(table: pa.Table, name: str) -> ScoredBlock:
+    """Return a table in the form that sinks take, with no columns added."""
+    return ScoredBlock(to_block(table, "arrow", name, 1), table.select([]))
 
 
-def pass_block(block: Block, model: Model, *, events: bool = False) -> ScoredBlock:
-    """Score one block at once. Warm-up records pass unscored; all later ones score as in `scored_in_order`."""
-    if model.started:
-        return _scored(block, model, events=events)
-    count = model.warm_up.add(block.fields)
-    verdicts = unscored(count)
-    if block.format == "log":  # A table's header is written now, and needs these later.
-        verdicts = verdicts.append_column("log_template", pa.nulls(count, pa.string()))
-        verdicts = verdicts.append_column("log_template_id", pa.nulls(count, pa.int64()))
-    if not model.warm_up.is_full:
-        return ScoredBlock(block, verdicts)
-    warm_up = model.warm_up.table()
-    model.start()
-    model.score(warm_up)
-    early = ScoredBlock(block, verdicts, model.incidents.events() if events else None)
-    if count == len(block):
-        return early
-    rest = _scored(block.slice(count, len(block)), model, events=events)
-    verdicts = pa.concat_tables([verdicts, rest.verdicts], promote_options="permissive")
-    return ScoredBlock(block, verdicts, pa.concat_tables([early.events, rest.events]) if events else None)
+def only_events(events: Sequence[Event]) -> ScoredBlock:
+    return as_records(events_table([]), "incidents")._replace(events=events)
 
 
-def as_records(events: pa.Table) -> ScoredBlock:
-    """Return events in the form that sinks take, with no columns added."""
-    return ScoredBlock(to_block(events, "arrow", "incidents", 1), events.select([]))
-
-
-def _scored(block: Block, model: Model, *, events: bool) -> ScoredBlock:
-    model.require_columns(block.fields, sparse=block.format == "jsonl")
-    verdicts = model.score(block.fields)
-    return ScoredBlock(block, verdicts, model.incidents.events() if events else None)
+def sources_of(block: Block) -> pa.Array:
+    is_one_name = len(block) and not block.sources.strides[0]
+    return pa.repeat(block.sources[0], len(block)) if is_one_name else pa.array(block.sources, pa.string())

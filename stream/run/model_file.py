@@ -13,9 +13,9 @@ from oddflow.core.errors import OddflowError, UsageError
 from oddflow.core.settings import LEARNING_SETTINGS, VERDICT_SETTINGS, Settings, checked
 from oddflow.detectors.catalogue import is_import_path
 from oddflow.features.roles import is_wanted, listed
-from oddflow.model.fixed_share import histogram
 from oddflow.model.model import Model
-from oddflow.state.archive import DamagedArchiveError, read_archive, write_archive
+from oddflow.model.thresholds import FixedShare, histogram
+from oddflow.state.archive import DamagedArchiveError, read_archive, understood, write_archive
 
 _KIND = "model"
 _MAGIC = b"PK"
@@ -30,7 +30,8 @@ def open_model(settings: Settings) -> Model:
     if model.scorer is None:
         raise OddflowError(f"{shown(settings.model)} was saved before it had learned anything")
     if not model.frozen:  # Saved from Python while it was still learning.
-        model.freeze(histogram(np.empty(0)))
+        policy = model.judge.policy
+        model.freeze(policy.counts if isinstance(policy, FixedShare) else histogram(np.empty(0)))
     return model
 
 
@@ -45,13 +46,11 @@ def load_model(path: str, settings: Settings) -> Model:
     """The file decides what is modelled and how. `settings` decide what is read, flagged and written."""
     content, path = model_bytes(path), shown(path)
     stored = read_archive(io.BytesIO(content), _KIND, path)
-    try:
+    with understood(path):
         model = Model(_combined(checked(stored["settings"], Settings), settings, path))
         if content != _sealed(content[:-_SEAL_BYTES]):
             raise DamagedArchiveError(f"{path} was changed after it was saved; fit it again")
         model.restore(stored["model"])
-    except (LookupError, TypeError, ValueError, AttributeError) as error:
-        raise DamagedArchiveError(f"{path} is damaged, or is not an oddflow model") from error
     if model.roles and (unwanted := [name for name in model.roles.modelled if not is_wanted(name, settings)]):
         raise UsageError(f"{path} was fitted on {listed(unwanted)}; fit it again to leave that out")
     return model

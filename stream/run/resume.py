@@ -39,7 +39,7 @@ def resume_model(model: Model, saved: State, run: State, folder: Path) -> None:
     if saved["command"] != run["command"]:
         raise UsageError(f"the state in {folder} belongs to `oddflow {saved['command']}`; name another folder")
     if run["model_file"] and saved["model_file"] and run["model_file"] != saved["model_file"]:
-        model.incidents.restore(saved["model"]["incidents"])  # A newly fitted model takes over.
+        model.judge.restore(saved["model"]["judge"] | {"threshold": {}})  # A newly fitted model takes over.
         return
     if bool(run["model_file"]) != bool(saved["model_file"]):
         was = "with" if saved["model_file"] else "without"

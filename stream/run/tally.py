@@ -14,7 +14,7 @@ class Tally(Stateful):
     saved = ("records", "flagged", "would_flag")
 
     def __init__(self, settings: Settings) -> None:
-        self._sensitivity = settings.sensitivity
+        self._least_score = settings.least_score
         self.records = self.flagged = 0
         self.would_flag = np.zeros(len(_THRESHOLDS), np.int64)
 
@@ -34,7 +34,7 @@ class Tally(Stateful):
         others = ", ".join(
             f"{count:,} at {sensitivity:g} (score {least:g})"
             for (sensitivity, least), count in zip(_THRESHOLDS.items(), self.would_flag, strict=True)
-            if sensitivity != self._sensitivity
+            if least != self._least_score
         )
         return [
             f"records: {self.records + rejected:,} read, {self.records:,} scored, {rejected:,} rejected",

@@ -15,8 +15,8 @@ from oddflow.connectors.formats.columnar import to_block
 from oddflow.connectors.sinks.outputs import open_sink
 from oddflow.connectors.sinks.terminal import TextEncoder
 from oddflow.core.errors import OddflowError, UsageError
+from oddflow.core.events import events_table
 from oddflow.jobs.score import as_records
-from oddflow.model.incidents import EVENT_SCHEMA
 
 NAMES = ["o.csv", "o.tsv", "o.jsonl", "o.parquet", "o.arrow", "o.arrows", "o.parquet.gz"]
 NAMES += ["o.csv.gz", "o.jsonl.zst", "o.csv.bz2", "o.jsonl.xz", "o.csv.lz4"]
@@ -254,7 +254,9 @@ def test_places_are_no_longer_than_they_need_be(files):
 
 def test_incidents_read_as_sentences(files):
     opened = {"event": "open", "incident": 3, "key": "pump\x07", "first_record": 9, "peak_score": 5, "reason": "x=9"}
-    events = pa.Table.from_pylist([opened, opened | {"event": "close", "last_record": 12, "count": 4}], EVENT_SCHEMA)
+    events = pa.Table.from_pylist(
+        [opened, opened | {"event": "close", "last_record": 12, "count": 4}], events_table([]).schema
+    )
     shown = TextEncoder(colour=False, width=None).encode(*as_records(events)[:2])
     assert shown.decode().splitlines() == [
         r"!  5.00  incident 3 opened  record 9  pump\x07  x=9",

@@ -3,14 +3,15 @@ import json
 import numpy as np
 import pytest
 
-from oddflow.core.evidence import Observation, Silence
-from oddflow.model.incidents import Incidents
+from oddflow.core.evidence import Observation, Silence, findings
+from oddflow.model.incidents import Flags, Incidents
 
 SECOND = 10**9
 
 
 def run(scores, keys=None, times=None, step=None, silences=(), **options):
     """Return ids and events, restarting from saved state after every step."""
+    options = {"quiet_records": 30} | options
     incidents, numbers, events = Incidents(**options), [], []
     for start in range(0, len(scores), step or len(scores)):
         part = slice(start, start + (step or len(scores)))
@@ -22,13 +23,13 @@ def run(scores, keys=None, times=None, step=None, silences=(), **options):
         )
         flagged = np.flatnonzero(scores[part] >= 4)
         reasons = [f"row {start + row}" for row in flagged]
-        numbers += incidents.observe(observation, scores[part], flagged, ["spike"] * len(flagged), reasons).tolist()
-        events += incidents.events().to_pylist()
+        flags = Flags(flagged, scores[part][flagged], findings("spike", reasons))
+        numbers += incidents.observe(observation, len(scores[part]), flags)[0].tolist()
+        events += incidents.events()
         state = json.loads(json.dumps(incidents.state()))
         incidents = Incidents(**options)
         incidents.restore(state)
-    incidents.finish()
-    return numbers, events + incidents.events().to_pylist()
+    return numbers, [event.as_dict() for event in events + incidents.finish()]
 
 
 def scores_with(flags, rows=200):
@@ -46,7 +47,7 @@ def test_flags_close_together_are_one_incident():
     assert events[1] == {
         "event": "close", "incident": 1, "key": None, "kind": "spike",
         "start": "1970-01-01T00:00:10", "end": "1970-01-01T00:00:15", "first_record": 11, "last_record": 16,
-        "count": 2, "peak_score": 9, "reason": "row 15",
+        "count": 2, "peak_score": 9, "reason": "row 15", "source": None, "line": None, "record": None, "template": None,
     }  # fmt: skip
 
 
@@ -85,14 +86,15 @@ def test_cuts_and_restarts_change_nothing(step, quiet_seconds):
 
 
 def test_a_plain_observation_needs_no_time_or_key():
-    incidents = Incidents()
-    assert incidents.observe(Observation([]), np.array([9.0]), np.array([0]), ["outlier"], ["odd"]).tolist() == [1]
+    incidents = Incidents(30)
+    flags = Flags(np.array([0]), np.array([9.0]), findings("outlier", ["odd"]))
+    assert incidents.observe(Observation([]), 1, flags)[0].tolist() == [1]
     assert incidents.open_count == 1
 
 
 @pytest.mark.parametrize("step", [1, 13])
 def test_an_incident_whose_key_never_returns_is_closed(step, monkeypatch):
-    monkeypatch.setattr("oddflow.model.incidents._ABANDONED_AFTER_RECORDS", 50)
+    monkeypatch.setattr("oddflow.model.incidents.ABANDONED_AFTER_RECORDS", 50)
     scores, keys = scores_with(dict.fromkeys([*range(20), 150], 5)), np.arange(200, dtype=np.uint64)
     _, events = run(scores, keys, step=step)
     assert [event["event"] for event in events] == ["open"] * 20 + ["close"] * 20 + ["open", "close"]

@@ -14,6 +14,7 @@ from msgspec import Meta, Struct, field
 from oddflow.core.errors import UsageError
 from oddflow.core.settings.cluster import ClusterSettings
 from oddflow.core.settings.logs import LogSettings
+from oddflow.core.settings.rules import Rule, with_whole_days
 from oddflow.core.settings.series import SeriesSettings, Span, span_seconds
 from oddflow.core.settings.watch import WatchSettings
 
@@ -60,6 +61,8 @@ class Settings(Struct, frozen=True, kw_only=True):
     threshold: Annotated[float, Meta(gt=0, le=100)] | None = None
     contamination: Annotated[float, Meta(gt=0, le=0.5)] | None = None
     alerts: str | None = None
+    mute: list[Rule] = field(default_factory=list)
+    always: list[Rule] = field(default_factory=list)
 
     # What is read and written. None of these changes a score.
     format: str | None = None
@@ -79,6 +82,8 @@ class Settings(Struct, frozen=True, kw_only=True):
     state: str | None = None
     workers: Annotated[int, Meta(ge=1, le=1024)] | None = None
     scheduler: str | None = None
+    config: str | None = None
+    """The file that these settings were read from."""
     watch: WatchSettings = field(default_factory=WatchSettings)
     cluster: ClusterSettings = field(default_factory=ClusterSettings)
 
@@ -97,12 +102,14 @@ class Settings(Struct, frozen=True, kw_only=True):
         return self.threshold if self.threshold is not None else DEFAULT_THRESHOLD - math.log10(self.sensitivity)
 
 
-def load_settings(config: Path | None = None, flags: Mapping[str, object] | None = None) -> Settings:
+def load_settings(config: str | Path | None = None, flags: Mapping[str, object] | None = None) -> Settings:
     """Return the settings of a TOML file, overridden by the flags that were given."""
     written: dict[str, Any] = {}
     if config:
+        if re.search(r"\w\w:/", str(config)):  # Not repeated, since a URL may hold a password.
+            raise UsageError("--config takes a local file, not a URL")
         try:
-            written = tomllib.loads(config.read_text(encoding="utf-8-sig"))
+            written = tomllib.loads(Path(config).expanduser().read_text(encoding="utf-8-sig"))
         except (OSError, ValueError, RecursionError) as error:
             cause = "it is not UTF-8 text" if isinstance(error, UnicodeError) else getattr(error, "strerror", error)
             raise UsageError(f"cannot read the config file {config}: {cause}") from None
@@ -119,7 +126,10 @@ def load_settings(config: Path | None = None, flags: Mapping[str, object] | None
         values["window"] = int(window[:18])
     if values.get("pattern"):  # Or a log with a separator would pass for a table.
         values.setdefault("format", "log")
-    return checked(values, Settings)
+    for name in ("mute", "always"):
+        if isinstance(rules := values.get(name), list | dict):  # One pair of brackets is an easy slip.
+            values[name] = [with_whole_days(rule) for rule in (rules if isinstance(rules, list) else [rules])]
+    return checked(values | {"config": config and str(config)}, Settings)
 
 
 def _with_underscores(table: Mapping[str, Any]) -> dict[str, Any]:
@@ -155,6 +165,9 @@ def require_known(what: str, names: Iterable[str], known: Collection[str]) -> No
 
 
 def _refuse_unknown_keys(value: object, shape: msgspec.inspect.Type, prefix: str) -> None:
+    if isinstance(value, list) and isinstance(shape, msgspec.inspect.ListType):
+        for item in value:
+            _refuse_unknown_keys(item, shape.item_type, prefix)
     if not isinstance(value, Mapping):
         return
     if isinstance(shape, msgspec.inspect.StructType | msgspec.inspect.DataclassType):

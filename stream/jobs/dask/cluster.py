@@ -29,10 +29,11 @@ _LOCAL_CONFIG = {
 def connected(settings: Settings) -> Iterator[Any]:
     """A client of the cluster that the settings name, or of a new local one."""
     try:
+        import cryptography  # noqa: F401  (for the keys of a local cluster)
         import dask
         import distributed
     except ImportError:
-        raise OddflowError(f"a cluster takes Dask; {install_hint('dask')}") from None
+        raise OddflowError(f"a cluster takes Dask and cryptography; {install_hint('dask')}") from None
     logging.getLogger("distributed").setLevel(logging.CRITICAL)
     with contextlib.ExitStack() as stack:
         address = settings.scheduler

@@ -1,6 +1,5 @@
 """Score on a Dask cluster, with the result of `--two-pass` on one machine."""
 
-import contextlib
 import operator
 from collections import deque
 from collections.abc import Iterator, Sequence
@@ -13,8 +12,8 @@ from oddflow.jobs.dask.cluster import connected
 from oddflow.jobs.dask.folder import OutputFolder
 from oddflow.jobs.dask.partitions import Partition
 from oddflow.jobs.dask.plan import Plan, require_files
-from oddflow.jobs.score import ScoreJob
-from oddflow.run.top import highest
+from oddflow.jobs.score import ScoreJob, Writing, write
+from oddflow.run.selection import highest
 from oddflow.scorers.tables.scorer import TableScorer
 
 _AHEAD_FOR_EACH_THREAD = 3
@@ -38,15 +37,13 @@ class ClusterScoreJob(ScoreJob):
         self._notes: dict[str, None] = {}
         self._partitions = 0
 
-    def run(self, writing: contextlib.AbstractContextManager[object] | None = None) -> None:
+    def run(self, writing: Writing = None) -> None:
         settings = self.settings
         if settings.top:
             with self.rejects, self.open_output() as sink, connected(settings) as client:
                 scored = self._scored(client, *self._prepare(client))
                 best = (tasks.renumbered(part, earlier) for *_, summary, earlier in scored for part in summary.top)
-                for part in highest(best, settings.top):
-                    with writing or contextlib.nullcontext():
-                        sink.write(part.block, part.verdicts)
+                write(sink, highest(best, settings.top), writing)
             return
         folder = OutputFolder(settings.output, settings.to, self.inputs.files)
         with self.rejects, connected(settings) as client:
@@ -64,7 +61,7 @@ class ClusterScoreJob(ScoreJob):
             model = plan.submit(operator.itemgetter(0), [self._given])
         else:
             model = plan.fit()
-            self.model = model.result().unpack()
+            self.loop.model = model.result().unpack()
         self._partitions = len(plan.partitions)
         return plan, model
 
@@ -102,6 +99,7 @@ class ClusterScoreJob(ScoreJob):
             self._last_flagged = last
         incidents.opened += summary.incidents
         self.tally.merge(summary.tally)
+        self.model.judge.rules.add_counts(summary.matched)
         summary.rejects.hand_to(self.rejects)
         assert isinstance(self.model.scorer, TableScorer)
         self.model.scorer.bad_cells += summary.bad_cells

@@ -19,9 +19,9 @@ from oddflow.jobs.dask.partitions import Partition, cut
 from oddflow.model.model import Model
 from oddflow.run.fitting import fit_table, new_sampler, survey
 from oddflow.run.inputs import open_inputs
-from oddflow.run.loop import ScoredBlock, scored_in_order
+from oddflow.run.loop import Loop, ScoredBlock
+from oddflow.run.selection import selected
 from oddflow.run.tally import Tally
-from oddflow.run.top import highest
 from oddflow.scorers.tables.scorer import TableScorer
 
 _MOST_VERDICT_BYTES = 256 << 20
@@ -66,6 +66,8 @@ class Summary:
     flagged_span: tuple[int, int] | None = None
     """Its first and its last flagged record."""
     bad_cells: int = 0
+    matched: dict[str, int] = field(default_factory=dict)
+    """By rule."""
     notes: list[str] = field(default_factory=list)
     top: list[ScoredBlock] = field(default_factory=list)
 
@@ -100,17 +102,19 @@ def fit(head: PackedModel, merged: tuple[Sampler]) -> PackedModel:
 def score(partition: Partition, packed: PackedModel) -> tuple[Summary, pa.Table | None]:
     """The verdicts wait on the worker until the incidents before them are counted, unless they are too many."""
     model, top = packed.unpack(), packed.settings.top
-    summary, verdicts, size = Summary(Tally(packed.settings)), [], 0
-    scored = _summed(scored_in_order(partition.blocks(summary.rejects), model), summary)
+    loop = Loop(model)
+    summary, verdicts, size = Summary(loop.tally), [], 0
+    scored = _spanned(loop.over(partition.blocks(summary.rejects)), summary)
     if top:
-        summary.top = list(highest(map(ScoredBlock.flagged, scored) if model.settings.only_anomalies else scored, top))
+        summary.top = list(selected(scored, model.settings))
     for part in scored:
         size += part.verdicts.nbytes
         if size <= _MOST_VERDICT_BYTES:
             verdicts.append(part.verdicts)
     assert isinstance(model.scorer, TableScorer)
     summary.bad_cells, model.scorer.bad_cells = model.scorer.bad_cells, 0
-    summary.incidents, summary.notes = model.incidents.opened, model.describe()
+    summary.incidents, summary.matched = model.incidents.opened, model.judge.rules.matched
+    summary.notes = [line for line in model.describe() if line not in model.judge.describe()]
     return summary, pa.concat_tables(verdicts) if verdicts and size <= _MOST_VERDICT_BYTES else None
 
 
@@ -123,11 +127,10 @@ def write(
     format: str,
 ) -> None:
     verdicts = scored[1]
-    parts = scored_in_order(partition.blocks(), packed.unpack()) if verdicts is None else _paired(partition, verdicts)
+    parts = Loop(packed.unpack()).over(partition.blocks()) if verdicts is None else _paired(partition, verdicts)
     with open_sink(target, to=format, inputs=[]) as sink:
-        for part in parts:
-            part = renumbered(part.flagged() if packed.settings.only_anomalies else part, earlier_incidents)
-            sink.write(part.block, part.verdicts)
+        for part in selected(parts, packed.settings):
+            sink.write(*renumbered(part, earlier_incidents)[:2])
 
 
 def renumbered(part: ScoredBlock, earlier_incidents: int) -> ScoredBlock:
@@ -136,12 +139,13 @@ def renumbered(part: ScoredBlock, earlier_incidents: int) -> ScoredBlock:
     return ScoredBlock(part.block, verdicts.set_column(verdicts.column_names.index(name), name, numbers))
 
 
-def _summed(scored: Iterator[ScoredBlock], summary: Summary) -> Iterator[ScoredBlock]:
+def _spanned(scored: Iterator[ScoredBlock], summary: Summary) -> Iterator[ScoredBlock]:
     for part in scored:
-        flagged = (summary.tally.records + np.flatnonzero(part.verdicts["is_anomaly"].to_numpy())).tolist()
+        flagged = (
+            summary.tally.records - len(part.block) + np.flatnonzero(part.verdicts["is_anomaly"].to_numpy())
+        ).tolist()
         if flagged:
             summary.flagged_span = (summary.flagged_span or flagged)[0], flagged[-1]
-        summary.tally.add(part.verdicts)
         yield part
 
 

@@ -11,9 +11,9 @@ import msgspec
 from oddflow.connectors.block import Block
 from oddflow.connectors.limits import BLOCK_BYTES
 from oddflow.connectors.rejects import Rejects
-from oddflow.connectors.sinks.webhook import Event
 from oddflow.connectors.sources.feeds import Feeds
 from oddflow.connectors.sources.source import Chunk, Positions, Receipt, Run, Source
+from oddflow.core.events import Event
 from oddflow.core.settings import Settings
 from oddflow.jobs.watch.pace import Pacer, Schedule
 from oddflow.jobs.watch.silence import Silence
@@ -147,7 +147,7 @@ class Intake:
                 elif chunk.position is not None:
                     positions[chunk.feed] = chunk.position
         for event in entry.silences:
-            if silence := self.silences.get(event["key"]):
+            if silence := self.silences.get(event.key or ""):
                 silence.follow(event)
         return self._batch(blocks=blocks, silences=entry.silences)
 

@@ -1,10 +1,11 @@
 """Follow sources until stopped. Reading, scoring and writing each have a thread, and a slow one holds up the others."""
 
 import contextlib
+import os
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
-import pyarrow as pa
+from msgspec.structs import replace
 
 from oddflow.connectors.endpoints import open_sources
 from oddflow.core.background import run_ahead
@@ -17,8 +18,8 @@ from oddflow.jobs.watch.outlet import Outlet
 from oddflow.jobs.watch.pace import Pacer, Schedule
 from oddflow.jobs.watch.shaping import Shaper
 from oddflow.jobs.watch.status import Status
-from oddflow.model.incidents import EVENT_SCHEMA
-from oddflow.run.loop import ScoredBlock, as_records
+from oddflow.run.loop import ScoredBlock, only_events
+from oddflow.run.paths import check_paths
 from oddflow.run.resume import describe_run, resume_model
 from oddflow.state.archive import understood
 from oddflow.state.stateful import State
@@ -54,6 +55,7 @@ class WatchJob:
             is_ours=outlet.is_ours,
         )
         self._shaper = Shaper(settings, sources, is_for_people=outlet.format == "text")
+        check_paths(settings if outlet.is_file else replace(settings, output=os.devnull), self._shaper.named_inputs)
         self._store = Store(settings.state) if settings.state else None
         self._intake = Intake(sources, settings, outlet.rejects, self._store, pacer)
         self._run = describe_run("watch", settings)
@@ -96,20 +98,17 @@ class WatchJob:
         return saved
 
     def _scored(self, batches: Iterable[Batch]) -> Iterator[_Scored]:
-        wants_events = self.settings.incidents or self._outlet.webhook is not None
         for batch in batches:
             parts = [
                 self._shaper.named(part)
                 for block in self._shaper.joined(batch.blocks)
-                for part in self._models.score(block, events=wants_events)
+                for part in self._models.score(block)
             ]
             self.status.tell_news()
             if batch.silences:
-                parts.append(_only_events(pa.Table.from_pylist(list(batch.silences), EVENT_SCHEMA)))
+                parts.append(only_events(batch.silences))
             if batch.mark and batch.mark.is_last and not self._store and not self._pacer.stopping.is_set():
-                for model in self._models.all:  # The input has ended for good.
-                    model.incidents.finish()
-                    parts.append(_only_events(model.incidents.events()))
+                parts += (loop.close_incidents() for loop in self._models.loops)
             yield _Scored(batch, parts, self._learned() if batch.mark else {})
 
     def _learned(self) -> State:
@@ -121,7 +120,3 @@ class WatchJob:
             state = self._run | learned | {"intake": intake, "output": output}
             saving = self._store.save(number, state, before=self._outlet.sync)
             saving.add_done_callback(lambda done: self._pacer.stop() if done.exception() else None)
-
-
-def _only_events(events: pa.Table) -> ScoredBlock:
-    return as_records(events.slice(0, 0))._replace(events=events)

@@ -6,9 +6,9 @@ from oddflow.connectors.block import Block
 from oddflow.core.errors import OddflowError
 from oddflow.core.log import log
 from oddflow.core.settings import Settings
-from oddflow.features.warm_up import WARM_UP_ROWS
-from oddflow.model.model import Model, unscored
-from oddflow.run.loop import ScoredBlock, pass_block
+from oddflow.model.judge import unscored
+from oddflow.model.model import Model
+from oddflow.run.loop import Loop, ScoredBlock
 from oddflow.run.model_file import open_model
 from oddflow.run.tally import Tally
 from oddflow.state.stateful import State
@@ -19,27 +19,25 @@ class Models:
 
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
-        self.all = [open_model(settings)]
         self.tally = Tally(settings)
+        self.loops = [Loop(open_model(settings), self.tally, live=True)]
         self._first_is_for_text: bool | None = None
         self._complaint = ""
+
+    @property
+    def all(self) -> list[Model]:
+        return [loop.model for loop in self.loops]
 
     @property
     def incidents(self) -> int:
         return max(model.incidents.opened for model in self.all)
 
-    def score(self, block: Block, *, events: bool) -> Iterator[ScoredBlock]:
-        """Where the warm-up ends, a part ends too, or its records would gain fields by the chance of timing."""
-        model = self._model_for(block)
-        model.incidents.opened = self.incidents  # Numbers stay unique across both.
-        start = 0
-        while start < len(block):
-            count = len(block) if model.started else WARM_UP_ROWS - model.warm_up.rows
-            count = min(count, self._settings.chunk_rows or count)
-            part = self._pass(block if count >= len(block) and not start else block.slice(start, count), model, events)
-            self.tally.add(part.verdicts)
-            yield part
-            start += count
+    def score(self, block: Block) -> Iterator[ScoredBlock]:
+        loop = self._loop_for(block)
+        loop.model.incidents.opened = self.incidents  # Numbers stay unique across both.
+        rows = self._settings.chunk_rows or len(block)
+        for start in range(0, len(block), rows or 1):
+            yield from self._pass(block if rows >= len(block) else block.slice(start, rows), loop)
 
     def state(self) -> State:
         first, *second = (model.state() for model in self.all)
@@ -55,28 +53,30 @@ class Models:
         self._first_is_for_text = state["first_is_for_text"]
         self.tally.restore(state["tally"])
         for second in state["second"]:
-            self.all.append(Model(self._settings))
-            self.all[1].restore(second)
+            self._second().model.restore(second)
 
-    def _model_for(self, block: Block) -> Model:
+    def _second(self) -> Loop:
+        if len(self.loops) == 1:
+            self.loops.append(Loop(Model(self._settings), self.tally, live=True))
+        return self.loops[1]
+
+    def _loop_for(self, block: Block) -> Loop:
         is_text = block.format == "log"
         if self._first_is_for_text is None:
             self._first_is_for_text = is_text
-        if is_text == self._first_is_for_text or self.all[0].frozen:
-            return self.all[0]
-        if len(self.all) == 1:
-            self.all.append(Model(self._settings))
-        return self.all[1]
+        return self.loops[0] if is_text == self._first_is_for_text or self.all[0].frozen else self._second()
 
-    def _pass(self, block: Block, model: Model, events: bool) -> ScoredBlock:
+    def _pass(self, block: Block, loop: Loop) -> Iterator[ScoredBlock]:
         """A stray file that a fitted model cannot score must not end a run, which would meet it again at each start."""
         try:
-            model.require_columns(block.fields, sparse=block.format == "jsonl")
+            loop.model.admit(block)
         except OddflowError as error:
             if not self.tally.records:
                 raise
             if self._complaint != (complaint := f"{block.sources[0]} passes unscored: {error}"):
                 log.warning(complaint)
             self._complaint = complaint
-            return ScoredBlock(block, unscored(len(block)))
-        return pass_block(block, model, events=events)
+            self.tally.add(verdicts := unscored(len(block)))
+            yield ScoredBlock(block, verdicts)
+        else:
+            yield from loop.push(block)

@@ -16,7 +16,8 @@ from oddflow.connectors.sources.rotation import original_of
 from oddflow.core.errors import UsageError
 from oddflow.core.log import log
 from oddflow.core.settings import Settings
-from oddflow.run.loop import ScoredBlock, as_records
+from oddflow.run.loop import ScoredBlock
+from oddflow.run.selection import selected
 from oddflow.state.stateful import State
 
 _DRAIN_SECONDS = 8
@@ -32,6 +33,7 @@ class Outlet:
             raise UsageError("records go to a topic as JSON; leave out --to")
         file = None if self._topic or settings.output in (None, "-") else Path(settings.output or "").expanduser()
         self.format = "jsonl" if self._topic else choose_format(file, settings.to)
+        self.is_file = not self._topic
         self.is_in_parts = self.format in ("parquet", "arrow")
         if "://" in (settings.rejects or ""):
             raise UsageError("watch keeps rejected records in a local file")
@@ -75,15 +77,12 @@ class Outlet:
             yield
 
     def write(self, part: ScoredBlock) -> None:
-        if part.events:
-            if self.webhook:
-                self.webhook.send(part.events.to_pylist())
-            if self._settings.incidents:
-                self._sink.write(*as_records(part.events)[:2])
-        if not self._settings.incidents:
-            part = part.flagged() if self._settings.only_anomalies and len(part.block) else part
-            if len(part.block):
-                self._sink.write(part.block, part.verdicts)
+        if self.webhook and part.events:
+            self.webhook.send([event.as_dict() for event in part.events])
+        if part.events or not self._settings.incidents:
+            for block, verdicts, *_ in selected([part], self._settings):
+                if len(block):
+                    self._sink.write(block, verdicts)
 
     def checkpoint(self, *, is_last: bool) -> State:
         position = self._sink.checkpoint()

@@ -2,16 +2,14 @@
 
 import dataclasses
 from collections.abc import Iterator, Sequence
-
-import pyarrow as pa
+from pathlib import Path
 
 from oddflow.connectors.block import Block, concatenate
 from oddflow.connectors.sources.files import FileSource
 from oddflow.connectors.sources.source import Source
+from oddflow.core.evidence import SOURCE_FILE
 from oddflow.core.settings import Settings
-from oddflow.run.loop import ScoredBlock
-
-SOURCE = "source"
+from oddflow.run.loop import SOURCE, ScoredBlock, sources_of
 
 
 class Shaper:
@@ -20,7 +18,11 @@ class Shaper:
         has_several = len(sources) > 1 or bool(listing and listing.names_several)
         self.only_input = [] if has_several or not listing else list(listing.literal)
         self._names_source = has_several and not is_for_people  # Lines for people begin with their place.
-        self._keys_by_source = SOURCE in settings.key
+        self._has_several = has_several
+        self.named_inputs = [
+            *(listing.literal if listing else ()),
+            *[Path("-")] * any(each.key == "stdin" for each in sources),
+        ]
 
     def joined(self, blocks: Sequence[Block]) -> Iterator[Block]:
         runs: list[list[Block]] = []
@@ -30,16 +32,11 @@ class Shaper:
             else:
                 runs.append([block])
         for block in map(concatenate, runs):
-            if self._keys_by_source and SOURCE not in block.fields.column_names:
-                block = dataclasses.replace(block, fields=block.fields.append_column(SOURCE, _sources(block)))
+            if self._has_several and block.format == "log":
+                block = dataclasses.replace(block, fields=block.fields.append_column(SOURCE_FILE, sources_of(block)))
             yield block
 
     def named(self, part: ScoredBlock) -> ScoredBlock:
         if not self._names_source:
             return part
-        return part._replace(verdicts=part.verdicts.append_column(SOURCE, _sources(part.block)))
-
-
-def _sources(block: Block) -> pa.Array:
-    is_one_name = not block.sources.strides[0]
-    return pa.repeat(block.sources[0], len(block)) if is_one_name else pa.array(block.sources, pa.string())
+        return part._replace(verdicts=part.verdicts.append_column(SOURCE, sources_of(part.block)))

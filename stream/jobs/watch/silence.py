@@ -1,11 +1,11 @@
 """Notices by the clock that a source has stopped, which no record can show."""
 
 import time
+from typing import Literal
 
-from oddflow.connectors.sinks.webhook import Event
+from oddflow.core.events import Event
 from oddflow.core.log import log
 from oddflow.features.timestamps import SECOND, format_time
-from oddflow.model.incidents import EVENT_SCHEMA
 from oddflow.state.stateful import Stateful
 
 _LEAST_SECONDS = 15.0
@@ -51,12 +51,13 @@ class Silence(Stateful):
 
     def follow(self, event: Event) -> None:
         """Take note of an event, be it new or from the journal."""
-        self.since = event["start"] if event["event"] == "open" else None
+        self.since = event.start if event.event == "open" else None
 
-    def _event(self, name: str, start: str, end: str | None, reason: str) -> Event:
+    def _event(self, name: Literal["open", "close"], start: str, end: str | None, reason: str) -> Event:
         log.warning(f"{self.source}: {reason}")
-        known = {"event": name, "key": self.source, "kind": "silent", "start": start, "end": end, "reason": reason}
-        return dict.fromkeys(EVENT_SCHEMA.names) | known | {"count": 0}
+        return Event(
+            event=name, key=self.source, kind="silent", start=start, end=end, reason=reason, source=self.source
+        )
 
 
 def _clock(seconds_ago: float) -> str:

@@ -4,11 +4,11 @@ from collections.abc import Sequence
 from typing import Self
 
 import numpy as np
-import pyarrow as pa
 
 from oddflow.connectors.block import Block
 from oddflow.connectors.storage.locations import Location
 from oddflow.core.errors import UsageError
+from oddflow.core.events import events_table
 from oddflow.core.settings import Settings
 from oddflow.results.report.digest import Digest
 from oddflow.results.report.page import check_target, named_inputs, write_page
@@ -17,6 +17,7 @@ from oddflow.results.report.runs import Gatherer
 from oddflow.results.report.scored import NO_INCIDENT, Scored
 from oddflow.results.report.silences import Silences
 from oddflow.results.report.subject import Subject
+from oddflow.run.loop import ScoredBlock
 
 
 class Report:
@@ -46,10 +47,11 @@ class Report:
         self.summary = self._digest.summary() if self._digest else "There are no records."
         write_page(self._settings.report, "report", self._title, self.summary, data, details)
 
-    def add(self, block: Block, verdicts: pa.Table, events: pa.Table | None = None) -> None:
+    def add(self, scored_block: ScoredBlock) -> None:
         """Take the next records. For a block of a scored file, `verdicts` are its own fields."""
-        if events is not None and len(events):
-            self._silences.add(events)
+        block, verdicts, events, *_ = scored_block
+        if events:
+            self._silences.add(events_table(events))
         part = Scored.of(block.fields, verdicts)
         if verdicts is block.fields:
             self._notice_restarts(block, part)

@@ -50,7 +50,7 @@ class TableScorer(Scorer):
         self._names = pa.array(self._numbers + [name for name, _ in self._indicators], pa.string())
         values = self._values(warm_up, hashes)
         self.ensemble = Ensemble(settings, values) if len(values) else None
-        self._sorted = [
+        self.sorted_columns = [
             name for name, row in zip(self._numbers, values, strict=False) if is_sorted(row, _TELLING_STEPS)
         ]
 
@@ -104,8 +104,10 @@ class TableScorer(Scorer):
 
     def describe(self) -> list[str]:
         lines = self.ensemble.committee.describe() if self.ensemble and self._settings.detector else []
-        if self._sorted and self._learning:
-            lines.append(f"the first records are sorted by {listed(self._sorted)}; --two-pass suits a sorted file")
+        if self.sorted_columns and self._learning:
+            lines.append(
+                f"the first records are sorted by {listed(self.sorted_columns)}; --two-pass suits a sorted file"
+            )
         if self.bad_cells:
             lines.append(f"cells without a finite number, left out of their records' scores: {self.bad_cells:,}")
         if capped := [name for name, counts in self.counts.items() if counts.uncounted]:

@@ -6,7 +6,7 @@ from oddflow.connectors.sinks import terminal
 from oddflow.connectors.sources.inputs import Inputs
 from oddflow.core.settings import Settings
 from oddflow.model.model import Model
-from oddflow.run.loop import scored_in_order
+from oddflow.run.loop import Loop
 
 
 def shown(folder, chunk_rows=None, ranked=False):
@@ -17,7 +17,7 @@ def shown(folder, chunk_rows=None, ranked=False):
     log = service.write(folder / "app.log", "python-default")
     blocks = Inputs([str(log)], format=None, chunk_rows=chunk_rows, rejects=Rejects(None))
     encoder = terminal.TextEncoder(colour=False, width=None, ranked=ranked, inputs=[log])
-    parts = [encoder.encode(part.block, part.verdicts) for part in scored_in_order(blocks, Model(Settings()))]
+    parts = [encoder.encode(part.block, part.verdicts) for part in Loop(Model(Settings())).over(blocks)]
     return b"".join([*parts, encoder.finish()]).decode()
 
 

@@ -76,10 +76,9 @@ def judge(table, rows=None, *, model=None, between=lambda model: model, **settin
     model, rows, parts, events = model or started_model(table, **settings), rows or len(table), [], []
     for start in range(0, len(table), rows):
         parts.append(model.score(table.slice(start, rows)))
-        events += model.incidents.events().to_pylist()
+        events += [event.as_dict() for event in model.incidents.events()]
         model = between(model)
-    model.incidents.finish()
-    events += model.incidents.events().to_pylist()
+    events += [event.as_dict() for event in model.incidents.finish()]
     return Outcome(pa.concat_tables(parts), events, "\n".join(model.describe()))
 
 

@@ -5,7 +5,7 @@ import pytest
 from scorers.series.feeds import changed, daily, feed, fleet, judge, noise, restarted, wander
 from support import started_model
 
-from oddflow.model.fixed_share import histogram
+from oddflow.model.thresholds import histogram
 
 
 def eventful():

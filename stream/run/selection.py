@@ -1,4 +1,4 @@
-"""Keep only the highest-scoring records of a stream."""
+"""What is written of the scored records: all, the flagged ones, the highest, or the events of their incidents."""
 
 import itertools
 from collections.abc import Iterable, Iterator
@@ -8,7 +8,16 @@ import pyarrow as pa
 
 from oddflow.connectors.block import concatenate
 from oddflow.core.arrays import Doubles, Ints
-from oddflow.run.loop import ScoredBlock
+from oddflow.core.events import events_table
+from oddflow.core.settings import Settings
+from oddflow.run.loop import ScoredBlock, as_records
+
+
+def selected(scored: Iterable[ScoredBlock], settings: Settings) -> Iterator[ScoredBlock]:
+    if settings.incidents:
+        return (as_records(events_table(part.events), "incidents") for part in scored)
+    parts = (part.flagged() if settings.only_anomalies else part for part in scored)
+    return highest(parts, settings.top) if settings.top else parts
 
 
 def highest(scored: Iterable[ScoredBlock], count: int) -> Iterator[ScoredBlock]:

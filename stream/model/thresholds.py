@@ -1,26 +1,43 @@
-"""The threshold that flags a fixed share of records."""
+"""The score from which records are flagged: a fixed one, or one that flags a fixed share."""
 
 import math
 
 import numpy as np
 
 from oddflow.core.arrays import Doubles, Ints
+from oddflow.core.evidence import Observation
+from oddflow.features.warm_up import WARM_UP_ROWS
 from oddflow.state.stateful import Stateful
 
 _STEPS_PER_UNIT = 1000
 _LONGEST_WAIT = 65_536
 
 
-class FixedShare(Stateful):
+class Threshold(Stateful):
+    name = "fixed"
+
+    def __init__(self, threshold: float) -> None:
+        self.threshold = threshold
+
+    def follow(self, scores: Doubles, observation: Observation) -> Doubles | float:
+        """Return the threshold for each of the next scores, and learn from them."""
+        return self.threshold
+
+    def freeze(self, fitted_scores: Ints) -> None:
+        """Take note of the `histogram` of the scores that a model was fitted on."""
+
+
+class FixedShare(Threshold):
     """Keeps a histogram of the scores, and moves the threshold to its quantile at fixed record counts."""
 
+    name = "share"
     saved = ("counts", "seen", "move_at", "threshold")
 
-    def __init__(self, share: float) -> None:
-        self._share = share
+    def __init__(self, threshold: float, share: float) -> None:
+        super().__init__(threshold)
+        self._share, self._is_frozen = share, False
         self.counts = np.zeros(0, np.int64)
-        self.seen = self.move_at = 0
-        self.threshold = math.inf
+        self.seen, self.move_at = 0, WARM_UP_ROWS
 
     def aim(self, counts: Ints) -> None:
         """Set the threshold by a `histogram` of scores, until as many records again have been seen."""
@@ -30,8 +47,9 @@ class FixedShare(Stateful):
         self.threshold = float(max(step, np.argmax(counts > 0) + 1)) / _STEPS_PER_UNIT
         self.move_at = self.seen + int(np.clip(counts.sum(), 1, _LONGEST_WAIT))
 
-    def follow(self, scores: Doubles) -> Doubles:
-        """Return the threshold for each of the next scores, and count them."""
+    def follow(self, scores: Doubles, observation: Observation) -> Doubles | float:
+        if self._is_frozen:
+            return self.threshold
         thresholds, start = np.empty(len(scores)), 0
         while start < len(scores):
             part = slice(start, start + self.move_at - self.seen)
@@ -41,6 +59,12 @@ class FixedShare(Stateful):
             if self.seen == self.move_at:
                 self.aim(self.counts)
         return thresholds
+
+    def freeze(self, fitted_scores: Ints) -> None:
+        """A model that kept no scores leaves the share to be found on the way."""
+        self._is_frozen = bool(fitted_scores.any())
+        if self._is_frozen:
+            self.aim(fitted_scores)
 
 
 def histogram(scores: Doubles, earlier: Ints | None = None) -> Ints:
