@@ -13,10 +13,10 @@ import pyarrow as pa
 
 from oddflow.connectors.block import Block
 from oddflow.connectors.formats.columns import has_any
-from oddflow.connectors.formats.decoder import as_utf8
 from oddflow.connectors.formats.encoders import encode_header, encode_rows, make_room, text_cells
 from oddflow.connectors.formats.schemas import all_names
 from oddflow.connectors.sinks.sink import LineSink
+from oddflow.connectors.sinks.terminal import escape_controls
 from oddflow.connectors.storage.destination import Destination
 from oddflow.connectors.storage.marks import Position
 from oddflow.connectors.storage.streams import open_bytes
@@ -43,7 +43,7 @@ class CsvSink(LineSink):
             self._write(block.slice(0, 0), added.slice(0, 0))
         if len(block) and self._can_keep_lines(block, added):
             verdicts = text_cells(replace(block, records=block.records.select([])), added)
-            self._writer.write(encode_rows(list(verdicts.values()), self._separator, lead=block.raw))
+            self._put(encode_rows(list(verdicts.values()), self._separator, lead=block.raw))
             return
         cells = text_cells(block, added)
         if not self._names:
@@ -59,6 +59,9 @@ class CsvSink(LineSink):
         if len(block):
             self._write_cells(cells, len(block))
 
+    def _put(self, lines: bytes | pa.Buffer) -> None:
+        self._writer.write(escape_controls(bytes(lines), as_json=False) if self._is_terminal else lines)
+
     def _can_keep_lines(self, block: Block, added: pa.Table) -> bool:
         if block.raw is None or block.separator != self._separator or not added.num_columns:
             return False
@@ -66,11 +69,11 @@ class CsvSink(LineSink):
 
     def _write_cells(self, cells: dict[str, pa.Array], count: int) -> None:
         absent = pa.nulls(count, pa.string())
-        self._writer.write(encode_rows([cells.get(name, absent) for name in self._names], self._separator))
+        self._put(encode_rows([cells.get(name, absent) for name in self._names], self._separator))
 
     def _start(self, names: list[str]) -> None:
         self._names = names
-        self._writer.write(encode_header(names, self._separator))
+        self._put(encode_header(names, self._separator))
 
     def _widen(self, late: list[str], added: list[str]) -> None:
         if self._draft is None:
@@ -108,15 +111,6 @@ class CsvSink(LineSink):
                     self._write_cells(cells, len(firsts))
                 if used := rows.starts[-1]:
                     pending, header = pending[used:], 0
-
-
-def header_of(path: Path, separator: str) -> list[str]:
-    from oddflow.connectors.formats.cells import split  # Imports numba.
-
-    with open_bytes(path) as stream:
-        head = as_utf8(stream.read() or b"")
-    rows = split(head[: head.rfind(b"\n") + 1], separator)
-    return list(rows.cells[: rows.first_cells[:2][-1]].to_pylist())
 
 
 def _as_objects(cells: dict[str, pa.Array]) -> pa.Array:

@@ -8,11 +8,13 @@ from typing import Literal
 
 from oddflow.connectors.formats.sniff import format_of_name
 from oddflow.connectors.sinks.columnar import ColumnarSink
-from oddflow.connectors.sinks.delimited import CsvSink, header_of
+from oddflow.connectors.sinks.delimited import CsvSink
 from oddflow.connectors.sinks.endless import GrowingSink, PartsSink
+from oddflow.connectors.sinks.growing import GrowingFile
 from oddflow.connectors.sinks.sink import FinishedSink, JsonLinesSink, Sink, TextSink
+from oddflow.connectors.sinks.written import SEPARATORS
 from oddflow.connectors.storage.destination import Destination, explained, is_stream, target_of
-from oddflow.connectors.storage.durable import GrowingFile, KeptDrafts
+from oddflow.connectors.storage.durable import KeptDrafts
 from oddflow.connectors.storage.listing import is_among
 from oddflow.connectors.storage.locations import Location, Remote
 from oddflow.connectors.storage.marks import Position
@@ -29,7 +31,7 @@ def open_sink(
     to: str | None,
     inputs: Sequence[Location],
     ranked: bool = False,
-    mode: Literal["whole", "resumable", "live"] = "whole",
+    mode: Literal["whole", "part", "resumable", "live"] = "whole",
     resume: Position | None = None,
     spool: Path | None = None,
 ) -> Sink:
@@ -37,7 +39,7 @@ def open_sink(
 
     `ranked` says that the records are a chosen few, so the text view hides and folds none of them. A `resumable` file
     keeps its drafts through a failure, and a `live` one grows in place. Both can `resume` from a checkpoint. The
-    drafts of a resumable URL are kept in the folder `spool`.
+    drafts of a resumable URL are kept in the folder `spool`. A `part` lies in a folder that the caller has locked.
     """
     target = target_of(path) if isinstance(path, str) else path
     with explained(name := str(target or "stdout")):
@@ -45,7 +47,7 @@ def open_sink(
         is_columnar = format in ("parquet", "arrow")
         if resume and (Path(resume["name"]).name != Path(name).name or is_stream(target)):
             resume = None  # Another output begins afresh.
-        if mode != "whole" and is_columnar and is_stream(target):
+        if mode in ("resumable", "live") and is_columnar and is_stream(target):
             raise UsageError(f"{format} cannot be written to {name} bit by bit; name a file with -o")
         if target and mode == "live" and is_columnar:
             return PartsSink(target, format, resume)
@@ -54,19 +56,19 @@ def open_sink(
         def sink_for(destination: Destination) -> Sink:
             if is_columnar:
                 return ColumnarSink(destination, format, resume)
-            if separator := {"csv": ",", "tsv": "\t"}.get(format):
+            if separator := SEPARATORS.get(format):
                 headers = resume.get("headers", []) if resume else []
                 if isinstance(destination, GrowingFile):
-                    headers = [header_of(destination.path, separator)] if destination.size else []
+                    headers = [destination.header] if destination.header else []
                 return CsvSink(destination, separator, headers=headers, overflow=mode == "live")
             return TextSink(destination, inputs, ranked) if format == "text" else JsonLinesSink(destination)
 
-        if target is None or mode == "whole" or is_stream(target):
-            return sink_for(Destination(target))
+        if target is None or mode in ("whole", "part") or is_stream(target):
+            return sink_for(Destination(target, is_part=mode == "part"))
         if mode == "live":
             if isinstance(target, Remote):
                 raise UsageError(f"{name} cannot grow line by line; write to a local file, or use --to parquet")
-            return GrowingSink(target, resume, sink_for)
+            return GrowingSink(GrowingFile(target, format, resume), sink_for)
         return (FinishedSink if resume and resume["final"] else sink_for)(KeptDrafts(target, resume, spool))
 
 

@@ -10,7 +10,8 @@ import pyarrow as pa
 
 from oddflow.connectors.block import Block
 from oddflow.connectors.formats.encoders import encode_jsonl
-from oddflow.connectors.sinks.terminal import TextEncoder
+from oddflow.connectors.sinks.terminal import TextEncoder, escape_controls
+from oddflow.connectors.sinks.written import AlreadyWritten
 from oddflow.connectors.storage.destination import Destination, explained
 from oddflow.connectors.storage.locations import Location
 from oddflow.connectors.storage.marks import Position
@@ -37,6 +38,13 @@ class Sink(ABC):
     @abstractmethod
     def sync(self) -> None:
         """Wait until the last checkpoint is on the disk. Another thread may be writing meanwhile."""
+
+    def already_written(self) -> AlreadyWritten:
+        """What the output holds beyond the position from which it resumed. Those records are not written again."""
+        return AlreadyWritten()
+
+    def catch_up(self) -> None:  # noqa: B027
+        """Say that all which an earlier run may have written has come again, so that what follows is new."""
 
 
 class FileSink(Sink):
@@ -103,6 +111,7 @@ class LineSink(FileSink):
         super().__init__(destination)
         self._draft = None if destination.stream else (destination.drafts or [destination.new_draft()])[-1]
         self._writer = destination.open(self._draft)
+        self._is_terminal = bool(destination.stream and destination.stream.isatty())
 
     def _pause(self) -> Position:
         self._writer.flush()
@@ -114,7 +123,8 @@ class LineSink(FileSink):
 
 class JsonLinesSink(LineSink):
     def _write(self, block: Block, added: pa.Table) -> None:
-        self._writer.write(encode_jsonl(block, added))
+        lines = encode_jsonl(block, added)
+        self._writer.write(escape_controls(bytes(lines), as_json=True) if self._is_terminal else lines)
 
 
 class TextSink(LineSink):

@@ -38,6 +38,19 @@ def printable(text: str) -> str:
     return _CONTROL.sub(lambda found: ascii(found[0])[1:-1], _COLOUR_CODE.sub("", text))
 
 
+def escape_controls(lines: bytes, *, as_json: bool) -> bytes:
+    """CSV or JSON Lines that are safe to show on a terminal. JSON keeps its meaning."""
+
+    def escape(found: re.Match[str]) -> str:
+        if found[0] in "\n\t":
+            return found[0]
+        if as_json:  # There a raw carriage return can only be white space.
+            return " " if found[0] == "\r" else f"\\u{ord(found[0]):04x}"
+        return printable(found[0])
+
+    return _CONTROL.sub(escape, lines.decode(errors="replace")).encode()
+
+
 @dataclass
 class _Fold:
     place: str

@@ -15,6 +15,7 @@ import pyarrow as pa
 from isal import igzip
 
 from oddflow.connectors.storage.locations import Location, Remote, cause_of, draft_name, locate, shown
+from oddflow.connectors.storage.locks import locked
 from oddflow.connectors.storage.marks import Position
 from oddflow.connectors.storage.streams import COMPRESSED_SUFFIXES
 from oddflow.core.errors import OddflowError
@@ -60,7 +61,8 @@ def is_stream(path: Location | None) -> bool:
 class Destination:
     """A file, which is written as a draft and then renamed or uploaded, or a stream: stdout, a device or a pipe."""
 
-    def __init__(self, path: Location | None, *, in_place: bool = False) -> None:
+    def __init__(self, path: Location | None, *, in_place: bool = False, is_part: bool = False) -> None:
+        """A local file is locked until `close`, unless it `is_part` of a folder that is locked as a whole."""
         self.name = str(path or "stdout")
         self.compression = COMPRESSED_SUFFIXES.get(path.suffix.lower()) if path else None
         self.drafts: list[Path] = []
@@ -74,13 +76,18 @@ class Destination:
         elif isinstance(path, Remote):
             path.check_reachable()
             self._remote = path
-        elif in_place or is_stream(path):
+        elif is_stream(path):
             self.stream = self._open_files.enter_context(path.open("ab", buffering=0))
+        elif in_place:
+            self._open_files.enter_context(locked(path, lambda: path.open("a+b").close()))
+            self.stream = self._open_files.enter_context(path.open("a+b", buffering=0))
         else:
             self._path = Path(os.path.realpath(path))  # A link keeps pointing at the result.
             if self._path.exists():
                 self._path.open("ab").close()  # A rename would replace even a read-only file.
             tempfile.TemporaryFile(dir=self._path.parent).close()  # Fail now rather than after the warm-up.
+            if not is_part:
+                self._open_files.enter_context(locked(path))
 
     def new_draft(self) -> Path:
         """An empty hidden file, private if it is to replace a file or to be copied to a stream."""
@@ -128,6 +135,20 @@ class Destination:
         return folder / draft_name()
 
 
+def compressed(data: Any, compression: str | None) -> Any:
+    """One complete member. Each of these formats allows several in a row."""
+    match compression:
+        case None:
+            return data
+        case "gzip":
+            return igzip.compress(data, mtime=0)
+        case "xz":
+            return lzma.compress(data, preset=1)
+        case "bz2":
+            return bz2.compress(data)
+    return pa.compress(data, compression, asbytes=True)
+
+
 class Writer:
     """Writes every byte at once, with no buffer that could be flushed after a failure."""
 
@@ -158,15 +179,7 @@ class Writer:
             self._file.close()
 
     def _write_member(self) -> None:
-        """Each of these formats allows complete members one after another."""
-        if self._compression == "gzip":
-            self._write_all(igzip.compress(self._waiting, mtime=0))
-        elif self._compression == "xz":
-            self._write_all(lzma.compress(self._waiting, preset=1))
-        elif self._compression == "bz2":
-            self._write_all(bz2.compress(self._waiting))
-        else:
-            self._write_all(pa.compress(self._waiting, self._compression, asbytes=True))
+        self._write_all(compressed(self._waiting, self._compression))
         self._waiting = bytearray()
 
     def _write_all(self, data: Any) -> None:

@@ -275,3 +275,29 @@ def test_any_columns_may_be_added_or_none(files, name, content, added):
     else:
         (row,) = files.open(files.folder / name).records
         assert {key: int(value) for key, value in row.items()} == {"a": 1, "b": 2} | dict.fromkeys(added, 3)
+
+
+@pytest.mark.parametrize(
+    ("to", "name", "content", "shown"),
+    [
+        ("csv", "in.csv", "a,b\x07\n1,\x1b]0;x\x9b\u202e\n", r"1,\x1b]0;x\x9b\u202e,0.5"),
+        (
+            "jsonl",
+            "in.jsonl",
+            '{"b": "\\u001b\x7f\x9b\u202e"}\n',
+            r'{"b": "\u001b\u007f\u009b\u202e","anomaly_score":0.5}',
+        ),
+    ],
+)
+def test_csv_and_json_pass_no_control_characters_to_a_terminal(files, monkeypatch, to, name, content, shown):
+    blocks = files.read(name, content).blocks
+    screen, device = pty.openpty()
+    with os.fdopen(device, "w") as stdout:
+        monkeypatch.setattr(sys, "stdout", stdout)
+        files.write(blocks, None, to=to)
+    text = ""
+    while not text.endswith(("0.5\r\n", "}\r\n")):
+        text += os.read(screen, 4096).decode()
+    os.close(screen)
+    assert text.splitlines()[-1] == shown
+    assert text.replace("\r\n", "").isprintable()

@@ -10,6 +10,7 @@ from oddflow.connectors.storage.destination import Destination, explained, is_st
 from oddflow.connectors.storage.durable import is_draft, part_name
 from oddflow.connectors.storage.listing import is_among
 from oddflow.connectors.storage.locations import Location
+from oddflow.connectors.storage.locks import locked
 from oddflow.connectors.storage.streams import COMPRESSED_SUFFIXES
 from oddflow.core.errors import UsageError
 
@@ -31,12 +32,15 @@ class OutputFolder:
             if folder.is_file():
                 raise UsageError(f"workers write a folder of parts, and {folder} is a file")
             folder.mkdir(exist_ok=True)
-            Destination(self._folder / _MARKER).close()
+            Destination(self._folder / _MARKER, is_part=True).close()
             for file in self._files():
                 if is_among(file, inputs):
                     raise UsageError(f"the output, {folder}, is also an input")
                 if not _OURS.fullmatch(file.name):
                     raise UsageError(f"{folder} holds {file.name}, which is no part of an output; name another folder")
+
+    def locked(self) -> contextlib.AbstractContextManager[None]:
+        return locked(self._folder) if isinstance(self._folder, Path) else contextlib.nullcontext()
 
     def part(self, number: int) -> Location:
         return self._folder / part_name(number, self._suffix)
@@ -50,7 +54,10 @@ class OutputFolder:
                     file.unlink()
 
     def finish(self) -> None:
-        with explained(str(self._folder)), contextlib.closing(Destination(self._folder / _MARKER)) as marker:
+        with (
+            explained(str(self._folder)),
+            contextlib.closing(Destination(self._folder / _MARKER, is_part=True)) as marker,
+        ):
             for file in filter(is_draft, self._files()):  # Of workers that were killed.
                 file.unlink(missing_ok=True)
             marker.publish(marker.new_draft())
