@@ -1,37 +1,106 @@
-"""State and models from earlier releases must open."""
+"""States and models from earlier releases go on with all that they had learned."""
 
-import json
+import csv
 import tarfile
+from pathlib import Path
 
 import pytest
-from jobs.watch.watching import FEEDS, append, records
-from state.stored_state import JOURNALED_RECORDS, SAVED_RECORDS, STORED, arguments
+from jobs.watch.watching import Watcher, records
+from state.samples import (
+    ALL,
+    BATCH_ARGUMENTS,
+    BATCH_RECORDS,
+    FAULTS,
+    JOURNALED,
+    SAMPLES,
+    SAVED,
+    STORED,
+    batch_text,
+)
 from support import run
 
-from oddflow.state.archive import FORMAT_VERSION
+import oddflow
 
-ARCHIVES = sorted(STORED.glob("*/*.tar.xz"))
+pytestmark = pytest.mark.parametrize("version", sorted(STORED.iterdir()), ids=lambda folder: folder.name)
 
 
-@pytest.mark.parametrize("archive", ARCHIVES, ids=lambda path: f"{path.parent.name}-{path.name}")
-def test_a_stored_state_goes_on_where_it_stopped(watch, tmp_path, archive):
+@pytest.fixture(autouse=True)
+def _in_scratch_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def unpack(archive):
     with tarfile.open(archive) as files:
-        files.extractall(tmp_path / "state", filter="data")
-    name, lines, _ = FEEDS[kind := archive.name.partition(".")[0]]
-    append(tmp_path / name, lines(2000))
-    watcher = watch(*arguments(kind))
-    watcher.wait_for_lines(out := tmp_path / "out.jsonl", 2000 - SAVED_RECORDS)
-    assert "2,000 scored" in watcher.stop()
-    scored = records(out)
-    assert len(scored) > JOURNALED_RECORDS and None not in (record["anomaly_score"] for record in scored)
-    assert max(range(len(scored)), key=lambda row: scored[row]["anomaly_score"]) == 1700 - SAVED_RECORDS
+        files.extractall(filter="data")
 
 
-@pytest.mark.parametrize("version", range(1, FORMAT_VERSION + 1))
-@pytest.mark.parametrize("kind", FEEDS)
-def test_a_stored_model_finds_the_fault(kind, version):
-    folder = STORED / f"version-{version}"
-    assert folder / f"{kind}.tar.xz" in ARCHIVES
-    done = run("score", "-", "--model", folder / f"{kind}.model", input="".join(FEEDS[kind][1](600, 1200)))
-    flags = [json.loads(line)["is_anomaly"] for line in done.stdout.splitlines()]
-    assert flags[500] and sum(flags) <= 3
+def flagged(scored, first=0):
+    return [number for number, record in enumerate(scored, first) if record["is_anomaly"]]
+
+
+@pytest.mark.parametrize("kind", SAMPLES)
+def test_a_killed_watch_goes_on(version, kind, tmp_path):
+    sample, out = SAMPLES[kind], Path("out.jsonl")
+    unpack(version / f"{kind}.tar.xz")
+    written = out.read_bytes()
+    Path(sample.file).write_text(sample.text(ALL))
+    watcher = Watcher(tmp_path, "watch", sample.watch_arguments, {})
+    try:
+        watcher.wait_for_lines(out, ALL)
+        summary = watcher.stop()
+    finally:
+        watcher.process.kill()
+    scored, given = records(out), sample.records(ALL)
+
+    assert f"{ALL:,} scored" in summary
+    assert out.read_bytes().startswith(written)
+    if kind == "logs":
+        assert [record["log_line"] for record in scored] == given
+        templates = {(record["log_line"].split()[3], record["log_template_id"]) for record in scored[256:]}
+        assert len(templates) == len(dict(templates)) == len({number for _, number in templates}) == 5
+    else:
+        assert [{name: record[name] for name in each} for record, each in zip(scored, given, strict=True)] == given
+    assert None not in [record["anomaly_score"] for record in scored[SAVED:]]
+    assert flagged(scored[JOURNALED:], JOURNALED) == [FAULTS[-1]]
+    assert scored[FAULTS[-1]]["anomaly_incident"] > max(
+        record["anomaly_incident"] or 0 for record in scored[:JOURNALED]
+    )
+
+
+@pytest.mark.parametrize("kind", SAMPLES)
+def test_a_model_finds_the_faults_and_nothing_else(version, kind):
+    sample = SAMPLES[kind]
+    Path(sample.file).write_text(sample.text(ALL, SAVED))
+    scored = oddflow.score(sample.file, model=str(version / f"{kind}.model"))
+    assert flagged(scored.to_pylist(), SAVED) == list(FAULTS[1:])
+    if "--key" in sample.options:
+        assert "keys: 2 by device" in oddflow.Pipeline.load(version / f"{kind}.model").describe()
+
+
+def test_a_pipeline_goes_on_flagging_its_share(version):
+    pipeline = oddflow.Pipeline.load(version / "contamination.pipeline")
+    scored = pipeline.score(SAMPLES["tables"].records(3 * SAVED, SAVED))
+    assert not pipeline.frozen and scored[FAULTS[1] - SAVED]["anomaly_incident"] > 1
+    assert 12 <= len(flagged(scored)) <= 48
+
+
+def test_a_pipeline_remembers_that_its_budget_is_spent(version):
+    given = SAMPLES["sensors"].records(ALL, SAVED)
+    given[-1]["flow"] = 1e12
+    scored = oddflow.Pipeline.load(version / "alerts.pipeline").score(given)
+    held_back = scored[FAULTS[1] - SAVED]
+    assert held_back["anomaly_score"] > 4 and not held_back["is_anomaly"]
+    assert scored[-1]["anomaly_incident"] > 1
+
+
+def test_an_interrupted_score_finishes(version):
+    unpack(version / "batch.tar.xz")
+    Path("feed.jsonl").write_text(batch_text())
+    assert "resuming from state, after " in run(*BATCH_ARGUMENTS).stderr
+    with Path("out.csv").open() as file:
+        scored = list(csv.DictReader(file))
+    assert [int(record["id"]) for record in scored] == list(range(BATCH_RECORDS))
+    assert all(record["anomaly_score"] for record in scored)
+    assert scored[-300]["is_anomaly"] == "true"
+    incidents = [int(record["anomaly_incident"]) for record in scored if record["anomaly_incident"]]
+    assert incidents == sorted(incidents)
