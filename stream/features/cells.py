@@ -89,12 +89,20 @@ def to_hashes(column: Column, *, exact: bool = False) -> Hashes:
     """Return a hash of each cell's label, or of its `exact` text, and `MISSING_HASH` for a missing one."""
     text = to_text(column)
     encoded = (text.combine_chunks() if isinstance(text, pa.ChunkedArray) else text).dictionary_encode()
-    distinct = (encoded.dictionary if exact else to_labels(encoded.dictionary)).fill_null("").cast(pa.large_string())
+    distinct = encoded.dictionary if exact else to_labels(encoded.dictionary)
     hashes = np.zeros(len(distinct) + 1, np.uint64)
     if len(distinct):
-        _, offsets, data = distinct.buffers()
-        _hash(np.frombuffer(data or b"", np.uint8).copy(), np.frombuffer(offsets, np.int64).copy(), hashes[:-1])
+        _hash(*text_buffers(distinct), hashes[:-1])
     return hashes[np.asarray(encoded.indices.fill_null(len(distinct)), np.int64)]
+
+
+def text_buffers(text: Column) -> tuple[Bytes, Ints]:
+    """Return the bytes of all cells, and where each cell starts and the last ends. A null is empty."""
+    text = text.fill_null("").cast(pa.large_string())
+    text = text.combine_chunks() if isinstance(text, pa.ChunkedArray) else text
+    _, offsets, data = text.buffers()
+    bounds = np.frombuffer(offsets, np.int64)[text.offset : text.offset + len(text) + 1]
+    return np.frombuffer(data or b"", np.uint8)[bounds[0] : bounds[-1]].copy(), bounds - bounds[0]
 
 
 def _parse(text: Column) -> Column:
