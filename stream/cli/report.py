@@ -1,6 +1,5 @@
 """`oddflow report`."""
 
-import os
 from typing import Annotated
 
 import typer
@@ -37,14 +36,18 @@ def report(
     prepare_libraries(quiet=settings.quiet)
     from msgspec.structs import replace
 
+    from oddflow.core.settings import Settings
     from oddflow.results.report.builder import Report
+    from oddflow.results.report.replay import explained
     from oddflow.results.report.scored import ScoredFiles
-    from oddflow.run.loop import ScoredBlock
+    from oddflow.run.paths import check_paths
 
     # A config file's `format` and `output` are those of the scoring, not of this command.
-    files = ScoredFiles(inputs, format, may_pack=True)
-    settings = replace(settings, report=output or settings.report or "-", output=os.devnull)
+    files = ScoredFiles(inputs, format, may_pack=not settings.ignore)
+    target = output or settings.report or "-"
+    check_paths(Settings(output=target, config=settings.config), files.inputs.files)
+    settings = replace(settings, report=target)
     with Report(settings, files.inputs.files) as page:
-        for block in files:
-            page.add(ScoredBlock(block, block.fields))
+        for part in explained(files, settings):
+            page.add(part)
     tell(*files.rejects.describe(), *[] if settings.quiet else [page.summary])

@@ -2,7 +2,6 @@
 
 import contextlib
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from pathlib import Path
 from typing import Self
 
 import numpy as np
@@ -31,6 +30,7 @@ from oddflow.jobs.cluster.space import Space
 from oddflow.run.fitting import fill_sampler, first_pass
 from oddflow.run.inputs import open_inputs
 from oddflow.run.loop import ScoredBlock
+from oddflow.run.paths import check_paths
 
 type Watch = contextlib.AbstractContextManager[contextlib.AbstractContextManager[object] | None]
 
@@ -77,7 +77,7 @@ class ClusterJob:
                 _write(doubtful, self._doubtful)
         if settings.report:
             summary.draw_report(
-                settings.report, self._method.name, self._clustering, self._sizes, self.records, self.inputs.files
+                settings.report, self._method, self._clustering, self._sizes, self.records, self.inputs.files
             )
 
     def progress(self) -> tuple[int, str]:
@@ -108,14 +108,12 @@ class ClusterJob:
 
     def _check_outputs(self) -> None:
         settings, own = self.settings, self._own
-        named = (settings.output or "-", settings.report, own.centres, own.representatives, own.label_next)
-        targets = [Path(path).expanduser().resolve() for path in named if path]
-        if len(set(targets)) < len(targets):
-            raise UsageError("each output needs a file of its own")
+        further = {"--centres": own.centres, "--representatives": own.representatives, "--label-next": own.label_next}
+        check_paths(settings, [*self.inputs.files, *(given.file for given in self._labels)], further)
         if settings.report:
             from oddflow.results.report.page import check_target
 
-            check_target(settings.report, self.inputs.files)
+            check_target(settings.report)
         for path in filter(None, (own.representatives, own.label_next)):
             if holds_labels(path):
                 raise UsageError(f"{shown(path)} holds labels, which would be lost; name another file")

@@ -72,8 +72,13 @@ class Method:
             chosen = min(self._counts.index(self._count), len(partitions) - 1)
         return partitions[chosen], qualities, chosen
 
+    @property
+    def criterion(self) -> str | None:
+        """What chooses the number of clusters: a measure, `given`, or None if the method finds it itself."""
+        return ("given" if self._count else self._criterion) if self._divide_into else None
+
     def describe(self) -> str:
-        return f"{self.name}, chosen by {self._criterion}" if self._divide_into and not self._count else self.name
+        return self.name if self.criterion in (None, "given") else f"{self.name}, chosen by {self.criterion}"
 
     def _tried(self) -> list[int]:
         return self._counts if self._divide_into else [1]

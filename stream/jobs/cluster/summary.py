@@ -11,7 +11,7 @@ from oddflow.connectors.storage.locations import Location
 from oddflow.core.arrays import Ints
 from oddflow.detectors.partition import NOISE, Quality, silhouettes
 from oddflow.jobs.cluster.clustering import Clustering
-from oddflow.jobs.cluster.methods import SILHOUETTE_ROWS
+from oddflow.jobs.cluster.methods import SILHOUETTE_ROWS, Method
 from oddflow.run.loop import ScoredBlock
 
 # Kaufman and Rousseeuw (1990) read a mean silhouette below this as no substantial structure.
@@ -46,17 +46,21 @@ def centres_table(clustering: Clustering, sizes: Ints) -> ScoredBlock:
 
 
 def draw_report(
-    path: str, method: str, clustering: Clustering, sizes: Ints, records: int, files: Sequence[Location]
+    path: str, method: Method, clustering: Clustering, sizes: Ints, records: int, files: Sequence[Location]
 ) -> None:
     from oddflow.results.report.clusters import Candidate, ClusterCharts, write_cluster_report
 
-    placed = clustering.place_rows(clustering.rows[:, :SILHOUETTE_ROWS].copy())
-    inside = placed.members != NOISE
-    widths = np.full(len(inside), np.nan)
+    placed = clustering.place_rows(clustering.rows.copy())
+    # The very rows on which the candidates were compared, so that the page has one mean silhouette.
+    inside = np.flatnonzero(placed.members != NOISE)
+    inside = inside[:: max(1, -(-len(inside) // SILHOUETTE_ROWS))]
+    widths = np.full(len(placed.members), np.nan)
     if len(measured := silhouettes(placed.rows[:, inside], placed.members[inside])):
         widths[inside] = measured
     candidates = [Candidate(*found) for found in clustering.qualities]
-    charts = ClusterCharts(method, records, candidates, sizes.tolist(), placed.members, widths, placed.rows)
+    charts = ClusterCharts(
+        method.name, records, candidates, sizes.tolist(), placed.members, widths, placed.rows, method.criterion
+    )
     write_cluster_report(path, charts, files)
 
 

@@ -15,8 +15,9 @@ from oddflow.results.evaluation.curves import Curves, Quality, ScoresByClass
 from oddflow.results.evaluation.episodes import Episodes, summarised
 from oddflow.results.evaluation.labels import NORMAL, UNLABELLED, Labels
 from oddflow.results.evaluation.results import BestThreshold, Evaluation, Measures
+from oddflow.results.report.blame import name_finder
 from oddflow.results.report.scored import REASON, SCORE, Coverage, Scored, text_of
-from oddflow.results.report.subject import NamedColumns, Subject
+from oddflow.results.report.subject import Subject
 
 _DETECTOR_PREFIX = f"{SCORE}_"
 _MOST_DETECTORS = 64
@@ -76,7 +77,7 @@ class Evaluator:
             self._subject = Subject(scored, self._settings)
         self._coverage.add(scored.scores, scored.flagged)
         reasons = text_of(table, REASON).filter(scored.flagged)
-        self._label_is_blamed |= any(map(NamedColumns([label]), reasons[:100].to_pylist()))
+        self._label_is_blamed |= any(map(name_finder([label]), reasons[:100].drop_null().to_pylist()))
         labels = self._labels.read(pa.chunked_array(column_or_nulls(table, label)))
         unscored = np.isnan(scored.scores) & (labels != UNLABELLED)
         self._unlabelled += int(np.count_nonzero(labels == UNLABELLED))

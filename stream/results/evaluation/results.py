@@ -59,8 +59,8 @@ class Evaluation:
             option = f"; so does --sensitivity {best.sensitivity:g}" if best.sensitivity else ""
             lines += [
                 "",
-                f"best threshold: --threshold {best.threshold:g} flags {_counted(best.flagged, 'record')}, with precision "
-                f"{_share(best.precision)}, recall {_share(best.recall)} and F1 {_share(best.f1)}{option}",
+                f"best threshold: --threshold {best.threshold:g} flags {_counted(best.flagged, 'record')}, with "
+                f"precision {_share(best.precision)}, recall {_share(best.recall)} and F1 {_share(best.f1)}{option}",
             ]
         return lines + [f"note: {note}" for note in self.notes]
 

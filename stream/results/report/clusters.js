@@ -9,14 +9,16 @@ const CRITERIA = [
   { id: "bic", title: "BIC and AIC", hint: "Lower is better.", measures: { bic: "BIC", aic: "AIC" } },
 ];
 
+const mean = (value) => (value === null ? "–" : value.toFixed(2));
 const colourOf = (cluster) => (cluster < 0 ? "#c4cad3" : PALETTE[cluster % PALETTE.length]);
 
-function drawCriteria({ candidates, k }) {
+function drawCriteria({ candidates, k, criterion }) {
   const known = (measure) => candidates.some((candidate) => candidate[measure] !== null);
   const shown = CRITERIA.filter(({ measures }) => Object.keys(measures).some(known));
-  for (const { id, title, hint } of shown) {
+  for (const { id, title, hint, measures } of shown) {
     const chart = Object.assign(element("div.chart"), { id });
-    byId("criteria").append(element("section", element("h2", title, " ", element("small", hint)), chart));
+    const decided = (criterion === id || criterion in measures) && element("b", ` This chose ${k}.`);
+    byId("criteria").append(element("section", headline(title, element("span", hint, decided)), chart));
   }
   return shown.map(({ id, measures }) => {
     const traces = Object.entries(measures).filter(([measure]) => known(measure)).map(([measure, name], index) => ({
@@ -25,7 +27,7 @@ function drawCriteria({ candidates, k }) {
       y: candidates.map((candidate) => candidate[measure]),
       mode: "lines+markers",
       line: { color: index ? COLOURS.plain : COLOURS.accent, dash: index ? "dot" : "solid" },
-      hovertemplate: `k = %{x}: ${name} %{y:,.4~r}<extra></extra>`,
+      hovertemplate: `k = %{x}: ${name} %{y:${measure === "silhouette" ? ".2f" : ",.4~r"}}<extra></extra>`,
     }));
     return draw(id, traces, {
       xaxis: axis(`clusters (chosen: ${k})`, candidates.length <= 20 ? { tickvals: traces[0].x } : {}),
@@ -46,7 +48,7 @@ function drawSilhouettes({ clusters, silhouette }) {
   const gap = sampled.reduce((sum, cluster) => sum + cluster.sampled, 0) / (12 * sampled.length);
   const middles = [];
   let top = 0;
-  const traces = sampled.map(({ number, sampled: height, silhouettes, mean }) => {
+  const traces = sampled.map(({ number, sampled: height, silhouettes, mean: own }) => {
     const values = silhouettes.length > 1 ? silhouettes : [...silhouettes, ...silhouettes];
     const heights = values.map((_, index) => top + (height * index) / (values.length - 1));
     middles.push(top + height / 2);
@@ -58,14 +60,14 @@ function drawSilhouettes({ clusters, silhouette }) {
       fill: "toself",
       fillcolor: colourOf(number),
       line: { width: 0 },
-      text: `cluster ${number}: mean ${figure(mean, 2)}`,
+      text: `cluster ${number}: mean ${mean(own)}`,
       hoverinfo: "text",
     };
   });
   const lowest = Math.min(-0.1, ...sampled.map((cluster) => cluster.silhouettes.at(-1)));
   const ticktext = sampled.map((cluster) => String(cluster.number));
   return draw("silhouettes", traces, {
-    xaxis: axis(`silhouette coefficient (mean: ${figure(silhouette, 2)})`, { range: [lowest, 1], zeroline: true }),
+    xaxis: axis(`silhouette coefficient (mean: ${mean(silhouette)})`, { range: [lowest, 1], zeroline: true }),
     yaxis: axis("cluster", { tickvals: middles, ticktext, showgrid: false, range: [top, -gap] }),
     shapes: [rule("x", silhouette)],
   });
@@ -85,7 +87,6 @@ function drawClusterMap({ map }) {
 }
 
 start((data) => {
-  const mean = (value) => (value === null ? "–" : value.toFixed(2));
   showFigures([["Records", whole(data.records)], ["Clusters", whole(data.k)], ["Silhouette", mean(data.silhouette)]]);
   const rows = data.clusters.map((cluster) => {
     const swatch = element("span.swatch");

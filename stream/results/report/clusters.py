@@ -9,12 +9,18 @@ import numpy as np
 from oddflow.connectors.storage.locations import Location
 from oddflow.core.arrays import Doubles, Floats, Ints
 from oddflow.results.report.outlier_map import principal_plane
-from oddflow.results.report.page import check_target, named_inputs, rounded, write_page
+from oddflow.results.report.page import named_inputs, rounded, write_page
 
 _MOST_CLUSTERS = 50
 _MOST_BARS = 200
 _MOST_POINTS = 3000
 _MOST_COLUMNS = 256
+_WHY = {
+    "silhouette": "has the highest mean silhouette",
+    "bic": "has the lowest BIC",
+    "aic": "has the lowest AIC",
+    "elbow": "lies at the bend of the inertia curve",
+}
 
 
 @dataclass(frozen=True)
@@ -39,16 +45,18 @@ class ClusterCharts:
     """The silhouette coefficient of each sampled row; empty where there is only one cluster."""
     rows: Floats | None = None
     """The (columns, rows) sample, scaled."""
+    criterion: str | None = None
+    """What chose the number of clusters: a measure of `Candidate`, `elbow`, or `given`. None if the method did."""
 
 
 def write_cluster_report(path: str, charts: ClusterCharts, inputs: Sequence[Location]) -> None:
-    check_target(path, inputs)
     sizes = np.asarray(charts.sizes, np.int64)
     largest = np.sort(np.argsort(-sizes, kind="stable")[:_MOST_CLUSTERS]).tolist()
     silhouettes = np.asarray(charts.silhouettes if len(charts.silhouettes) else np.full(len(charts.labels), np.nan))
     known = (charts.labels >= 0) & ~np.isnan(silhouettes)
     data = {
         "k": len(sizes),
+        "criterion": charts.criterion,
         "records": int(charts.records),
         "candidates": [
             {name: None if value is None else float(value) for name, value in vars(candidate).items()}
@@ -62,9 +70,19 @@ def write_cluster_report(path: str, charts: ClusterCharts, inputs: Sequence[Loca
         "map": _map(charts),
     }
     summary = f"{charts.method} put {charts.records:,} records into {len(sizes):,} cluster{'s' * (len(sizes) != 1)}."
+    summary += f" {_why(charts)}"
     if len(sizes) > len(largest):
         summary += f" The largest {len(largest)} are drawn."
-    write_page(path, "clusters", f"Clusters in {named_inputs(inputs)}", summary, data)
+    write_page(path, ("clusters.html", "clusters.js"), f"Clusters in {named_inputs(inputs)}", summary, data)
+
+
+def _why(charts: ClusterCharts) -> str:
+    if charts.criterion is None:
+        return "This method finds the number itself."
+    if charts.criterion == "given":
+        return "That number was asked for."
+    counts = [candidate.k for candidate in charts.candidates]
+    return f"Of {min(counts)} to {max(counts)} clusters, that number {_WHY[charts.criterion]} (see --choose-by)."
 
 
 def _profile(silhouettes: Doubles) -> dict[str, Any]:

@@ -11,7 +11,7 @@ from oddflow.features.cells import to_matrix
 from oddflow.features.scaling import Scaler, soften
 from oddflow.results.report.page import rounded, shortened
 from oddflow.results.report.runs import Run, excerpt
-from oddflow.results.report.scored import TEMPLATE, text_of
+from oddflow.results.report.scored import REASON, TEMPLATE, text_of
 from oddflow.results.report.subject import Subject
 from oddflow.scorers.tables.reservoir import Reservoir
 
@@ -45,12 +45,13 @@ class OutlierMap:
             "key": run.keys[rows],
             "score": sample.scores,
             "flagged": sample.flagged,
+            "incident": sample.incidents,
+            "reason": _short(text_of(sample.words, REASON)),
             "values": to_matrix(sample.fields, self._numbers).T,
         }
         if not self._numbers:
             source = (sample.words, TEMPLATE) if self._subject.is_log else (sample.fields, self._category or "")
-            labels: pa.Array = pc.utf8_slice_codeunits(text_of(*source).fill_null(""), 0, _LONGEST_LABEL)
-            new["label"] = labels.to_numpy(zero_copy_only=False)
+            new["label"] = _short(text_of(*source))
         kept = np.isin(self._kept.get("position", []), wanted)
         self._kept = {name: np.concatenate([self._kept.get(name, new[name][:0])[kept], new[name]]) for name in new}
 
@@ -64,26 +65,33 @@ class OutlierMap:
             "records": (kept["position"][drawn] + 1).tolist(),
             "scores": kept["score"][drawn].tolist(),
             "flagged": flagged[drawn].astype(int).tolist(),
+            "moments": self._subject.on_axis(kept["moment"][drawn]),
+            "incidents": kept["incident"][drawn].tolist(),
+            "reasons": kept["reason"][drawn].tolist(),
         }
         if not names:
             labels, which, counts = np.unique(kept["label"][drawn], return_inverse=True, return_counts=True)
             order = np.argsort(-counts, kind="stable")
             what = "Templates" if self._subject.is_log else f"Values of {shortened(self._category or '', 40)}"
             axes = {"y": (np.argsort(order)[which] + 1).tolist(), "labels": labels[order].tolist()}
-            return points | axes | {"moments": kept["moment"][drawn], "yTitle": f"{what}, commonest first"}
+            return points | axes | {"yTitle": f"{what}, commonest first"}
         values = kept["values"].T
         if self._subject.keys or len(names) > 2:
             values = _standardised(values, ~flagged, kept["key"])
             names = [f"{name} (against its key's usual)" for name in names] if len(names) <= 2 else names
         values = values[:, drawn]
         if len(names) == 1:
-            return points | {"moments": kept["moment"][drawn], "y": rounded(values[0]), "yTitle": names[0]}
+            return points | {"y": rounded(values[0]), "yTitle": names[0]}
         if len(names) > 2:
             values, loadings = principal_plane(values, _balanced(flagged[drawn]))
             names = [
                 shortened("mostly " + ", ".join(names[index] for index in _heaviest(axis)), 40) for axis in loadings
             ]
         return points | {"x": rounded(values[0]), "y": rounded(values[1]), "xTitle": names[0], "yTitle": names[1]}
+
+
+def _short(texts: pa.Array) -> np.ndarray:
+    return np.asarray(pc.utf8_slice_codeunits(texts.fill_null(""), 0, _LONGEST_LABEL).to_numpy(zero_copy_only=False))
 
 
 def principal_plane(values: Doubles, weights: Doubles) -> tuple[Doubles, Doubles]:

@@ -34,6 +34,7 @@ class _Verdict(msgspec.Struct, gc=False):
     anomaly_score: float | None
     is_anomaly: bool
     anomaly_incident: float | None = None
+    log_template_id: float | None = None
 
 
 _VERDICTS = _Verdict.__struct_fields__
@@ -122,7 +123,10 @@ def _skimmed(piece: bytes, lines: pa.Array | None) -> pa.Table | None:
     incidents = np.full(len(records), np.nan)
     incidents[flagged] = [records[row].anomaly_incident for row in np.flatnonzero(flagged).tolist()]
     scores = pa.array([record.anomaly_score for record in records], pa.float64())
-    return pa.table([scores, flagged, incidents, lines], [*_VERDICTS, PACKED])
+    columns = [scores, flagged, incidents]
+    if records[0].log_template_id is not None or records[-1].log_template_id is not None:
+        columns.append(pa.array([record.log_template_id for record in records], pa.float64()))
+    return pa.table([*columns, lines], [*_VERDICTS[: len(columns)], PACKED])
 
 
 def _parsed(text: bytes, source: str, rejects: Rejects, line: int) -> list[Block]:

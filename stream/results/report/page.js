@@ -2,6 +2,7 @@
 "use strict";
 
 const COLOURS = { plain: "#7d93b2", alert: "#d6402f", accent: "#2457c5", soft: "#5d6878", grid: "#edf0f4" };
+const BY_TOUCH = matchMedia("(pointer: coarse)").matches;
 
 const byId = (id) => document.getElementById(id);
 const whole = (count) => count.toLocaleString("en-US");
@@ -17,6 +18,14 @@ function element(selector, ...children) {
   const made = document.createElement(tag);
   made.classList.add(...classes.filter(Boolean));
   made.append(...children.filter((child) => child || child === 0));
+  return made;
+}
+
+const headline = (title, hint) => element("h2", title, " ", element("small", hint));
+
+function button(selector, onClick, ...children) {
+  const made = element(selector, ...children);
+  made.addEventListener("click", onClick);
   return made;
 }
 
@@ -51,8 +60,27 @@ function draw(target, traces, layout) {
   const font = { family: getComputedStyle(document.body).fontFamily, size: 11, color: COLOURS.soft };
   const hoverlabel = { bgcolor: "white", bordercolor: "#cdd4de", align: "left", font: { ...font, size: 12 } };
   const base = { font, hoverlabel, margin: { l: 40, r: 8, t: 6, b: 22 }, showlegend: false, hovermode: "closest" };
-  const config = { displayModeBar: false, responsive: true, showTips: false };
+  if (BY_TOUCH) base.dragmode = false; // A swipe on a chart scrolls the page.
+  const config = { displayModeBar: false, responsive: true, showTips: false, doubleClick: "reset" };
   return Plotly.newPlot(target, traces, { ...base, ...layout }, config);
+}
+
+/**
+ * Call `pick` with the `customdata` of the dot nearest to a click. A trace that has such data needs a `uid`.
+ * Plotly's own click goes to whatever it hovered last, which may be another trace, or nothing after a tap.
+ */
+function onDotClick(chart, pick) {
+  chart.addEventListener("click", ({ clientX, clientY }) => {
+    let [nearest, reach] = [null, BY_TOUCH ? 24 : 12];
+    for (const trace of chart.data.filter(({ customdata }) => customdata)) {
+      chart.querySelectorAll(`.trace${trace.uid} .point`).forEach((dot) => {
+        const { x, y, width, height } = dot.getBoundingClientRect();
+        const distance = Math.hypot(x + width / 2 - clientX, y + height / 2 - clientY);
+        if (width && distance < reach) [nearest, reach] = [trace.customdata[dot.__data__.i], distance];
+      });
+    }
+    if (nearest !== null) pick(nearest);
+  });
 }
 
 function unpacked(id) {

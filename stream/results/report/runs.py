@@ -4,14 +4,15 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
-import pyarrow as pa
 
 from oddflow.core.arrays import Hashes, Ints
+from oddflow.results.report.bands import chained, settled, shifted
 from oddflow.results.report.scored import Scored, stacked
 
 RUN_ROWS = 1 << 17
 _RUN_BYTES = 16 << 20
 _MOST_PARTS = 256
+_MOST_SETTLED_COLUMNS = 256
 
 
 @dataclass(frozen=True)
@@ -23,6 +24,10 @@ class Run:
     """Where each record lies on the page's horizontal axis: its time, or else its number."""
     keys: Hashes
 
+    @property
+    def stop(self) -> int:
+        return self.first + len(self.scored)
+
 
 class Gatherer:
     def __init__(self) -> None:
@@ -32,15 +37,17 @@ class Gatherer:
     def add(self, part: Scored) -> Iterator[Scored]:
         """Yield the runs that this part completes. Wide records make shorter runs."""
         while len(part):
-            head = _sliced(part, slice(0, RUN_ROWS - self._rows))
-            part = _sliced(part, slice(len(head), None))
+            head = _sliced(part, 0, min(len(part), RUN_ROWS - self._rows))
+            part = _sliced(part, len(head), len(part))
             self._parts.append(head)
             self._rows += len(head)
             self._bytes += head.fields.nbytes
             if self._rows == RUN_ROWS or self._bytes >= _RUN_BYTES:
                 yield from self.rest()
             elif len(self._parts) == _MOST_PARTS:
-                self._parts = [joined(self._parts)]
+                whole = joined(self._parts)
+                names = whole.fields.column_names[:_MOST_SETTLED_COLUMNS]
+                self._parts = [replace(whole, bands=settled(whole.bands, names, len(whole)))]
 
     def rest(self) -> Iterator[Scored]:
         parts, self._parts, self._rows, self._bytes = self._parts, [], 0, 0
@@ -55,6 +62,8 @@ def joined(parts: Sequence[Scored]) -> Scored:
         np.concatenate([part.scores for part in parts]),
         np.concatenate([part.flagged for part in parts]),
         np.concatenate([part.incidents for part in parts]),
+        np.concatenate([part.findings for part in parts]),
+        chained([part.bands for part in parts], list(map(len, parts))),
     )
 
 
@@ -77,12 +86,22 @@ def _with_only(scored: Scored, names: Sequence[str]) -> Scored:
 
 
 def taken(scored: Scored, rows: Ints) -> Scored:
+    """Return a compact copy of some rows, without their bands."""
     fields, words = (
         table.take(rows) if table.num_columns else table.slice(0, len(rows)) for table in (scored.fields, scored.words)
     )
-    return Scored(fields, words, scored.scores[rows], scored.flagged[rows], scored.incidents[rows])
+    flagged = scored.flagged[rows]
+    findings = scored.findings[np.flatnonzero(scored.flagged).searchsorted(rows[flagged])]
+    return Scored(fields, words, scored.scores[rows], flagged, scored.incidents[rows], findings)
 
 
-def _sliced(scored: Scored, rows: slice) -> Scored:
-    tables: list[pa.Table] = [table[rows] for table in (scored.fields, scored.words)]
-    return Scored(tables[0], tables[1], scored.scores[rows], scored.flagged[rows], scored.incidents[rows])
+def _sliced(scored: Scored, start: int, stop: int) -> Scored:
+    if stop - start == len(scored):
+        return scored
+    rows, before = slice(start, stop), np.count_nonzero(scored.flagged[:start])
+    fields, words = (table[rows] for table in (scored.fields, scored.words))
+    flagged = scored.flagged[rows]
+    findings = scored.findings[before : before + np.count_nonzero(flagged)]
+    return Scored(
+        fields, words, scored.scores[rows], flagged, scored.incidents[rows], findings, shifted(scored.bands, start)
+    )

@@ -17,30 +17,38 @@ from oddflow.connectors.sources.inputs import Inputs
 from oddflow.core.arrays import Bools, Doubles, Ints
 from oddflow.core.background import run_ahead
 from oddflow.core.errors import OddflowError
+from oddflow.core.evidence import FINDING, Findings
 from oddflow.features.cells import Column, column_or_nulls, to_labels, to_numbers
+from oddflow.results.report.bands import Bands, no_bands
 from oddflow.results.report.packed import PACKED, all_fields, is_big_json, read_packed, some_fields
 
 SCORE, VERDICT, REASON, INCIDENT = "anomaly_score", "is_anomaly", "anomaly_reason", "anomaly_incident"
-TEMPLATE = "log_template"
+TEMPLATE, TEMPLATE_ID = "log_template", "log_template_id"
 NO_INCIDENT = -1
 
 _ADDED = re.compile(r"anomaly_(score\w*|reason|incident)|is_anomaly|log_template(_id)?")
+_NOTHING = "\0nothing"
 _TEXT_OUTPUT = re.compile(r"[! ] +(\d+\.\d\d|-)  \S.*:\d+")
 
 
 @dataclass(frozen=True)
 class Scored:
     fields: pa.Table
-    """The columns of the input, or else `PACKED`, and then there are no `words` either."""
+    """The columns of the input, or else `PACKED`, and then `words` has at most the templates' numbers."""
     words: pa.Table
     """The reason and the log template of each record."""
     scores: Doubles
     """NaN where there was no model."""
     flagged: Bools
     incidents: Ints
+    findings: Findings
+    """One for each flagged row. Its `kind` is None where the model's own finding is not to be had."""
+    bands: Bands = no_bands
 
     @classmethod
-    def of(cls, fields: pa.Table, verdicts: pa.Table) -> Scored:
+    def of(
+        cls, fields: pa.Table, verdicts: pa.Table, findings: Findings | None = None, bands: Bands = no_bands
+    ) -> Scored:
         """A table that was read from a scored file serves as both arguments."""
         flagged = _truths(column_or_nulls(verdicts, VERDICT))
         incidents = np.full(len(flagged), NO_INCIDENT)
@@ -48,11 +56,16 @@ class Scored:
         incidents[flagged] = np.where(np.abs(numbers) < 2**62, numbers, NO_INCIDENT)
         return cls(
             fields.select([name for name in fields.column_names if not _ADDED.fullmatch(name)]),
-            verdicts.select([name for name in (REASON, TEMPLATE) if name in verdicts.column_names]),
+            verdicts.select([name for name in (REASON, TEMPLATE, TEMPLATE_ID) if name in verdicts.column_names]),
             to_numbers(column_or_nulls(verdicts, SCORE)),
             flagged,
             incidents,
+            lost_findings(len(numbers)) if findings is None else findings,
+            bands,
         )
+
+    def __deepcopy__(self, _: object) -> Scored:
+        return self
 
     def __len__(self) -> int:
         return len(self.scores)
@@ -65,7 +78,7 @@ class Scored:
         if not self.is_packed or not len(self):
             return self
         table = stacked(all_fields(self.fields[PACKED]))
-        return Scored.of(table, table)
+        return Scored.of(table, table, self.findings, self.bands)
 
     def having(self, names: Sequence[str]) -> pa.Table:
         """Return fields among which are the named ones, as far as the records have them."""
@@ -124,6 +137,12 @@ class ScoredFiles:
         return self.inputs
 
 
+def lost_findings(count: int) -> Findings:
+    findings = np.empty(count, FINDING)
+    findings["value"] = findings["low"] = findings["high"] = np.nan
+    return findings
+
+
 def stacked(tables: Sequence[pa.Table]) -> pa.Table:
     """Join tables end to end. A column that changes its type, as one of JSON may, becomes text."""
     if any(table.schema != tables[0].schema for table in tables):
@@ -132,7 +151,14 @@ def stacked(tables: Sequence[pa.Table]) -> pa.Table:
             kinds.setdefault(field.name, set()).add(field.type)
         mixed = {name for name in kinds if len(kinds[name]) > 1}
         tables = [with_text(table, mixed) for table in tables]
-    return pa.concat_tables(tables, promote_options="default").combine_chunks()
+    # Arrow loses count of the rows of a table that has no columns, as records of `{}` give.
+    counted = [table if table.num_columns else _placeholder(len(table)) for table in tables]
+    joined = pa.concat_tables(counted, promote_options="default").combine_chunks()
+    return joined.select([name for name in joined.column_names if name != _NOTHING])
+
+
+def _placeholder(rows: int) -> pa.Table:
+    return pa.table({_NOTHING: pa.nulls(rows)})
 
 
 def with_text(table: pa.Table, names: Iterable[str]) -> pa.Table:

@@ -1,8 +1,5 @@
 """Work out from the first scored records what they are about: their time, their key, their numbers or log lines."""
 
-import re
-from collections.abc import Sequence
-
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -27,6 +24,7 @@ _HEAD_ROWS = 8192  # Enough for each of some thousand keys to show its pace.
 _LINES_AT_ONCE = 8192
 _LEAST_DATED_SHARE = 0.5
 _BEYOND_CHANCE = 1e-4
+_MOST_TELLING_CATEGORIES = 2
 
 
 class Subject:
@@ -40,6 +38,9 @@ class Subject:
         require_known("column", [*self.keys, *filter(None, [settings.time])], head.column_names)
         self.numbers = [] if self.is_log else [name for name in roles.named(Role.NUMBER) if name not in self.keys]
         self.categories = roles.named(Role.CATEGORY, Role.BOOLEAN)
+        self.shown_keys = list(filter(self.shows, self.keys))
+        self.telling_categories = [] if self.keys or self.is_log else self.categories[:_MOST_TELLING_CATEGORIES]
+        """Where there is no key, flagged records are counted by these."""
         self._clock = _clock(head, [feed.time] if feed and feed.time else roles.named(Role.TIMESTAMP), settings)
         if self._clock and feed and feed.clock:  # It may have a second column, for the time of day.
             self._clock = Clock(feed.clock.columns, self._clock.format)
@@ -63,32 +64,20 @@ class Subject:
             np.copyto(times[start : start + len(lines)], lines["time"], where=lines["dated"])
         return times
 
+    def on_axis(self, moments: Ints) -> list[int]:
+        """Times become milliseconds, which is what a browser counts in."""
+        return list((moments // 10**6 if self.is_timed else moments).tolist())
+
     def key_names(self, fields: pa.Table) -> pa.Array:
-        return join(*(text_of(fields, name) for name in self.keys), separator="/")
+        return join(*(text_of(fields, name) for name in self.shown_keys), separator="/")
 
     def lines(self, fields: pa.Table) -> pa.Array:
         """Return each record of a log as a person would read it."""
         if LOG_LINE in fields.column_names:
             return text_of(fields, LOG_LINE)
-        names = filter(self.shows, fields.column_names)
+        names = fields.column_names
         pairs = [pc.binary_join_element_wise(f"{name}=", text_of(fields, name), " ", "") for name in names]
         return pc.utf8_rtrim_whitespace(join(pa.repeat("", len(fields)), *pairs))
-
-
-class NamedColumns:
-    """Finds the columns that a reason blames. One that is only `given` as context is not among them."""
-
-    def __init__(self, names: Sequence[str]) -> None:
-        either = "|".join(map(re.escape, sorted(names, key=len, reverse=True))) or "(?!)"
-        self._name = re.compile(rf"(?:^'?|[;,:] |combination of )({either})(?:=| (?!=))")
-        self._given = re.compile(rf"'?(?:{either})=[^;]* given ({either})=")
-
-    def __call__(self, reason: str | None) -> list[str]:
-        return list(dict.fromkeys(self._name.findall(reason or "")))
-
-    def given(self, reason: str) -> str | None:
-        found = self._given.match(reason)
-        return found[1] if found else None
 
 
 def _feed(head: pa.Table, roles: Roles, settings: Settings) -> Feed | None:

@@ -1,15 +1,18 @@
 """Headless Chromium, for pages on disk."""
 
+import contextlib
 import json
 import os
 
 from selenium import webdriver
+from selenium.webdriver import ActionChains
 from selenium.webdriver.common.by import By
 from selenium.webdriver.support.ui import WebDriverWait
 
 _FLAGS = (
     *("--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-sync"),
     *("--disable-background-networking", "--disable-component-update", "--window-size=1360,1000"),
+    "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE localhost, EXCLUDE 127.0.0.1",
 )
 
 
@@ -51,6 +54,53 @@ class Browser:
 
     def traces(self, selector):
         return self.run("return document.querySelector(arguments[0]).data", selector)
+
+    def trace(self, selector, name):
+        return next(trace for trace in self.traces(selector) if trace.get("name") == name)
+
+    def centres(self, selector):
+        """Return where the middle of each element is in the window."""
+        boxes = self.run(
+            "return [...document.querySelectorAll(arguments[0])].map(e => e.getBoundingClientRect())", selector
+        )
+        return [(box["x"] + box["width"] / 2, box["y"] + box["height"] / 2) for box in boxes]
+
+    def point_at(self, x, y, *, click=False):
+        actions = ActionChains(self.driver, duration=0)
+        actions.w3c_actions.pointer_action.move_to_location(round(x), round(y))
+        (actions.click() if click else actions).perform()
+
+    def press(self, *keys):
+        ActionChains(self.driver).send_keys(*keys).perform()
+
+    def search(self, text):
+        field = self.find("#search")
+        field.clear()
+        field.send_keys(text)
+
+    def is_in_view(self, selector):
+        box = self.run("return document.querySelector(arguments[0]).getBoundingClientRect()", selector)
+        return box["top"] >= 0 and box["bottom"] <= self.run("return innerHeight")
+
+    @contextlib.contextmanager
+    def as_phone(self):
+        command = self.driver.execute_cdp_cmd
+        command(
+            "Emulation.setDeviceMetricsOverride", {"width": 375, "height": 740, "deviceScaleFactor": 1, "mobile": True}
+        )
+        command("Emulation.setTouchEmulationEnabled", {"enabled": True})
+        try:
+            yield
+        finally:
+            command("Emulation.setTouchEmulationEnabled", {"enabled": False})
+            command("Emulation.clearDeviceMetricsOverride", {})
+
+    def touch(self, *points):
+        """Put a finger down at the first point, and draw it through the others."""
+        for place, (x, y) in enumerate(points):
+            step = {"type": "touchMove" if place else "touchStart", "touchPoints": [{"x": x, "y": y}]}
+            self.driver.execute_cdp_cmd("Input.dispatchTouchEvent", step)
+        self.driver.execute_cdp_cmd("Input.dispatchTouchEvent", {"type": "touchEnd", "touchPoints": []})
 
     def _requests(self):
         events = (json.loads(entry["message"])["message"] for entry in self.driver.get_log("performance"))

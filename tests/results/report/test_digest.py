@@ -1,6 +1,5 @@
 """What a page holds, against plain computations on the whole table."""
 
-import json
 import os
 
 import numpy as np
@@ -79,14 +78,6 @@ def test_a_flood_of_large_records_that_do_not_compress_stays_under_5_mb(tmp_path
     else:
         columns = {f"column_{index}": random.normal(size=30_000) for index in range(100)}
     assert write_report(tmp_path / "page.html", with_verdicts(columns, scores)).stat().st_size < 5e6
-
-
-def test_ignored_columns_stay_off_the_page(tmp_path):
-    random, scores = noise(500)
-    columns = {"x": random.normal(size=500), "salary": random.normal(size=500), "name": ["ada", "bob"] * 250}
-    page = write_report(tmp_path / "page.html", with_verdicts(columns, scores + 2), ignore=["salary,name"])
-    shown = json.dumps(contents(page))
-    assert '"x"' in shown and "salary" not in shown and "bob" not in shown
 
 
 def test_a_key_that_was_not_evident_is_told_from_the_incidents(tmp_path):

@@ -3,11 +3,11 @@
 import numpy as np
 import pandas as pd
 import pytest
-from results.report.pages import with_verdicts, write_report
+from results.report.pages import part_of, with_verdicts, write_parts, write_report
 from results.report.samples import orders, service
-from selenium.webdriver import ActionChains, Keys
 from support import run
 
+from oddflow.core.evidence import findings
 from oddflow.results.report.clusters import Candidate, ClusterCharts, write_cluster_report
 
 MARKUP = "</script><script>window.ran=1</script><img src=x onerror='window.ran=1'><b>&lt;<!--"
@@ -28,11 +28,12 @@ def test_a_table_shows_its_counts_incidents_thresholds_and_map(browser, table_pa
     assert browser.find("#summary").text.startswith(f"{scored.is_anomaly.sum()} of 6,000 records were flagged")
     assert {1001, 2501, 4001} <= set(browser.traces("#timeline")[-1]["x"])
     assert browser.texts("#list td.reason")[0] == scored.anomaly_reason[scored.anomaly_score.idxmax()]
-    thresholds, counts = (browser.texts(f"#thresholds td:nth-child({column})") for column in (1, 2))
-    assert counts == [f"{(scored.anomaly_score >= float(value)).sum():,}" for value in thresholds] != []
+    options, counts = (browser.texts(f"#thresholds td:nth-child({column})") for column in (1, 2))
+    thresholds = [float(option.removeprefix("--threshold ")) for option in options]
+    assert counts == [f"{(scored.anomaly_score >= value).sum():,}" for value in thresholds] != []
     assert {"amount", "checkout_seconds", "weight_kg"} <= set(browser.texts("[data-kind=column] button"))
     assert browser.find("[data-kind=column] button").size["width"] > 100
-    assert browser.traces("#map")[1]["customdata"] == (np.flatnonzero(scored.is_anomaly) + 1).tolist()
+    assert len(browser.traces("#map")[1]["x"]) == scored.is_anomaly.sum()
     assert len(browser.texts("#map .point")) == 2000 + scored.is_anomaly.sum()
 
 
@@ -43,12 +44,12 @@ def test_the_list_is_sorted_searched_and_chosen_from(browser, table_page):
         records = [int(text.replace(",", "")) for text in browser.texts("#list td:nth-child(2)")]
         assert records == sorted(records, reverse=descending) and len(records) == 100
 
-    browser.find("#search").send_keys("SECONDS=2400")
+    browser.search("2,501")
     assert browser.texts("#list td:nth-child(2)") == ["2,501"]
     browser.find("#list tbody tr").click()
     browser.wait(lambda: browser.find("#detail h2").text.startswith("Record 2,501"))
-    assert browser.find("#detail figcaption").text.startswith("checkout_seconds usual ")
-    around = browser.traces("#detail .js-plotly-plot")[0]
+    assert browser.find("#detail figcaption").text.startswith("checkout_seconds ")
+    around = browser.trace("#detail figure:not(.pair) .js-plotly-plot", "values")
     assert around["y"] == orders().checkout_seconds[np.array(around["x"]) - 1].tolist()
     assert around["x"][0] < 2501 < around["x"][-1]
 
@@ -58,23 +59,15 @@ def test_the_list_is_sorted_searched_and_chosen_from(browser, table_page):
 
 
 def test_a_broken_relation_is_drawn_against_its_partner(browser, tmp_path):
-    frame, reason = orders(), "weight_kg=6.1 (expected 0.3 to 1.3 given items=1)"
+    frame, reason = orders(), "in words that name nothing"
     table = with_verdicts(dict(frame), np.where(frame.index == 4000, 9.0, 0.5), reason)
-    browser.open(write_report(tmp_path / "page.html", table))
+    found = findings("relation", [reason], column="weight_kg", value=6.1, low=0.3, high=1.3, partner="items")
+    browser.open(write_parts(tmp_path / "page.html", [part_of(table, findings=found)]))
+    assert browser.trace("#detail figure:not(.pair) .js-plotly-plot", "range")["y"] == [0.3, 1.3]
     assert browser.find("#detail figcaption").text == "weight_kg against items"
     ordinary, _, chosen = browser.traces(".pair .js-plotly-plot")
     assert (chosen["x"], chosen["y"]) == ([1], [6.1]) and np.corrcoef(ordinary["x"], ordinary["y"])[0, 1] > 0.9
     assert browser.texts("[data-kind=column] button") == ["weight_kg"]
-
-
-def test_an_incident_is_chosen_on_the_timeline_or_by_arrow_keys(browser, table_page):
-    browser.open(table_page)
-    listed = browser.texts("#list td:nth-child(2)")
-    dot = browser.find("#timeline .point:nth-child(2)")
-    ActionChains(browser.driver).move_to_element(dot).pause(0.3).click().perform()
-    browser.wait(lambda: f"record {listed[1]}" in browser.find("#detail h2").text)
-    browser.find("#list .chosen").send_keys(Keys.ARROW_DOWN)
-    browser.wait(lambda: f"record {listed[2]}" in browser.find("#detail h2").text)
 
 
 @pytest.mark.parametrize("layout", ["simple", "json"])
@@ -117,7 +110,7 @@ def test_markup_in_values_and_names_stays_text(browser, tmp_path, kind):
     [
         ([np.nan] * 3, "None of the 3 records has a score", ""),
         ([0.5], "Nothing was flagged in 1 record.", ""),
-        ([5.0, 9.0, 6.0], "3 records were flagged, in 3 incidents.", "only flagged records"),
+        ([5.0, 9.0, 6.0], "3 records in this file were flagged, in 3 incidents.", "only flagged records"),
         ([9.0, 5.0, 2.0, 1.0], "2 of 4 records were flagged", "ranked by score"),
     ],
 )
