@@ -33,6 +33,7 @@ def evaluate(
     config: options.Config = None,
 ) -> None:
     """Measure scores against true labels."""
+    del context.params["threshold"]  # Unlike the setting of that name, it may be any number.
     settings = options.settings_from(context)
     if not settings.label:
         raise UsageError("name the column of true labels with --label")

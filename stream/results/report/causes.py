@@ -20,6 +20,7 @@ from oddflow.results.report.subject import Subject
 _SHOWN = 10
 _MOST_COUNTED = 50_000
 _LONGEST_NAME = 200
+_UNKNOWN = "(not in the file)"
 
 type Cause = tuple[str, str]
 """The title of a panel, and a name in it."""
@@ -40,7 +41,7 @@ class Causes:
 
     @property
     def examples(self) -> dict[Cause, Entries]:
-        return {(title, name): entry for title, panel in self._panels.items() for name, entry in panel.examples.items()}
+        return {(title, name): entry for title, panel in self._shown() for name, entry in panel.examples.items()}
 
     def add(self, run: Run) -> None:
         rows = np.flatnonzero(run.scored.flagged)
@@ -73,16 +74,18 @@ class Causes:
     def panels(self) -> list[dict[str, Any]]:
         return [
             {"kind": panel.kind, "title": title, "counts": _highest(panel.counts, _SHOWN)}
-            for title, panel in self._panels.items()
-            if panel.counts
+            for title, panel in self._shown()
         ]
+
+    def _shown(self) -> list[tuple[str, _Panel]]:
+        return [(title, panel) for title, panel in self._panels.items() if panel.examples.keys() - {_UNKNOWN}]
 
     def _named(self, flagged: Scored) -> Iterator[tuple[str, str, Ints, pa.Array]]:
         """Yield the kind and title of each panel, and its names with the rows that have them."""
         subject, each = self._subject, np.arange(len(flagged))
         if subject.is_log:
             yield "template", "Templates", each, text_of(flagged.words, TEMPLATE)
-            yield "kind", "Kinds", each, pa.array(flagged.findings["kind"], pa.string())
+            yield "kind", "Kinds", each, pa.array(flagged.findings["kind"], pa.string()).fill_null(_UNKNOWN)
         else:
             places, names = blamed(flagged.findings)
             yield "column", "Columns", places, pa.array(names, pa.string())

@@ -8,7 +8,8 @@ import numpy as np
 from oddflow.core.arrays import Bools, Doubles, Ints
 from oddflow.results.report.counts import Counts
 
-_BARS, _LEAST_TOP = 48, 12
+_LEAST_TOP = 12
+_LEAST_THRESHOLD = 1  # Flags one normal record in ten.
 _MOST_THRESHOLD = 100  # What the option takes.
 _PLAIN_THRESHOLDS = (3.0, 4.0, 5.0, 6.0, 8.0)
 _MULTIPLES = (10, 2, 1 / 2, 1 / 4, 1 / 10, 1 / 100)
@@ -35,14 +36,16 @@ class Distribution:
         lowest = float(scores.min(initial=_MOST_THRESHOLD)) if partial else 0
         threshold = self._threshold()
         by_count = [
-            self._flagging(max(1, multiple * self._flagged), scores[scores > lowest]) for multiple in _MULTIPLES
+            self._flagging(max(1, multiple * self._flagged), scores[scores > max(lowest, _LEAST_THRESHOLD)])
+            for multiple in _MULTIPLES
         ]
         # Of thresholds that flag the same records, the one in force is shown, or else the plainest.
         choices: dict[int, float] = {}
         for value in filter(None, [threshold, *_PLAIN_THRESHOLDS, *by_count]):
             if lowest < value <= _MOST_THRESHOLD:
                 choices.setdefault(int(self._at_least([value])[0]), value)
-        edges = np.linspace(0, _LEAST_TOP * math.ceil(max([1, *choices.values()]) / _LEAST_TOP), _BARS + 1)
+        top = 4 * math.ceil(max([_LEAST_TOP, *choices.values()]) / 4)
+        edges = np.linspace(0, top, 1 + top * (4 if top <= 2 * _LEAST_TOP else 1))
         return {
             "threshold": threshold,
             "edges": edges.tolist(),

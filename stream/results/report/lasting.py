@@ -52,7 +52,8 @@ class Lasting:
     def completed(self, incidents: list[dict[str, Any]], subject: Subject, last_moment: int) -> list[dict[str, Any]]:
         """Return the page's list of incidents with these among them. One that never closed lasts to the end."""
         incidents = [*incidents, *(_entry(event, subject) for event in self._recordless.values())]
-        for entry in incidents:
+        # Of files that were scored one by one, only the first can have been scored again to the same verdicts.
+        for entry in (entry for entry in incidents if not entry.pop("scoring", 0)):
             if event := self._recordless.get(entry["incident"]) or self._measured.get(entry["incident"]):
                 start, end = event.first_record, event.last_record
                 if subject.is_timed:

@@ -77,7 +77,7 @@ class Listing:
         if _starts_elsewhere(entry) and int(entry["first"]) in self._contexts:
             listed["opening"] = int(entry["first"]) + 1
         named = [(shortened(name, LONGEST_KEY), count) for name, count in columns]
-        return listed | {"incident": int(entry["number"]), "columns": named}
+        return listed | {"incident": int(entry["number"]), "scoring": int(entry["scoring"]), "columns": named}
 
     def _listed(self, entry: Entries) -> dict[str, Any]:
         context, subject = self._contexts[int(entry["peak"])], self._subject

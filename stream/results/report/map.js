@@ -46,7 +46,7 @@ function pickDot(index) {
 function markOnMap(record) {
   if (byId("map-card").hidden) return null;
   const index = data.map.records.indexOf(record);
-  byId("map-pick").textContent = index < 0 ? "" : aboutDot(index).join(": ");
+  byId("map-pick").textContent = index < 0 ? "" : aboutDot(index).join(" · ");
   const size = { xsizemode: "pixel", ysizemode: "pixel", x0: -8, x1: 8, y0: -8, y1: 8 };
   const ring = () => ({ type: "circle", xanchor: mapX(index), yanchor: data.map.y[index], ...size, line: { color: COLOURS.accent, width: 2 } });
   return Plotly.relayout("map", { shapes: index < 0 || data.map.y[index] === null ? [] : [ring()] });

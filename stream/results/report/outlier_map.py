@@ -91,7 +91,8 @@ class OutlierMap:
 
 
 def _short(texts: pa.Array) -> np.ndarray:
-    return np.asarray(pc.utf8_slice_codeunits(texts.fill_null(""), 0, _LONGEST_LABEL).to_numpy(zero_copy_only=False))
+    heads = pc.utf8_slice_codeunits(texts.fill_null(""), 0, _LONGEST_LABEL + 1).to_pylist()
+    return np.array([shortened(head, _LONGEST_LABEL) for head in heads], object)
 
 
 def principal_plane(values: Doubles, weights: Doubles) -> tuple[Doubles, Doubles]:

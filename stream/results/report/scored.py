@@ -139,6 +139,7 @@ class ScoredFiles:
 
 def lost_findings(count: int) -> Findings:
     findings = np.empty(count, FINDING)
+    findings["template"] = 0
     findings["value"] = findings["low"] = findings["high"] = np.nan
     return findings
 

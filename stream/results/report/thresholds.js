@@ -17,10 +17,10 @@ function drawThresholds() {
   const isComplete = data.counts.flagged && !(data.onlyFlagged && data.ranked);
   const againstNow = ({ threshold: own, count }) => (own === threshold ? "now" : percent(count, data.counts.flagged));
   const rows = choices.map((choice) => [element("code", thresholdOption(choice.threshold)), whole(choice.count), ...(isComplete ? [againstNow(choice)] : [])]);
-  fillNumbers(byId("thresholds"), ["Option", "Flags", ...(isComplete ? ["Of now"] : [])], rows);
+  fillNumbers(byId("thresholds"), ["Option", "Flags", ...(isComplete ? ["vs. now"] : [])], rows);
   byId("thresholds").hidden = !rows.length;
   byId("thresholds").tBodies[0].rows[choices.findIndex((choice) => choice.threshold === threshold)]?.classList.add("chosen");
-  const tickvals = edges.filter((_, index) => index % 8 === 0);
+  const tickvals = edges.filter((edge) => edge % (edges.at(-1) <= 16 ? 2 : 4) === 0);
   const decades = Math.max(1, Math.log10(Math.max(...bars.y)));
   return draw("distribution", [bars], {
     xaxis: axis("score", { tickvals, ticktext: tickvals.map((edge) => (edge === edges.at(-1) ? `${edge}+` : `${edge}`)), showgrid: false }),

@@ -39,6 +39,11 @@ def test_the_table_from_a_pipe(scored):
     assert "best threshold: " in lines
 
 
+def test_a_threshold_may_be_any_number(scored):
+    result = json.loads(run("evaluate", scored, "--label", "fraud", "--threshold", 0, "--json").stdout)
+    assert result["ensemble"]["flagged"] == 6000
+
+
 def test_mistakes_are_named(scored):
     assert "--label" in run("evaluate", scored, status=2).stderr
     assert "did you mean 'fraud'" in run("evaluate", scored, "--label", "Fraud", status=2).stderr
