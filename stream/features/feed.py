@@ -100,7 +100,8 @@ def infer_feed(settings: Settings, warm_up: pa.Table, roles: Roles) -> Feed | No
         placing = {name: Role.TIMESTAMP for name in times if name != ARRIVAL_TIME} | placing
     corrected = as_readings(Roles(roles.by_column | placing), warm_up, keys)
     measured = to_matrix(warm_up, [name for name in roles.named(Role.NUMBER) if name not in placing])
-    links = np.array([_link(values) for values in measured])
+    # Whole numbers that only rise may be ids with gaps, which say nothing about the other columns.
+    links = np.array([_link(values) for values in measured if not is_sorted(values) or (values % 1 > 0).any()])
     linked = np.sum(links > _LINKED) > len(links) // 20  # Of many columns, a few are by chance.
 
     if declared:

@@ -16,10 +16,13 @@ from oddflow.core.settings import Settings, require_known
 from oddflow.features.cells import Column, has_value, is_numeric, is_opaque, to_labels, to_numbers, to_text
 from oddflow.features.timestamps import TIME_NAME, AmbiguousDateError, detect_time_format
 
+LEAST_MEASURED_VALUES = 10
+"""Fewer distinct numbers among words may as well be names, as in 1, 2, 3 and "more"."""
+
 _ID_NAME = re.compile(
     r"(^|[\W_])(?i:id|uuid|guid|pid|zip|zipcode|postcode|phone|serial)$|[a-z](Id|ID)$|^(?i:id)[\W_]|^__index_level"
 )
-_COUNTER_NAME = re.compile(
+COUNTER_NAME = re.compile(
     r"(^|[\W_])(?i:no|nr|num|number|seq|sequence|index|idx|row|key|offset|invoice|order|ticket)\W*$"
     r"|[a-z](No|Nr|Num|Number|Key)$|#|^Unnamed: |^$"
 )
@@ -104,6 +107,14 @@ def infer_roles(warm_up: pa.Table, settings: Settings, *, complete: bool = True)
     return roles
 
 
+def corrected_roles(roles: Roles, sample: pa.Table, settings: Settings) -> Roles:
+    """Return the roles of the first records, with what a sample of all records adds or contradicts."""
+    doubted = [name for name in roles.named(Role.CATEGORY, Role.BOOLEAN) if name in sample.column_names]
+    late = sorted(set(sample.column_names) - set(roles.by_column))
+    found = infer_roles(sample.select(doubted + late), settings, complete=False).by_column
+    return Roles(roles.by_column | {name: role for name, role in found.items() if name in late or role == Role.NUMBER})
+
+
 def role_of(name: str, column: Column, as_numbers: Doubles | None = None) -> Role:
     as_numbers = to_numbers(column) if as_numbers is None else as_numbers
     numbers = as_numbers[~np.isnan(as_numbers)]
@@ -119,7 +130,7 @@ def role_of(name: str, column: Column, as_numbers: Doubles | None = None) -> Rol
     distinct = len(labels.unique())
     repeats = distinct <= max(len(labels) / 2, 2)
     distinct_numbers = len(np.unique(numbers))
-    has_placeholders = distinct_numbers >= max(_LEAST_ROWS_FOR_A_TREND, 3 * (distinct - distinct_numbers))
+    has_placeholders = distinct_numbers >= max(LEAST_MEASURED_VALUES, 3 * (distinct - distinct_numbers))
     if is_numeric(column.type) or len(numbers) >= 0.6 * len(labels) or has_placeholders:
         if len(labels) and (numbers == np.floor(numbers)).all() and _is_code(name, labels):
             return Role.CATEGORY if repeats and distinct <= 32 else Role.ID
@@ -169,7 +180,7 @@ def _counts_up(name: str, numbers: Doubles) -> bool:
     whole_and_rising = usual > 0 and (numbers == np.floor(numbers)).all() and np.mean(steps >= 0) > 0.98
     # A sequence number seldom repeats or skips, and sorted prices do one or the other all the time.
     is_sequence = np.mean(steps == usual) > 0.5 and (np.mean(steps == 0) < 0.05 or np.mean(steps > usual) < 0.05)
-    return bool(even or (whole_and_rising and (is_sequence or _COUNTER_NAME.search(name))))
+    return bool(even or (whole_and_rising and (is_sequence or COUNTER_NAME.search(name))))
 
 
 def _share(labels: Column, pattern: str) -> float:

@@ -14,17 +14,18 @@ WARM_UP_ROWS = 256
 
 
 class WarmUp(Stateful):
-    def __init__(self) -> None:
+    def __init__(self, capacity: int = WARM_UP_ROWS) -> None:
+        self.capacity = capacity
         self._parts: list[pa.Table] = []
         self.rows = 0
 
     @property
     def is_full(self) -> bool:
-        return self.rows == WARM_UP_ROWS
+        return self.rows >= self.capacity
 
     def add(self, fields: pa.Table) -> int:
         """Keep as many of the records as there is room for, and return that number."""
-        count = min(len(fields), WARM_UP_ROWS - self.rows)
+        count = min(len(fields), max(self.capacity - self.rows, 0))
         if count:
             self._parts.append(fields.take(np.arange(count)))
             self.rows += count
