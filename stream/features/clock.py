@@ -2,14 +2,14 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Self
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from oddflow.core.arrays import Doubles, Ints
+from oddflow.core.arrays import Bools, Doubles, Ints
 from oddflow.core.evidence import NO_TIME
 from oddflow.core.settings import Settings
 from oddflow.features.cells import Column, column_or_nulls, has_value, to_labels, to_numbers
@@ -39,6 +39,9 @@ _PARTS = {
 _PART_NAME = re.compile(
     "(|.*?[\\W_]|.*?(?-i:[a-z](?=[A-Z])))(" + "|".join(names for names, _, _ in _PARTS.values()) + ")", re.IGNORECASE
 )
+_CLOCK_TEXT = re.compile(r"\d\d?([:h]\d\d|\.\d\d\.\d\d| ?[ap]m)")
+_CLOCK_NUMBER = re.compile(r"\d\d?\.\d\d|\d{6}")  # Only the column's name tells these from numbers.
+_CLOCK_NAME = re.compile("time|zeit|uhrzeit|heure|hora|hhmmss", re.IGNORECASE)
 _LENGTHS = {"hour": 3600 * SECOND, "minute": 60 * SECOND, "second": SECOND}
 _STAMP, _TIME_OF_DAY = "stamp", "time of day"
 _IN_PARTS = TimeFormat("in parts")
@@ -87,33 +90,58 @@ def stamp_clock(name: str, records: pa.Table, settings: Settings) -> Clock | Non
         doubt, spelling = error, detect_time_format(name, records[name], date_order="dmy")
     if spelling is None:
         return None
-    parts = {_STAMP: name}
-    local = np.add(*spelling.parse_with_offsets(records[name]))
-    if not (local[local != NO_TIME] % DAY).any():
-        groups = calendar_columns(records)
-        own = [group for prefix, group in groups.items() if name.lower().startswith(prefix)]
-        parts |= _within_the_day(records, max(own, key=len, default={}))
-    return Clock(list(parts.values()), spelling, list(parts), doubt)
+    clock = Clock([name], spelling, [_STAMP], doubt)
+    return _completed(clock, records) if _has_only_dates(clock, records) else clock
 
 
 def calendar_clocks(records: pa.Table) -> Iterator[Clock]:
     """Yield a clock for each set of columns such as year, month and day."""
-    for group in calendar_columns(records).values():
-        ways = (("year", "month", "day"), ("year", "day of year"), ("year", "month"))
+    for group in _calendar_columns(records).values():
+        ways = (["year", "month", "day"], ["year", "day of year"], ["year", "month"])
         if way := next((way for way in ways if group.keys() >= set(way)), None):
-            parts = {part: group[part] for part in way}
-            parts |= _within_the_day(records, group) if way[-1] != "month" else {}
-            yield Clock(list(parts.values()), _IN_PARTS, list(parts))
+            clock = Clock([group[part] for part in way], _IN_PARTS, way)
+            yield clock if way[-1] == "month" else _completed(clock, records)
 
 
-def calendar_columns(records: pa.Table) -> dict[str, dict[str, str]]:
+def restating_columns(clock: Clock, records: pa.Table) -> list[str]:
+    """Return the columns, such as `weekday`, that say again what the clock says."""
+    finer = _LENGTHS if _has_only_dates(clock, records) else ()
+    return [name for part, name in _own_calendar_columns(clock, records).items() if part not in finer]
+
+
+def _has_only_dates(clock: Clock, records: pa.Table) -> bool:
+    times, offsets = clock.read_with_offsets(records)
+    return not ((times + offsets)[times != NO_TIME] % DAY).any()
+
+
+def _own_calendar_columns(clock: Clock, records: pa.Table) -> dict[str, str]:
+    """`pickup_hour` goes with `pickup_date`, and `trips_per_hour` with nothing."""
+    name = clock.columns[0].lower()
+    return max((group for prefix, group in _calendar_columns(records).items() if name.startswith(prefix)), key=len)
+
+
+def _completed(dates: Clock, records: pa.Table) -> Clock:
+    """Add the columns that give the time of day."""
+    if name := next((name for name in records.column_names if _holds_times_of_day(name, records[name])), None):
+        return replace(dates, columns=[*dates.columns, name], parts=[*dates.parts, _TIME_OF_DAY])
+    if len(np.unique(dates.read(records))) == len(records):
+        return dates  # With one record a day, `hour` may be a measure.
+    finer = {part: name for part, name in _own_calendar_columns(dates, records).items() if part in _LENGTHS}
+    return replace(dates, columns=[*dates.columns, *finer.values()], parts=[*dates.parts, *finer])
+
+
+def _calendar_columns(records: pa.Table) -> dict[str, dict[str, str]]:
     """Return the columns whose name and values are those of a part of a time: by their names' prefix, and by part."""
-    groups: dict[str, dict[str, str]] = {}
+    groups: dict[str, dict[str, str]] = {"": {}}
+    names_in_use = {name.lower() for name in records.column_names}
     for name in records.column_names:
-        if match := _PART_NAME.fullmatch(name.strip()):
+        is_minimum = name.lower().endswith("min") and f"{name.lower()[:-3]}max" in names_in_use
+        if not is_minimum and (match := _PART_NAME.fullmatch(name.strip())):
             group = groups.setdefault(match[1].lower().rstrip("_ .-"), {})
             for part, (names, _, _) in _PARTS.items():
-                needed = {"minute": "hour", "second": "minute"}.get(part)  # `min` is more often a minimum.
+                needed = {"minute": "hour", "second": "minute"}.get(
+                    part
+                )  # `mm` is a month before an hour, and a minute after.
                 if part not in group and re.fullmatch(names, match[2].lower()) and needed in (None, *group):
                     values = _part(part, records[name])
                     if _are_readable((values % 1 == 0) | ((values >= 0) & (part == "second")), records[name]):
@@ -122,18 +150,13 @@ def calendar_columns(records: pa.Table) -> dict[str, dict[str, str]]:
     return groups
 
 
-def _within_the_day(records: pa.Table, group: dict[str, str]) -> dict[str, str]:
-    for name, column in zip(records.column_names, records.columns, strict=True):
-        # Only its name tells 18.30 from a number.
-        short = r"|^\d\d?[.h]\d\d$|^\d{6}$" * bool(re.fullmatch(r"(?i)\W*(time|hour|zeit|uhrzeit|heure|hora)\W*", name))
-        first = next(iter(to_labels(column[:8]).drop_null().to_pylist()), "")
-        is_spelled = re.search(rf"^\d\d?(:\d\d|\.\d\d\.\d\d| ?[ap]m){short}", first)
-        if is_spelled and _are_readable(time_of_day(column) != NO_TIME, column):
-            return {_TIME_OF_DAY: name}
-    return {part: group[part] for part in _LENGTHS if part in group}
+def _holds_times_of_day(name: str, column: Column) -> bool:
+    first = next(iter(to_labels(column[:8]).drop_null().to_pylist()), "")
+    is_spelled = _CLOCK_TEXT.match(first) or (_CLOCK_NAME.fullmatch(name.strip()) and _CLOCK_NUMBER.fullmatch(first))
+    return bool(is_spelled) and _are_readable(time_of_day(column) != NO_TIME, column)
 
 
-def _are_readable(readable: np.ndarray, column: Column) -> bool:
+def _are_readable(readable: Bools, column: Column) -> bool:
     return bool(readable.any() and readable.sum() >= READABLE_SHARE * has_value(column).sum())
 
 

@@ -14,7 +14,7 @@ from oddflow.core.evidence import ARRIVAL_TIME, NO_TIME
 from oddflow.core.settings import Settings, require_known
 from oddflow.features.cells import column_or_nulls, has_value, to_hashes, to_matrix, to_numbers, to_text
 from oddflow.features.clock import Clock as Clock
-from oddflow.features.clock import calendar_clocks, calendar_columns, stamp_clock
+from oddflow.features.clock import calendar_clocks, restating_columns, stamp_clock
 from oddflow.features.roles import Role, Roles, column_names, is_sorted, role_of
 from oddflow.state.stateful import State
 
@@ -95,8 +95,7 @@ def infer_feed(settings: Settings, warm_up: pa.Table, roles: Roles) -> Feed | No
     clock, keys = feed.clock if feed.direction or declared else None, feed.keys
     placing = dict.fromkeys(keys, Role.KEY)
     if clock:
-        restated = [name for group in calendar_columns(warm_up).values() for name in group.values()]
-        times = [*(name for name in restated if not settings.columns), *clock.columns]
+        times = clock.columns + ([] if settings.columns else restating_columns(clock, warm_up))
         placing = {name: Role.TIMESTAMP for name in times if name != ARRIVAL_TIME} | placing
     corrected = as_readings(Roles(roles.by_column | placing), warm_up, keys)
     measured = to_matrix(warm_up, [name for name in roles.named(Role.NUMBER) if name not in placing])

@@ -22,6 +22,7 @@ YEARS = (1678, 2261)  # What fits in 64 bits of nanoseconds.
 MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 
 _MONTH_KEYS = np.array([int.from_bytes(name.encode()) for name in MONTHS])
+_WEEKDAYS = tuple(map(int.from_bytes, b"mon tue wed thu fri sat sun".split()))
 _MONTH_LENGTHS = np.array([0, 31, 28, 31, 30, 31, 30, 31, 31, 30, 31, 30, 31])
 _Z, _UTC, _GMT, _MSK, _A, _P, _AM, _PM = map(int.from_bytes, b"z utc gmt msk a p am pm".split())
 _SPACE, _PLUS, _COMMA, _DASH, _DOT, _SLASH, _COLON, _OPEN, _CLOSE, _UNDERSCORE, _H, _M, _T = b" +,-./:[]_hmt"
@@ -186,8 +187,9 @@ def _read_cell(text: Text, at: int, end: int, order: int) -> tuple[int, int]:
     if order == TIME_ONLY:
         year, month, day = 1970, 1, 1
     else:
-        if _date_part(text, at, end)[1] < 0:  # The day of the week.
-            at = _skip_separators(text, _word(text, at, end)[1], end)
+        word, after = _word(text, at, end)
+        if word in _WEEKDAYS:
+            at = _skip_separators(text, after, end)
         year, month, day, at = read_date(text, at, end, order)
         mark = _peek(text, at, end)
         at += mark | _LOWER_CASE == _T or mark in (_COLON, _UNDERSCORE)

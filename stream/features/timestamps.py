@@ -13,7 +13,7 @@ from oddflow.core.arrays import Doubles, Ints
 from oddflow.core.errors import UsageError
 from oddflow.core.evidence import NO_TIME
 from oddflow.features.cells import Column, text_buffers, to_labels, to_numbers, to_text
-from oddflow.features.time_text import DAY, DAY_FIRST, MONTH_FIRST, TIME_ONLY, UNAMBIGUOUS, read_cells
+from oddflow.features.time_text import DAY, DAY_FIRST, MONTH_FIRST, MONTHS, TIME_ONLY, UNAMBIGUOUS, YEARS, read_cells
 from oddflow.features.time_text import SECOND as SECOND
 
 type DateOrder = Literal["dmy", "mdy"]
@@ -26,6 +26,7 @@ _BARE_TIME_NAME = re.compile(r"time[ _]?(stamp)?|ts|when|zeit|\w+_at", re.IGNORE
 _PLAUSIBLE_SECONDS = (6.3e8, 4.1e9)  # 1990 to 2100.
 _EPOCH_UNITS = {"seconds": SECOND, "milliseconds": 10**6, "microseconds": 10**3, "nanoseconds": 1}
 _SERIAL_1970 = 25_569
+_EARLIEST, _END = (np.datetime64(str(year), "ns").item() for year in (YEARS[0], YEARS[1] + 1))
 
 _ISO, _WRITTEN, _SERIAL = "year-month-day", "written dates", "spreadsheet serial dates"
 _ORDERS = {"dmy": "day/month/year", "mdy": "month/day/year"}
@@ -97,9 +98,9 @@ def format_time(nanoseconds: int) -> str:
 
 def _calendar_spelling(name: str, text: Column, declared: bool, date_order: DateOrder | None) -> str | None:
     packed = r"\d{8}(\D?\d{6}|$)" if declared or TIME_NAME.search(name) else r"\d{8}\D?\d{6}"
-    date = rf"\d([-/.])\w+\1\d|\d{{4}}年|^{packed}|[A-Za-z]{{3}}\W+\d.*\d{{2}}"
-    if not any(re.search(date, cell[:64]) for cell in text[:32].to_pylist()):
-        return None  # Most columns need no kernel to be compiled.
+    date = rf"^(\w+,? )?(\d{{1,4}}([-/.])\d\d?\3\d+(?![\d.])|\d{{4}}年|{packed})|\b({'|'.join(MONTHS)})[a-z]*\W+\d"
+    if not any(re.search(date, cell[:64].lower()) for cell in text[:32].to_pylist()):
+        return None  # Spares most columns the kernel, and a first run its compilation.
 
     def share(spelling: str) -> float:
         return float(np.mean(TimeFormat(spelling).parse(text) != NO_TIME))
@@ -152,8 +153,7 @@ def _from_typed(column: Column) -> Ints:
         column = column.cast(pa.timestamp("ms"))
     size = {"s": SECOND, "ms": 10**6, "us": 10**3, "ns": 1}[column.type.unit]
     ticks = np.asarray(column.cast(pa.int64()).fill_null(NO_TIME), dtype=np.int64)
-    limit = np.iinfo(np.int64).max // size
-    return np.where((ticks >= -limit) & (ticks <= limit), ticks * size, NO_TIME)
+    return np.where((ticks >= _EARLIEST // size) & (ticks < _END // size), ticks * size, NO_TIME)
 
 
 def _from_epoch(numbers: Doubles, size: int) -> Ints:
