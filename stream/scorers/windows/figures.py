@@ -1,0 +1,76 @@
+"""Read the kernel's structs in the units that people use."""
+
+import numpy as np
+
+from oddflow.core.arrays import Doubles
+from oddflow.core.evidence import NO_TIME, History
+from oddflow.scorers.windows.layouts import KEPT_WINDOWS, LEVELS, VOLUME
+from oddflow.scorers.windows.measures import Shift
+from oddflow.scorers.windows.store import Store
+from oddflow.scorers.windows.wording import rate_unit
+from oddflow.state.records import Record
+
+_TELLING_SILENCE = 12  # In records that did not come.
+
+type Names = dict[int, str]
+"""Of groupings and measures, by identity."""
+
+
+def shift_of(store: Store, names: Names, slot: int, row: int) -> Shift:
+    """Return the open fault of a series."""
+    stream, series = store.stream, store.series[slot]
+    volume, fault = store.series[series["home"]], series["fault"]
+    group, is_volume = volume["group"], series["kind"] == VOLUME
+    value, low, high = in_units(series, np.array([fault["amount"] / fault["exposure"], *usual_range(series)])).tolist()
+    is_steady, missed = group["pause"] < 2 * group["wait"], fault["silence"] * low
+    is_silent = missed > max((low - value) * fault["exposure"] / 2, 0 if is_steady else _TELLING_SILENCE)
+    return Shift(
+        row=row, record=int(stream["records"]), rarity=float(fault["rarity"]),
+        grouping=names[int(volume["measure"])], key=int(group["key"]), key_name=store.names[series["home"]],
+        measure=None if is_volume else names[int(series["measure"])], label=None if is_volume else store.names[slot],
+        rising=bool(fault["side"] > 0), value=value, low=low, high=high,
+        by_hour=bool(series["days"]), timed=bool(stream["timed"]),
+        count=float(fault["amount"]), exposure=float(fault["exposure"]),
+        since=_time(stream, fault["since"]) if stream["timed"] else int(NO_TIME), since_record=int(fault["record"]),
+        silent_for=float(fault["silence"]),
+        silent=bool(is_volume and value < low and is_silent), steady=bool(is_steady),
+    )  # fmt: skip
+
+
+def usual_range(series: Record) -> tuple[float, float]:
+    """A share that has never been seen is usually 0, although the test allows it a little more."""
+    is_unseen = series["kind"] != LEVELS and not series["level"] and not (series["days"] and series["day_high"] > 0)
+    return float(series["fall"]["edge"]), 0.0 if is_unseen else float(series["rise"]["edge"])
+
+
+def in_units(series: Record, values: Doubles) -> Doubles:
+    if series["kind"] != LEVELS:
+        return values
+    sizes: Doubles = np.sign(values) * np.expm1(np.minimum(np.abs(values), 600)) * min(series["unit"], 1e40)
+    return sizes
+
+
+def history_of(store: Store, names: Names, slot: int, *, with_fault: bool = False) -> History:
+    stream, series = store.stream, store.series[slot]
+    kept = store.memory.windows[slot, np.arange(max(series["kept"] - KEPT_WINDOWS, 0), series["kept"]) % KEPT_WINDOWS]
+    starts, figures = kept["began"], np.array([kept["value"], kept["low"], kept["high"]], float)
+    fault = series["fault"]
+    if with_fault and not fault["windows"]:
+        starts = np.append(starts, max(series["began"], fault["since"]))
+        figures = np.column_stack([figures, [fault["amount"] / fault["exposure"], *usual_range(series)]])
+    figures, is_share = in_units(series, figures), series["kind"] != LEVELS
+    if series["kind"] != VOLUME:
+        measure = "=".join(filter(None, [names[int(series["measure"])], store.names[slot]]))
+    elif stream["timed"]:
+        unit, seconds = rate_unit(series["level"])
+        measure, figures, is_share = f"records {unit}", figures * seconds, False
+    else:
+        measure = "share of all records"
+    times = np.array([_time(stream, start) if stream["timed"] else start for start in starts.tolist()], np.int64)
+    values, low, high = figures
+    return History(measure, times, values, low, high, bool(is_share))
+
+
+def _time(stream: Record, clock: float) -> int:
+    """A double holds the clock to a microsecond or so."""
+    return int(stream["direction"]) * round(float(clock) * 1000) * 10**6
