@@ -31,6 +31,7 @@ class Draft:
         self._digest: Digest | None = None
         self.records = self._digested = records_before
         self._source: str | None = None
+        self._is_from_file = False
 
     def add(self, part: ScoredBlock) -> None:
         """Take the next records. For a block of a scored file, the `verdicts` are its own fields."""
@@ -38,6 +39,7 @@ class Draft:
         scored = Scored.of(part.block.fields, part.verdicts, part.findings, bands)
         self._lasting.add(part, scored.incidents[scored.flagged])
         if part.verdicts is part.block.fields:
+            self._is_from_file = True
             self._notice_restarts(part.block, scored)
         self.records += len(scored)
         for run in self._gatherer.add(scored):
@@ -63,7 +65,9 @@ class Draft:
 
     def _take(self, run: Scored) -> None:
         if self._digest is None:
-            self._digest = Digest(Subject(run.unpacked(), self._settings), self._ranking, self._lasting, self._settings)
+            # A model has checked its settings already, and a page must not stop it.
+            subject = Subject(run.unpacked(), self._settings, strict=self._is_from_file)
+            self._digest = Digest(subject, self._ranking, self._lasting, self._settings)
         self._digest.add(run, self._digested)
         self._digested += len(run)
 

@@ -1,5 +1,7 @@
 """Work out from the first scored records what they are about: their time, their key, their numbers or log lines."""
 
+import contextlib
+
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -8,7 +10,7 @@ from msgspec.structs import replace
 from oddflow.connectors.formats.joining import join
 from oddflow.core.arrays import Ints
 from oddflow.core.errors import UsageError
-from oddflow.core.evidence import NO_TIME
+from oddflow.core.evidence import ARRIVAL_TIME, NO_TIME
 from oddflow.core.settings import Settings, require_known
 from oddflow.features.feed import Clock, Feed, infer_feed, key_hashes
 from oddflow.features.roles import Role, Roles, infer_roles, is_wanted
@@ -28,11 +30,14 @@ _MOST_TELLING_CATEGORIES = 2
 
 
 class Subject:
-    def __init__(self, first: Scored, settings: Settings) -> None:
+    def __init__(self, first: Scored, settings: Settings, *, strict: bool = True) -> None:
+        """Unless `strict`, a column that the settings name may be missing or unreadable in the first records."""
         head = first.fields.slice(0, _HEAD_ROWS)
+        if not strict:
+            settings = _as_far_as_possible(settings, head)
         self._ignoring = Settings(ignore=settings.ignore)
         self.is_log = TEMPLATE in first.words.column_names
-        roles = infer_roles(head.slice(0, WARM_UP_ROWS), settings)
+        roles = infer_roles(head.slice(0, WARM_UP_ROWS), settings, complete=strict)
         feed = None if self.is_log else _feed(head, roles, settings)
         self.keys = (feed and feed.keys) or settings.key or ([] if self.is_log else _key_of_incidents(first, roles))
         require_known("column", [*self.keys, *filter(None, [settings.time])], head.column_names)
@@ -41,7 +46,8 @@ class Subject:
         self.shown_keys = list(filter(self.shows, self.keys))
         self.telling_categories = [] if self.keys or self.is_log else self.categories[:_MOST_TELLING_CATEGORIES]
         """Where there is no key, flagged records are counted by these."""
-        self._clock = _clock(head, [feed.time] if feed and feed.time else roles.named(Role.TIMESTAMP), settings)
+        times = roles.named(Role.TIMESTAMP) + [ARRIVAL_TIME] * (ARRIVAL_TIME in head.column_names and not self.is_log)
+        self._clock = _clock(head, [feed.time] if feed and feed.time else times, settings)
         if self._clock and feed and feed.clock:  # It may have a second column, for the time of day.
             self._clock = Clock(feed.clock.columns, self._clock.format)
         self.is_timed = bool(len(head) and np.mean(self.times(head) != NO_TIME) >= _LEAST_DATED_SHARE)
@@ -78,6 +84,14 @@ class Subject:
         names = fields.column_names
         pairs = [pc.binary_join_element_wise(f"{name}=", text_of(fields, name), " ", "") for name in names]
         return pc.utf8_rtrim_whitespace(join(pa.repeat("", len(fields)), *pairs))
+
+
+def _as_far_as_possible(settings: Settings, head: pa.Table) -> Settings:
+    settings = replace(settings, key=[name for name in settings.key if name in head.column_names])
+    with contextlib.suppress(UsageError):
+        if settings.time in head.column_names and _clock(head, [], settings):
+            return settings
+    return replace(settings, time=None)
 
 
 def _feed(head: pa.Table, roles: Roles, settings: Settings) -> Feed | None:

@@ -5,6 +5,7 @@ import pytest
 from results.report.pages import contents, part_of, with_verdicts, write_parts
 
 from oddflow.core.errors import OddflowError
+from oddflow.core.evidence import ARRIVAL_TIME
 from oddflow.core.settings import Settings
 from oddflow.results.report import runs
 from oddflow.results.report.live import DAY_SECONDS, LiveReport
@@ -58,3 +59,18 @@ def test_a_page_is_replaced_only_when_there_is_news_or_the_last_attempt_failed(t
     written = page.stat().st_ino
     live.write()
     assert [path.stat().st_ino for path in page.parent.iterdir()] == [written]
+
+
+def test_a_day_whose_records_lack_the_named_fields_still_has_a_page(tmp_path):
+    page = tmp_path / "live.html"
+    live = LiveReport(Settings(report=str(page), time="at", key=["device"], ignore=["note"]), ["feed.jsonl"])
+    live.add(parts(1)[0])
+    live.write()
+    assert contents(page)[0]["counts"]["flagged"] == 1
+
+
+def test_messages_without_a_time_are_placed_by_their_arrival(tmp_path):
+    arrivals = np.datetime64("2025-03-03", "ns") + np.arange(100) * 10**9
+    table = with_verdicts({"state": ["on", "off"] * 50, ARRIVAL_TIME: arrivals}, np.linspace(0, 5, 100))
+    data, _ = contents(write_parts(tmp_path / "page.html", [part_of(table)]))
+    assert data["span"] == arrivals[[0, -1]].astype("M8[ms]").astype(int).tolist()
