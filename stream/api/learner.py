@@ -8,7 +8,7 @@ from oddflow.core.arrays import Doubles
 from oddflow.core.evidence import to_scores
 from oddflow.core.settings import Settings
 from oddflow.features.warm_up import WARM_UP_ROWS
-from oddflow.scorers.tables.running import LEAST_ROWS, Ensemble
+from oddflow.scorers.tables.running import LEAST_ROWS, RunningEnsemble
 
 
 class Learner:
@@ -24,14 +24,14 @@ class Learner:
     def learn(self, values: Doubles) -> None:
         if self._warm_up is not None:
             values = np.hstack([self._warm_up, values])
-            self.ensemble = Ensemble(self._settings, _enough(values[:, :WARM_UP_ROWS]))
+            self.ensemble = RunningEnsemble.fitted(self._settings, _enough(values[:, :WARM_UP_ROWS]))
             self._warm_up = values if values.shape[1] < WARM_UP_ROWS else None
         if self._warm_up is None:
             self.ensemble.observe(values)
 
     def fit(self, sample: Doubles) -> None:
         """Learn from a sample of a whole data set at once."""
-        self.ensemble, self._warm_up = Ensemble(self._settings, _enough(sample)), None
+        self.ensemble, self._warm_up = RunningEnsemble.fitted(self._settings, _enough(sample)), None
         self.ensemble.count_as_seen(sample)
 
     def score(self, values: Doubles) -> Doubles:

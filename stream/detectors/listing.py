@@ -38,10 +38,10 @@ def settings_of(name: str) -> list[Setting]:
 
 
 def overview() -> str:
-    lines = []
+    lines, defaults = [], {member.name for member in DEFAULT_ENSEMBLE}
     for name in DETECTORS:
         method = inspect.getdoc(detector_class(name)) or ""
-        lines += _entry(f"{'*' if name in DEFAULT_ENSEMBLE else ' '} {name}", method.partition("\n\n")[0])
+        lines += _entry(f"{'*' if name in defaults else ' '} {name}", method.partition("\n\n")[0])
         lines += _entry("", " ".join(str(setting).lower() for setting in settings_of(name)))
     rivers = ", ".join(name.removeprefix(RIVER_PREFIX) for name in river_detectors())
     lines += _entry(f"  {RIVER_PREFIX}NAME", f"One of river's: {rivers}.")

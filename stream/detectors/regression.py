@@ -1,6 +1,7 @@
 """Values far from what the other columns predict."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -20,6 +21,17 @@ _LEAST_MISS = 0.02
 _LEAST_GAIN = 2.0
 _ORDINARY = 3.0
 _FILL_STEPS = 12
+
+
+class Relations(NamedTuple):
+    """The worst broken relation of each row."""
+
+    rarity: Floats
+    columns: Ints
+    partners: Ints
+    """The column that weighs most in the prediction."""
+    expected: Floats
+    """(3, rows) The low end, the middle and the high end."""
 
 
 @dataclass
@@ -67,6 +79,21 @@ class Regression(Detector):
         project(self.predictors, rows, misses[:-1])
         step(_finish_misses, leverage(rows), self.shape.distance(rows), misses)
         return misses
+
+    def broken_relations(self, rows: Floats) -> Relations:
+        """Takes NaN too. One wrong value spoils several predictions; the blame goes to the one that explains most."""
+        filled, is_missing = self.fill(rows), np.isnan(rows[self.targets])
+        misses, at = self.misses(filled), np.arange(rows.shape[1])
+        rarity = np.where(is_missing, 0, self.fences.rarity(misses)[:-1])
+        lower, middle, upper = self.fences.quartiles[:-1].T
+        sizes = np.abs(misses[:-1] - middle[:, None]) * np.sqrt(self.precision.diagonal()[self.targets, None])
+        worst = np.where(rarity >= np.minimum(rarity.max(0), rarity.max(0) / 2), sizes, -1).argmax(0)
+        allowed = middle[worst] + np.array([[-2], [0], [2]], np.float32) * (upper - lower)[worst]
+        columns, weights = self.targets[worst], np.abs(self.predictors[worst])
+        weights[at, columns] = -1
+        partners = np.where(np.isnan(rows[:MAX_COLUMNS].T), -1, weights).argmax(1)
+        expected = filled[columns, at] + (allowed - misses[worst, at]) * leverage(filled)
+        return Relations(np.where(partners == columns, 0, rarity.max(0)), columns, partners, expected)
 
     def fill(self, rows: Floats) -> Floats:
         """Return the rows with each missing value replaced by the one that the rest of its row predicts."""

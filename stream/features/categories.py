@@ -2,11 +2,11 @@
 
 import math
 from dataclasses import dataclass
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
-from oddflow.core.arrays import Floats, Hashes, Ints
+from oddflow.core.arrays import Bools, Floats, Hashes, Ints
 from oddflow.core.jit import helper, kernel
 from oddflow.state.stateful import Stateful
 
@@ -14,7 +14,7 @@ MAX_VALUES = 3072
 
 _SLOTS = 4096
 # A value that has come this often is established, and is no reason for an alert however long the stream.
-_ESTABLISHED = 16
+ESTABLISHED = 16
 _ESTABLISHED_RARITY = 2.5
 _SEEN, _DISTINCT, _UNCOUNTED = range(3)
 
@@ -37,6 +37,14 @@ class ValueTotals:
         return ValueTotals(values[: MAX_VALUES + 1], counts[: MAX_VALUES + 1])
 
 
+class Observed(NamedTuple):
+    rarity: Floats
+    before: Ints
+    """How often each value came before."""
+    seen: Ints
+    """How many values came before it."""
+
+
 class CategoryCounts(Stateful):
     """Once `MAX_VALUES` values are known, further ones are not stored and each counts as new."""
 
@@ -45,7 +53,7 @@ class CategoryCounts(Stateful):
     def __init__(self) -> None:
         self.hashes = np.zeros(_SLOTS, np.uint64)
         self.counts = np.zeros(_SLOTS, np.int64)
-        self.values_by_count = np.zeros(_ESTABLISHED + 1, np.int64)
+        self.values_by_count = np.zeros(ESTABLISHED + 1, np.int64)
         self.totals = np.zeros(3, np.int64)
 
     @classmethod
@@ -56,7 +64,7 @@ class CategoryCounts(Stateful):
             counts.totals[_UNCOUNTED] = totals.counts.sum()
             return counts
         _insert(totals.hashes, totals.counts, counts.hashes, counts.counts)
-        counts.values_by_count[:] = np.bincount(totals.counts[totals.counts <= _ESTABLISHED], None, _ESTABLISHED + 1)
+        counts.values_by_count[:] = np.bincount(totals.counts[totals.counts <= ESTABLISHED], None, ESTABLISHED + 1)
         counts.totals[[_SEEN, _DISTINCT]] = totals.counts.sum(), len(totals.counts)
         return counts
 
@@ -64,11 +72,19 @@ class CategoryCounts(Stateful):
     def uncounted(self) -> int:
         return int(self.totals[_UNCOUNTED])
 
-    def observe(self, hashes: Hashes, *, learning: bool) -> tuple[Floats, Ints, Ints]:
-        """Return for each value its rarity, how often it came before, and how many values came before it."""
-        rarity, (before, seen) = np.zeros(len(hashes), np.float32), np.zeros((2, len(hashes)), np.int64)
-        _observe(hashes, self.hashes, self.counts, self.values_by_count, self.totals, learning, rarity, before, seen)
-        return rarity, before, seen
+    @property
+    def distinct(self) -> int:
+        return int(self.totals[_DISTINCT])
+
+    def shares(self, hashes: Hashes) -> Floats:
+        observed = self.observe(hashes, np.zeros(len(hashes), bool))
+        return (observed.before / np.maximum(observed.seen, 1)).astype(np.float32)
+
+    def observe(self, hashes: Hashes, learned: Bools) -> Observed:
+        """Judge each value by those before it, and count it if it is `learned`."""
+        observed = Observed(np.zeros(len(hashes), np.float32), *np.zeros((2, len(hashes)), np.int64))
+        _observe(hashes, learned, (self.hashes, self.counts, self.values_by_count, self.totals), observed)
+        return observed
 
 
 @helper
@@ -87,24 +103,16 @@ def _insert(values: Hashes, times: Ints, hashes: Hashes, counts: Ints) -> None:
 
 
 @kernel
-def _observe(
-    values: Hashes,
-    hashes: Hashes,
-    counts: Ints,
-    values_by_count: Ints,
-    totals: Ints,
-    learning: bool,
-    rarity: Floats,
-    before: Ints,
-    seen: Ints,
-) -> None:
+def _observe(values: Hashes, learned: Bools, known: tuple[Hashes, Ints, Ints, Ints], observed: Observed) -> None:
+    hashes, counts, values_by_count, totals = known
+    rarity, before, seen = observed
     for row in range(len(values)):
         if values[row] == 0:
             continue
         slot = _find(values[row], hashes)
         count, total = counts[slot], totals[_SEEN]
         before[row], seen[row] = count, total
-        if count < _ESTABLISHED:
+        if count < ESTABLISHED:
             # Good-Turing: the chance of a value this rare is the share of records whose value was about as rare.
             # A handful of those are more likely earlier anomalies than a long tail, so they count for less.
             as_rare = 0.0
@@ -115,11 +123,11 @@ def _observe(
         elif count * totals[_DISTINCT] < total:
             found = math.log10(total / (count * totals[_DISTINCT]))
             rarity[row] = found if found < _ESTABLISHED_RARITY else _ESTABLISHED_RARITY
-        if not learning:
+        if not learned[row]:
             continue
-        if 0 < count <= _ESTABLISHED:
+        if 0 < count <= ESTABLISHED:
             values_by_count[count] -= 1
-        if count < _ESTABLISHED:
+        if count < ESTABLISHED:
             values_by_count[count + 1] += 1
         totals[_SEEN] += 1
         if count or totals[_DISTINCT] < MAX_VALUES:

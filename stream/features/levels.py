@@ -27,19 +27,23 @@ _STREAK, _NEAR_EARLIER = range(2)
 class Levels(Stateful):
     saved = ("levels", "runs", "cell", "filled", "pinned")
 
-    def __init__(self, warm_up: Doubles, *, scaling: bool = True) -> None:
+    def __init__(self, columns: int) -> None:
+        self.levels = np.full((columns, 3), [0, np.nan, 1.0])
+        self.runs = np.zeros((columns, 2), np.int64)
+        self.cell = np.zeros((columns, CELL_ROWS))
+        self.filled, self.pinned = 0, True
+
+    def start(self, values: Doubles, *, scaling: bool) -> None:
         """Start from (columns, rows) values, with NaN for a missing one. Without scaling, they pass unchanged."""
-        self.pinned = not scaling
-        self.levels = np.full((len(warm_up), 3), [np.nan if scaling else 0, np.nan, 1.0])
-        for column, values in enumerate(warm_up if scaling else ()):
-            present = np.sort(values[~np.isnan(values)])
-            if len(present):
-                median = present[len(present) // 2]
-                unit = present[len(present) * 3 // 4] / 2 - present[len(present) // 4] / 2
-                self.levels[column, [_LEVEL, _UNIT]] = median, unit or abs(median) or 1.0
-        self.runs = np.zeros((len(warm_up), 2), np.int64)
-        self.cell = np.zeros((len(warm_up), CELL_ROWS))
-        self.filled = 0
+        if scaling:
+            present = (values == values).sum(1, keepdims=True)
+            low, median, high = np.take_along_axis(np.sort(values, axis=1), present * [1, 2, 3] // 4, axis=1).T
+            unit = np.where(high > low, high / 2 - low / 2, np.abs(median))
+            self.levels[:, _LEVEL], self.levels[:, _UNIT], self.pinned = median, np.where(unit > 0, unit, 1), False
+
+    @property
+    def now(self) -> Doubles:
+        return self.levels[:, _LEVEL]
 
     @property
     def units(self) -> Doubles:
@@ -52,6 +56,11 @@ class Levels(Stateful):
         still.levels, still.cell, still.pinned = self.levels.copy(), np.zeros_like(self.cell), True
         still.levels[:, _EARLIER] = np.nan
         return still
+
+    def deviations(self, values: Doubles, levels: Doubles) -> Floats:
+        """Return what `follow` would, for values that have no say in their levels."""
+        with np.errstate(over="ignore"):
+            return np.clip((values - levels) / self.units[:, None], -_LARGEST, _LARGEST).astype(np.float32)
 
     def follow(self, values: Doubles) -> tuple[Floats, Doubles]:
         """Return the deviation of each value from its column's level, in `units`, and that level."""

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from oddflow.core.arrays import Floats
+from oddflow.core.arrays import Doubles, Floats, Ints
 from oddflow.core.jit import lean_kernel
 from oddflow.core.tape import step
 from oddflow.state.stateful import Stateful
@@ -38,6 +38,9 @@ class Scaler(Stateful):
         scaled = np.empty(rows.shape, np.float32)
         step(_scale, np.ascontiguousarray(rows), self.centres, self.spreads, self.limits, scaled)
         return scaled
+
+    def unscale(self, scaled: Floats | Doubles, columns: Ints) -> Doubles:
+        return np.asarray(self.centres[columns, 0] + scaled.astype(np.float64) * self.spreads[columns, 0])
 
 
 def soften(scaled: Floats) -> Floats:

@@ -2,100 +2,92 @@
 
 import math
 import re
-from collections.abc import Callable, Mapping
-from typing import Self
+from collections.abc import Mapping
+from functools import partial
+from typing import Any, Self
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from oddflow.core.arrays import Doubles, Hashes, Ints
-from oddflow.core.evidence import Evidence, Exempt, Findings, Observation, findings, to_scores
-from oddflow.core.numerals import number_texts
+from oddflow.core.arrays import Bools, Doubles, Hashes, Ints
+from oddflow.core.evidence import Evidence, Exempt, Findings, Observation, to_scores
+from oddflow.core.numerals import number_texts, range_texts
 from oddflow.core.settings import Settings
 from oddflow.features.categories import MAX_VALUES, CategoryCounts, ValueTotals
-from oddflow.features.cells import MISSING_HASH, column_or_nulls, to_hashes, to_matrix, to_text
-from oddflow.features.roles import Role, Roles, is_sorted, listed
-from oddflow.features.warm_up import WarmUp
+from oddflow.features.cells import MISSING_HASH, column_or_nulls, to_hashes, to_matrix
+from oddflow.features.roles import Role, Roles, listed
 from oddflow.scorers.base import Scorer
-from oddflow.scorers.tables.reasons import phrase
-from oddflow.scorers.tables.running import Ensemble, Scored
+from oddflow.scorers.tables.category import Category, quoted
+from oddflow.scorers.tables.order import is_grouped, is_ordered
+from oddflow.scorers.tables.reasons import outlier_findings
+from oddflow.scorers.tables.running import RunningEnsemble
+from oddflow.scorers.tables.scored import Scored
 from oddflow.state.stateful import State
 
-# Common values of a category become 0/1 columns, so that a number can be wrong for its category.
-_INDICATOR_SHARE = 0.08
 _MOST_INDICATORS = 24
-_LONGEST_QUOTE = 60
-_TELLING_STEPS = 11
 
 
 class TableScorer(Scorer):
-    saved = ("ensemble", "counts", "bad_cells")
-    extras = ("warm_up", "frozen")
+    """The ensemble's columns are the `numbers`, and then the indicators of the `categories`."""
+
+    saved = ("numbers", "categories", "sorted_columns", "ensemble", "learning", "bad_cells")
     name = "table"
 
     def __init__(self, settings: Settings, warm_up: pa.Table, roles: Roles) -> None:
-        self._settings = settings
-        self._numbers = roles.named(Role.NUMBER)
-        self.counts = {name: CategoryCounts() for name in roles.named(Role.CATEGORY, Role.BOOLEAN)}
-        self.bad_cells = 0
-        self._warm_up = WarmUp()
-        self._warm_up.add(warm_up.select([*self._numbers, *self.counts]))
-        self._learning = True
+        self._settings, self.learning, self.bad_cells = settings, True, 0
+        self.numbers = roles.named(Role.NUMBER)
+        self.categories = {name: Category(name) for name in roles.named(Role.CATEGORY, Role.BOOLEAN)}
         hashes = self._hashes(warm_up)
-        self._common = {name: _common(hashes[name]) for name in hashes}
-        # Of two values, one tells the other.
-        telling = {name: values if len(values) > 2 else values[1:] for name, values in self._common.items()}
-        self._indicators = [(name, value) for name in hashes for value in telling[name]][:_MOST_INDICATORS]
-        self._names = pa.array(self._numbers + [name for name, _ in self._indicators], pa.string())
+        for name, category in self.categories.items():
+            category.choose_indicators(hashes[name], _MOST_INDICATORS - len(self._indicated()))
+            category.label_commonest(column_or_nulls(warm_up, name), hashes[name])
         values = self._values(warm_up, hashes)
-        self.ensemble = Ensemble(settings, values) if len(values) else None
-        self.sorted_columns = [
-            name for name, row in zip(self._numbers, values, strict=False) if is_sorted(row, _TELLING_STEPS)
-        ]
+        self.ensemble = RunningEnsemble.fitted(settings, values) if len(values) else None
+        self.sorted_columns = [name for name, row in zip(self.numbers, values, strict=False) if is_ordered(row)]
+        """Those by which the warm-up is sorted or grouped. Such a file is better read twice."""
+        self.sorted_columns += [name for name, row in hashes.items() if is_grouped(row[row != MISSING_HASH])]
 
     @classmethod
     def restored(cls, settings: Settings, roles: Roles | None, state: State) -> Self:
-        warm_up = WarmUp()
-        warm_up.restore(state["warm_up"])
-        assert roles
-        scorer = cls(settings, warm_up.table(), roles)
-        if state["frozen"]:
-            scorer.freeze()
+        scorer = cls.__new__(cls)
+        scorer._settings = settings
         scorer.restore(state)
         return scorer
 
-    def state(self) -> State:
-        return super().state() | {"warm_up": self._warm_up.state(), "frozen": not self._learning}
-
-    @property
-    def categories(self) -> list[str]:
-        return list(self.counts)
+    def restore(self, state: State) -> None:
+        self.categories = {name: Category(name) for name in state["categories"]}
+        self.ensemble = state["ensemble"] and RunningEnsemble.stored(self._settings, state["ensemble"])
+        super().restore(state)
 
     def observe(self, fields: pa.Table, exempt: Exempt | None = None) -> Observation:
-        hashes = self._hashes(fields)
-        observation = Observation(
-            [self._category_evidence(fields, name, hashes[name]) for name in hashes], hashes=hashes
-        )
+        observation = Observation([], hashes=(hashes := self._hashes(fields)))
+        for name, category in self.categories.items():
+            learned = self._learned(len(fields), [name], exempt, observation)
+            evidence = category.observe(column_or_nulls(fields, name), hashes[name], learned)
+            allowance = np.float32(math.log10(len(self.categories)) / 2)
+            observation.evidence.append(Evidence(evidence.rarity - allowance, evidence.explain))
         if self.ensemble:
             values = self._values(fields, hashes)
-            self.bad_cells += int(np.count_nonzero(np.isnan(values[: len(self._numbers)])))
-            scored = self.ensemble.observe(values)
-            observation.numbers = dict(zip(self._numbers, values, strict=False))
-            observation.evidence.append(Evidence(scored.rarity, self._explainer(fields, values, scored)))
-            observation.columns |= detector_columns(self._settings, self.ensemble, scored)
+            self.bad_cells += int(np.count_nonzero(np.isnan(values[: len(self.numbers)])))
+            learned = self._learned(len(fields), self.numbers + self._indicated(), exempt, observation)
+            scored = self.ensemble.observe(values, learned, self._least_changes(len(values)))
+            observation.numbers = dict(zip(self.numbers, values, strict=False))
+            observation.expected = lambda name: scored.usual(self.numbers.index(name)) if name in self.numbers else None
+            observation.evidence.append(Evidence(scored.rarity, partial(self._explain, fields, values, scored)))
+            observation.columns |= self._detector_columns(self.ensemble, scored)
         return observation
 
     def fit(self, sample: pa.Table, totals: Mapping[str, ValueTotals]) -> None:
         """Replace what has been learned by a sample of a whole data set, and the totals of its categories."""
         hashes = self._hashes(sample)
-        for name in hashes:
-            self.counts[name] = CategoryCounts.of(totals.get(name) or ValueTotals.of(hashes[name]))
+        for name, category in self.categories.items():
+            category.counts = CategoryCounts.of(totals.get(name) or ValueTotals.of(hashes[name]))
         if self.ensemble:
-            self.ensemble.fit(self._values(sample, hashes))
+            self.ensemble = RunningEnsemble.fitted(self._settings, self._values(sample, hashes))
 
     def freeze(self) -> None:
-        self._learning, self.bad_cells = False, 0
+        self.learning, self.bad_cells = False, 0
         if self.ensemble:
             self.ensemble.freeze()
 
@@ -103,14 +95,13 @@ class TableScorer(Scorer):
         return {"refits": self.ensemble.refits} if self.ensemble else {}
 
     def describe(self) -> list[str]:
-        lines = self.ensemble.committee.describe() if self.ensemble and self._settings.detector else []
-        if self.sorted_columns and self._learning:
-            lines.append(
-                f"the first records are sorted by {listed(self.sorted_columns)}; --two-pass suits a sorted file"
-            )
+        lines = self.ensemble.current.describe() if self.ensemble and self._settings.detector else []
+        if self.sorted_columns and self.learning:
+            names = listed(self.sorted_columns)
+            lines.append(f"the first records are sorted or grouped by {names}; --two-pass suits such a file")
         if self.bad_cells:
             lines.append(f"cells without a finite number, left out of their records' scores: {self.bad_cells:,}")
-        if capped := [name for name, counts in self.counts.items() if counts.uncounted]:
+        if capped := [name for name, category in self.categories.items() if category.counts.uncounted]:
             lines.append(f"only the first {MAX_VALUES:,} distinct values are counted in: {listed(capped)}")
         if self.ensemble and self.ensemble.drifts:
             lines.append(f"refits: {self.ensemble.refits:,}, of which after drift: {self.ensemble.drifts:,}")
@@ -118,65 +109,71 @@ class TableScorer(Scorer):
             lines.append(f"refits that failed and left the model as it was: {self.ensemble.failed_refits:,}")
         return lines
 
+    def inspect(self, key: str | None) -> dict[str, Any]:
+        learned: dict[str, Any] = {}
+        if self.ensemble and self.numbers:
+            ranges = self.ensemble.usual_ranges()[: len(self.numbers)]
+            texts = zip(self.numbers, range_texts(*ranges.T).to_pylist(), np.isnan(ranges).any(1), strict=True)
+            learned["numbers"] = [{"column": name, "usual": None if empty else text} for name, text, empty in texts]
+        if self.categories:
+            learned["categories"] = [category.inspect() for category in self.categories.values()]
+        return learned | ({"detectors": self.ensemble.current.names} if self.ensemble else {})
+
+    def _indicated(self) -> list[str]:
+        return [name for name, category in self.categories.items() for _ in category.indicators]
+
     def _hashes(self, fields: pa.Table) -> dict[str, Hashes]:
-        return {name: to_hashes(column_or_nulls(fields, name)) for name in self.counts}
+        return {name: to_hashes(column_or_nulls(fields, name)) for name in self.categories}
 
     def _values(self, fields: pa.Table, hashes: dict[str, Hashes]) -> Doubles:
-        values = to_matrix(fields, self._numbers, spare_rows=len(self._indicators))
-        for row, (name, value) in zip(values[len(self._numbers) :], self._indicators, strict=True):
-            # An uncommon value is judged by its count alone.
-            row[:] = np.where(np.isin(hashes[name], self._common[name]), hashes[name] == value, np.nan)
+        values = to_matrix(fields, self.numbers, spare_rows=len(self._indicated()))
+        first = len(self.numbers)
+        for name, category in self.categories.items():
+            if count := len(category.indicators):
+                values[first : (first := first + count)] = category.indicator_values(hashes[name])
         return values
 
-    def _category_evidence(self, fields: pa.Table, name: str, hashes: Hashes) -> Evidence:
-        rarity, before, seen = self.counts[name].observe(hashes, learning=self._learning)
+    def _learned(self, count: int, names: list[str], exempt: Exempt | None, observation: Observation) -> Bools:
+        """Return the rows that are exempt in none of these columns."""
+        learned = np.full(count, self.learning)
+        if exempt and self.learning:
+            for name in (None, *names):
+                learned &= ~exempt(observation, name)
+        return learned
 
-        def explain(rows: Ints) -> Findings:
-            reasons = [
-                f"{cell} (seen {times:,} of {total:,} times before)"
-                if times
-                else f"{cell} (new after {total:,} records)"
-                for cell, times, total in zip(_quoted(fields, name, rows), before[rows], seen[rows], strict=True)
-            ]
-            return findings("category", reasons, column=name)
+    def _least_changes(self, columns: int) -> Doubles | None:
+        """Return by how much each column must fall, and rise, to count; None if every change does."""
+        changes = np.zeros((columns, 2))
+        for name, rule in self._settings.series.columns.items():
+            if name in self.numbers:
+                ways = ("up", "down")
+                changes[self.numbers.index(name)] = [
+                    np.inf if rule.direction == way else rule.min_change for way in ways
+                ]
+        return changes if changes.any() else None
 
-        return Evidence(rarity - np.float32(math.log10(len(self.counts)) / 2), explain)
+    def _explain(self, fields: pa.Table, values: Doubles, scored: Scored, rows: Ints) -> Findings:
+        names, causes = self.numbers + self._indicated(), scored.causes(rows)
 
-    def _explainer(self, fields: pa.Table, values: Doubles, scored: Scored) -> Callable[[Ints], Findings]:
-        def cells(columns: Ints, rows: Ints) -> pa.Array:
-            texts = pc.binary_join_element_wise(self._names.take(columns), number_texts(values[columns, rows]), "=")
-            for column in np.unique(columns[columns >= len(self._numbers)]).tolist():
-                quoted = _quoted(fields, self._names[column].as_py(), rows[columns == column])
-                texts = pc.replace_with_mask(texts, columns == column, pa.array(quoted))
-            return texts
+        def cells(columns: Ints, at: Ints) -> pa.Array:
+            texts = number_texts(values[columns, rows[at]])
+            for column in np.unique(columns[columns >= len(self.numbers)]).tolist():
+                labels = quoted(column_or_nulls(fields, names[column]), rows[at[columns == column]])
+                texts = pc.replace_with_mask(texts, columns == column, pa.array(labels))
+            return pc.binary_join_element_wise(pa.array(names, pa.string()).take(columns), texts, "=")
 
-        return lambda rows: findings(
-            "outlier", phrase(scored.findings(rows), lambda columns, at: cells(columns, rows[at]), len(self._numbers))
-        )
+        blamed = np.where(causes.columns < len(self.numbers), values[causes.columns, rows[:, None]], np.nan)
+        return outlier_findings(causes, blamed, names, cells)
 
-
-def detector_columns(settings: Settings, ensemble: Ensemble, scored: Scored) -> dict[str, pa.Array]:
-    """Return the output columns that show what single detectors think."""
-    committee, columns = ensemble.committee, {}
-    labelling = committee.labelling()
-    for name in committee.weights:
-        suffix = re.sub(r"\W", "_", name)
-        if settings.detector_scores:
-            columns[f"anomaly_score_{suffix}"] = pa.array(to_scores(scored.own_rarity(name)))
-            if settings.detector:
-                columns[f"anomaly_raw_{suffix}"] = pa.array(scored.raw_scores(name))
-        if name in labelling:
-            columns[f"anomaly_label_{suffix}" if len(labelling) > 1 else "anomaly_label"] = scored.labels(name)
-    return columns
-
-
-def _common(hashes: Hashes) -> Hashes:
-    """Return the common values in order of first appearance."""
-    values, first, counts = np.unique(hashes[hashes != MISSING_HASH], return_index=True, return_counts=True)
-    order = np.argsort(first)
-    return values[order[counts[order] >= _INDICATOR_SHARE * len(hashes)]]
-
-
-def _quoted(fields: pa.Table, name: str, rows: Ints) -> list[str]:
-    cells = to_text(column_or_nulls(fields, name)).take(rows).to_pylist()
-    return [f"{name}={(cell or '').strip()[:_LONGEST_QUOTE]}" for cell in cells]
+    def _detector_columns(self, ensemble: RunningEnsemble, scored: Scored) -> dict[str, pa.Array]:
+        """Return the output columns that show what single detectors think."""
+        labelling, columns = ensemble.current.labelling(), {}
+        for index, name in enumerate(ensemble.current.names):
+            suffix = re.sub(r"\W", "_", name)
+            if self._settings.detector_scores:
+                columns[f"anomaly_score_{suffix}"] = pa.array(to_scores(scored.own_rarity(index)))
+                if self._settings.detector:
+                    columns[f"anomaly_raw_{suffix}"] = pa.array(scored.raw_scores(index))
+            if name in labelling:
+                columns[f"anomaly_label_{suffix}" if len(labelling) > 1 else "anomaly_label"] = scored.labels(name)
+        return columns

@@ -1,11 +1,11 @@
 """The detectors as they stand between two updates: frozen, so any run of rows can be scored at vector speed."""
 
-from dataclasses import dataclass
+from typing import NamedTuple, Self
 
 import numpy as np
 import pyarrow as pa
 
-from oddflow.core.arrays import Bools, Floats, Ints
+from oddflow.core.arrays import Bools, Doubles, Floats, Ints
 from oddflow.core.jit import lean_kernel
 from oddflow.core.settings import Settings
 from oddflow.core.tape import step
@@ -14,16 +14,16 @@ from oddflow.detectors.distances import project
 from oddflow.detectors.ellipsoids import concentrate
 from oddflow.detectors.fences import MOST_FAULTS
 from oddflow.detectors.iqr import Iqr
-from oddflow.detectors.registry import DEFAULT_ENSEMBLE, chosen_detectors
+from oddflow.detectors.registry import DEFAULT_ENSEMBLE, Member, chosen_detectors
 from oddflow.detectors.regression import MAX_COLUMNS, Regression
 from oddflow.features.scaling import Scaler, soften
 from oddflow.scorers.tables.calibration import Calibration
 from oddflow.scorers.tables.modes import SMALLEST_MODE, are_modes
-from oddflow.state.stateful import Stateful
+from oddflow.state.stateful import State, Stateful
 
 _TRAINING_ROWS = 2048
 _ONLINE_ROWS = 1024
-_LANDMARKS = 64
+_EXAMPLES = 64
 # Detectors are trained without the outermost rows, so that they do not learn the outliers that no guard found.
 _TRAINING_SHARE = 0.85
 _TRIMMING_RIDGE = 0.1
@@ -38,13 +38,13 @@ _SECONDED = 3.2
 _HEAVIEST_UNGUARDED_TAIL = 0.08
 
 
-@dataclass(frozen=True)
-class Judgement:
+class Scores(NamedTuple):
     rarity: Floats
-    raw_scores: dict[str, Floats]
+    raw_scores: Floats
+    """(detectors, rows)"""
 
 
-class Committee(Stateful):
+class Ensemble(Stateful):
     """A weighted vote of all detectors, and two guards that can each raise the alarm alone.
 
     The guards are `iqr` and `regression`. They see values at their true distance, and keep faults out of the sample
@@ -52,20 +52,38 @@ class Committee(Stateful):
     other detectors were asked for; then they have no say in the score.
     """
 
-    saved = ("scaler", "guards", "voters", "norms", "calibrations", "vote", "usual", "landmarks", "learned_to")
+    saved = (
+        *("folding", "scaler", "guards", "voters", "norms", "calibrations", "vote"),
+        *("usual", "extremes", "examples", "learned_to"),
+    )
+    extras = ("members",)
 
-    def __init__(self, settings: Settings, columns: int) -> None:
-        chosen = chosen_detectors(settings)
+    def __init__(self, settings: Settings, members: list[Member]) -> None:
+        self.members, self.names = members, [member.name for member in members]
         self.seed, self._scaling = settings.seed, settings.scaling
-        self.weights = {name: weight for name, (_, weight) in chosen.items()}
         self.scaler, self.iqr, self.regression = Scaler(), Iqr(), Regression()
         self.guards = {"iqr": self.iqr, "regression": self.regression}
-        self.voters = {name: detector for name, (detector, _) in chosen.items() if name not in self.guards}
-        heaviest = _HEAVIEST_UNGUARDED_TAIL if settings.scaling and "iqr" not in chosen else np.inf
+        self.voters = {member.name: member.build(settings) for member in members if member.name not in self.guards}
+        heaviest = _HEAVIEST_UNGUARDED_TAIL if settings.scaling and "iqr" not in self.names else np.inf
         self.calibrations = {name: Calibration(heaviest) for name in self.voters}
         self.vote = Calibration(heaviest)
         self.learned_to = -1
-        self._folding = _folding(columns, settings.seed) if columns > MAX_COLUMNS else None
+        self.folding: Floats | None = None
+
+    @classmethod
+    def chosen(cls, settings: Settings, columns: int) -> Self:
+        """Return the ensemble that the settings ask for, which has learned nothing yet."""
+        ensemble = cls(settings, chosen_detectors(settings))
+        ensemble.folding = _folding(columns, settings.seed) if columns > MAX_COLUMNS else None
+        return ensemble
+
+    @classmethod
+    def stored(cls, settings: Settings, state: State) -> Self:
+        """Return one with the detectors of a `state()`, ready to `restore` it."""
+        return cls(settings, [Member(**member) for member in state["members"]])
+
+    def state(self) -> State:
+        return super().state() | {"members": [member._asdict() for member in self.members]}
 
     @property
     def wants_raw_values(self) -> bool:
@@ -80,6 +98,7 @@ class Committee(Stateful):
         normal, positions = self._screen(scaled, positions, random)
         ordered = np.sort(normal, axis=1)
         self.usual: Floats = ordered[:, [normal.shape[1] // 200, -1 - normal.shape[1] // 200]]
+        self.extremes: Floats = ordered[:, [0, -1]]
 
         # A row is either learned from or held out for good, as the online detectors remember earlier samples.
         learnable = np.bitwise_count(positions) % 2 == 0
@@ -92,22 +111,22 @@ class Committee(Stateful):
             rows = arrivals if voter.online else everything if voter.learns_outliers else training
             voter.learn(self._view(rows, voter.wants_raw_values), random)
         self.learned_to = int(positions[-1])
-        self.landmarks: Floats = training[:, :: -(-training.shape[1] // _LANDMARKS)].T.copy()
+        self.examples: Floats = training[:, :: -(-training.shape[1] // _EXAMPLES)].T.copy()
         self._calibrate(normal.compress(~learnable, axis=1))
         if not self._scaling:  # Raw values are for reproducing a published method, which learns from every row.
             for voter in self.voters.values():
                 if not voter.online:
                     voter.learn(self._view(everything, voter.wants_raw_values), random)
 
-    def judge(self, rows: Floats) -> Judgement:
+    def score(self, rows: Floats) -> Scores:
         """Can be taped for rows that have no missing value."""
         scaled = self.scaler.scale(rows)
         filled = self.regression.fill(scaled)
         raw = self._raw_scores(scaled, filled)
         if not self.voters:
             rarity = np.empty(rows.shape[1], np.float32)
-            step(lambda: np.stack([self.own_rarity(name, scores) for name, scores in raw.items()]).max(0, out=rarity))
-            return Judgement(rarity, raw)
+            step(lambda: np.stack([self.own_rarity(*pair) for pair in enumerate(raw.values())]).max(0, out=rarity))
+            return Scores(rarity, np.stack(list(raw.values())))
         rarity = self.vote.rarity(self._tally(raw))
         if filled is not scaled:
             ceiling = np.maximum(raw["iqr"] if "iqr" in raw else self.iqr.score(scaled), _INCOMPLETE_RARITY)
@@ -115,11 +134,11 @@ class Committee(Stateful):
         for name in self.guards:
             if name in raw:
                 step(_heed_guard, raw[name], _DOUBT[name], rarity)
-        return Judgement(rarity, raw)
+        return Scores(rarity, np.stack(list(raw.values())))
 
     def labelling(self) -> list[str]:
         """Return the detectors that have a word for each row."""
-        row = self.landmarks[:1].T.copy()
+        row = self.examples[:1].T.copy()
         able = {name: voter for name, voter in self.voters.items() if type(voter).labels is not Detector.labels}
         return [name for name, voter in able.items() if voter.labels(self._view(row, voter.wants_raw_values))]
 
@@ -134,9 +153,12 @@ class Committee(Stateful):
             if (line := voter.describe())
         ]
 
-    def own_rarity(self, name: str, raw_scores: Floats) -> Floats:
+    def usual_ranges(self) -> Doubles:
+        return self.scaler.unscale(self.usual, np.arange(len(self.usual))[:, None])
+
+    def own_rarity(self, index: int, raw_scores: Floats) -> Floats:
         """Return what one detector alone makes of its raw scores."""
-        if name in self.voters:
+        if (name := self.names[index]) in self.voters:
             return self.calibrations[name].rarity(raw_scores)
         # A guard's allowance for its many tails takes ordinary rows below zero. This bends them into 0 to 1.
         return np.where(raw_scores > 1, raw_scores, np.exp(np.minimum(raw_scores, 1) - 1))
@@ -159,10 +181,10 @@ class Committee(Stateful):
     def _calibrate(self, held_out: Floats) -> None:
         raw = self._raw_scores(held_out, held_out)
         self.norms: dict[str, list[float]] = {}
-        for name, scores in raw.items():
+        for (name, scores), member in zip(raw.items(), self.members, strict=True):
             low, middle, high = (_quantile(scores, share) for share in (0.1, 0.5, 0.9))
             spread = max(high - low, float(scores.std()), 0.05 * abs(middle)) or 1.0
-            self.norms[name] = [middle, self.weights[name] / spread]
+            self.norms[name] = [middle, member.weight / spread]
         for name, calibration in self.calibrations.items():
             calibration.fit(raw[name])
         self.vote.fit(self._tally(raw))
@@ -176,10 +198,10 @@ class Committee(Stateful):
     def _raw_scores(self, scaled: Floats, filled: Floats) -> dict[str, Floats]:
         views = {raw: self._view(filled, raw) for raw in {voter.wants_raw_values for voter in self.voters.values()}}
         scores = {}
-        for name in self.weights:
+        for name in self.names:
             if name in self.guards:
                 scores[name] = self.guards[name].score(scaled if name == "iqr" else filled)
-            elif name in DEFAULT_ENSEMBLE:  # These score in steps of their own.
+            elif name in (member.name for member in DEFAULT_ENSEMBLE):  # These score in steps of their own.
                 scores[name] = self.voters[name].score(views[False])
             else:
                 voter, scores[name] = self.voters[name], np.empty(filled.shape[1], np.float32)
@@ -205,7 +227,7 @@ class Committee(Stateful):
 
     def _shaped(self, filled: Floats) -> Floats:
         softened = soften(filled)
-        return softened if self._folding is None else project(self._folding, softened)
+        return softened if self.folding is None else project(self.folding, softened)
 
 
 def _score_into(voter: Detector, rows: Floats, scores: Floats) -> None:
