@@ -64,8 +64,8 @@ function drawColumn(target, { around, band, low, high, basis, blamed }, { moment
 }
 
 function drawHistory(target, entry) {
-  const { moments, values, band, isShare } = entry.history;
-  const x = moments.map(onAxis);
+  const { moments, values, band, isShare, isTimed } = entry.history;
+  const x = isTimed ? moments.map(timeText) : moments;
   const outside = values.map((value, index) => +(band[0][index] !== null && value !== null && (value < band[0][index] || value > band[1][index])));
   const traces = [
     expectedBand(x, band),
@@ -73,7 +73,7 @@ function drawHistory(target, entry) {
     { x: pick(x, outside), y: pick(values, outside), ...dots(5, COLOURS.alert) },
   ];
   const yaxis = valueAxis({ rangemode: "tozero", ...(isShare && { tickformat: ".3~p" }) });
-  return draw(target, traces, { ...courseLayout(target, moments, data.isTimed, entry), yaxis });
+  return draw(target, traces, { ...courseLayout(target, moments, isTimed, entry), yaxis });
 }
 
 /** The last point is the record itself. */

@@ -89,7 +89,8 @@ class Digest:
             "distribution": self._distribution.drawing(partial=coverage.only_flagged or coverage.ranked),
             "map": self._map.drawing(),
         }
-        return data | lists | {"incidents": self._lasting.completed(lists["incidents"], subject, span[1])}, details
+        lists["incidents"] = self._lasting.completed(lists["incidents"], subject, span[1], self._runs[-1].stop)
+        return data | lists, details
 
     def _placed(self, scored: Scored, first: int) -> tuple[Hashes, Ints]:
         """Return the key and the moment of each record."""

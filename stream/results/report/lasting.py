@@ -49,20 +49,18 @@ class Lasting:
             del self._histories[number]
             self._measured.pop(number, None)
 
-    def completed(self, incidents: list[dict[str, Any]], subject: Subject, last_moment: int) -> list[dict[str, Any]]:
+    def completed(
+        self, incidents: list[dict[str, Any]], subject: Subject, last_moment: int, records: int
+    ) -> list[dict[str, Any]]:
         """Return the page's list of incidents with these among them. One that never closed lasts to the end."""
         incidents = [*incidents, *(_entry(event, subject) for event in self._recordless.values())]
         # Of files that were scored one by one, only the first can have been scored again to the same verdicts.
         for entry in (entry for entry in incidents if not entry.pop("scoring", 0)):
             if event := self._recordless.get(entry["incident"]) or self._measured.get(entry["incident"]):
-                start, end = event.first_record, event.last_record
-                if subject.is_timed:
-                    start, end = _milliseconds(event.start), _milliseconds(event.end)
-                entry["start"] = start or entry.get("start", last_moment)
-                entry["end"], entry["closed"] = max(entry["start"], end or last_moment), event.event == "close"
+                entry |= _course(event, subject, entry.get("start", last_moment), last_moment)
                 entry.setdefault("moment", entry["start"])
             if (history := self._histories.get(entry["incident"])) and entry["reason"] != WITHHELD:
-                entry["history"] = _drawn(history, subject)
+                entry["history"] = _drawn(history, records)
         return incidents
 
 
@@ -80,6 +78,16 @@ def _entry(event: Event, subject: Subject) -> dict[str, Any]:
     }
 
 
+def _course(event: Event, subject: Subject, seen_at: int, last_moment: int) -> dict[str, Any]:
+    start, end = event.first_record, event.last_record
+    if subject.is_timed:
+        start, end = _milliseconds(event.start), _milliseconds(event.end)
+    start = seen_at if start is None else start
+    if event.event == "open":
+        return {"start": start, "end": max(start, last_moment), "closed": False}
+    return {"start": start, "end": start} if end is None else {"start": start, "end": max(start, end), "closed": True}
+
+
 def _continued(earlier: History | None, later: History) -> History:
     """A long incident outlasts the history that its scorer keeps, and its chart should still show how it began."""
     if earlier is None or not len(later.starts):
@@ -91,11 +99,14 @@ def _continued(earlier: History | None, later: History) -> History:
     return History(later.measure, starts, values, low, high, later.is_share)
 
 
-def _drawn(history: History, subject: Subject) -> dict[str, Any]:
+def _drawn(history: History, records: int) -> dict[str, Any]:
+    """Windows may count records though the page has times, and the other way round."""
+    is_timed = bool(np.abs(history.starts).max(initial=0) > records)
     return {
         "measure": shortened(history.measure, LONGEST_CELL),
         "isShare": history.is_share,
-        "moments": subject.on_axis(history.starts),
+        "isTimed": is_timed,
+        "moments": (history.starts // 10**6 if is_timed else history.starts).tolist(),
         "values": rounded(history.values),
         "band": [rounded(end, like=history.values) for end in (history.low, history.high)],
     }
