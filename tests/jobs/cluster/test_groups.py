@@ -141,7 +141,7 @@ def test_the_result_depends_on_neither_chunks_nor_how_k_was_reached(tmp_path):
         ({"probabilities": True}, "needs a mixture"),
         ({"clusters": 0}, "cluster.clusters"),
         ({"spread": 20}, "cluster.spread"),
-        ({"centres": "a.csv", "representatives": "a.csv"}, "a file of its own"),
+        ({"centres": "a.csv", "representatives": "a.csv"}, "is also --centres"),
     ],
 )
 def test_wrong_usage(own, message, tmp_path):
