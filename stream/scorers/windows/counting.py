@@ -178,7 +178,7 @@ def _join(memory: Memory, home: int, measure: Record, label: np.uint64, row: int
         return slot
     series = memory.series[slot]
     series.home, series.kind, series.measure, series.label = home, measure.kind, measure.identity, label
-    series.next, volume.next = volume.next, slot
+    series.next, volume.next, series.least = volume.next, slot, measure.least
     series.began, series.record, series.slack = group.window_began, stream.records, 8.0
     if measure.kind != LEVELS:
         series.start = group.window_records

@@ -21,11 +21,10 @@ def shift_of(store: Store, names: Names, slot: int, row: int) -> Shift:
     stream, series = store.stream, store.series[slot]
     volume, fault = store.series[series["home"]], series["fault"]
     group, is_volume = volume["group"], series["kind"] == VOLUME
-    value, low, high = in_units(series, np.array([fault["amount"] / fault["exposure"], *usual_range(series)])).tolist()
-    is_steady, missed = group["pause"] < 2 * group["wait"], fault["silence"] * low
-    is_silent = missed > max((low - value) * fault["exposure"] / 2, 0 if is_steady else _TELLING_SILENCE)
+    value, low, high = in_units(series, _figures(series)).tolist()
+    is_silent = not value or fault["silence"] * low > max((low - value) * fault["exposure"] / 2, _TELLING_SILENCE)
     return Shift(
-        row=row, record=int(stream["records"]), rarity=float(fault["rarity"]),
+        row=row, record=int(stream["records"]), rarity=float(fault["rarity"]), is_repeat=bool(fault["shown"]),
         grouping=names[int(volume["measure"])], key=int(group["key"]), key_name=store.names[series["home"]],
         measure=None if is_volume else names[int(series["measure"])], label=None if is_volume else store.names[slot],
         rising=bool(fault["side"] > 0), value=value, low=low, high=high,
@@ -33,14 +32,22 @@ def shift_of(store: Store, names: Names, slot: int, row: int) -> Shift:
         count=float(fault["amount"]), exposure=float(fault["exposure"]),
         since=_time(stream, fault["since"]) if stream["timed"] else int(NO_TIME), since_record=int(fault["record"]),
         silent_for=float(fault["silence"]),
-        silent=bool(is_volume and value < low and is_silent), steady=bool(is_steady),
+        silent=bool(is_volume and value < low and is_silent),
     )  # fmt: skip
 
 
-def usual_range(series: Record) -> tuple[float, float]:
-    """A share that has never been seen is usually 0, although the test allows it a little more."""
-    is_unseen = series["kind"] != LEVELS and not series["level"] and not (series["days"] and series["day_high"] > 0)
-    return float(series["fall"]["edge"]), 0.0 if is_unseen else float(series["rise"]["edge"])
+def usual_range(series: Record) -> Doubles:
+    return np.array([series["fall"]["edge"], series["rise"]["edge"] * _has_been_seen(series)])
+
+
+def _figures(series: Record) -> Doubles:
+    fault = series["fault"]
+    return np.array([fault["amount"] / fault["exposure"], fault["low"], fault["high"] * _has_been_seen(series)])
+
+
+def _has_been_seen(series: Record) -> bool:
+    """A share that has not is usually 0, although the test allows it a little more."""
+    return bool(series["kind"] == LEVELS or series["level"] or series["fault"]["low"])
 
 
 def in_units(series: Record, values: Doubles) -> Doubles:
@@ -57,7 +64,7 @@ def history_of(store: Store, names: Names, slot: int, *, with_fault: bool = Fals
     fault = series["fault"]
     if with_fault and not fault["windows"]:
         starts = np.append(starts, max(series["began"], fault["since"]))
-        figures = np.column_stack([figures, [fault["amount"] / fault["exposure"], *usual_range(series)]])
+        figures = np.column_stack([figures, _figures(series)])
     figures, is_share = in_units(series, figures), series["kind"] != LEVELS
     if series["kind"] != VOLUME:
         measure = "=".join(filter(None, [names[int(series["measure"])], store.names[slot]]))

@@ -8,7 +8,7 @@ from oddflow.scorers.windows.noise import scatter
 from oddflow.state.records import Record, Records
 
 HOUR, DAY = 3600.0, 86_400.0
-_TELLING_ABSENCE = 6  # None at all is no chance where this many were expected.
+_TELLING_ABSENCE = 10  # None at all is no chance where this many were expected.
 
 
 @helper
@@ -19,7 +19,7 @@ def remember_hours(series: Record, hours: Records, exposure: float, until: float
         error = 3 * math.sqrt(scatter(series) * exposure if series.kind == LEVELS else amount)
         low, high = (amount + error) / exposure, (amount - error) / exposure
         if series.kind != VOLUME and series.kind != LEVELS and (amount or series.level * exposure < _TELLING_ABSENCE):
-            low += 3 / exposure
+            low += 7 / exposure
     first, last = math.floor(series.began / HOUR), math.floor(until / HOUR)
     for hour in range(max(first, last - KEPT_HOURS), last + 1):
         kept = hours[hour % KEPT_HOURS]

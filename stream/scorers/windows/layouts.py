@@ -51,6 +51,7 @@ RUN = layout(
 FAULT = layout(
     side="f8",  # 0 while there is none.
     shown="?",  # Its progress is reported.
+    low="f8", high="f8",  # The usual range when it opened.
     since="f8", record="i8", silence="f8",  # `silence` is the group's longest pause in it.
     rarity="f8", opened="f8", windows="i8", amount="f8", exposure="f8", calm_amount="f8", calm_exposure="f8",
 )  # fmt: skip
@@ -58,9 +59,11 @@ SERIES = layout(
     identity="u8", measure="u8", label="u8", kind="i8", home="i8", next="i8",
     row="i8", labels="i8", news="i8",
     amount="f8", squares="f8", start="f8", began="f8", record="i8",  # Of the window under way.
-    events="f8", entries="f8", latest="f8", slack="f8", unit="f8",
+    events="f8", entries="f8", latest="f8", slack="f8", least="f8", unit="f8",
     rise=RUN, fall=RUN, steep=layout(amount="f8", start="f8", since="f8", record="i8"), fault=FAULT,
-    level="f8", weight="f8", scatter="f8", misses="f8", noise="f8", width="f8", windows="i8", held="i8", kept="i8",
+    pending=layout(amount="f8", squares="f8", exposure="f8", weight="f8"),  # Windows that the level has yet to learn.
+    level="f8", former="f8",
+    weight="f8", scatter="f8", misses="f8", noise="f8", width="f8", windows="i8", held="i8", kept="i8",
     hour="i8", hours="i8", asked="i8", day_low="f8", day_high="f8", days="i8",
     group=GROUP,  # In a volume only. The other series of the group follow it by `next`, and name it as `home`.
 )  # fmt: skip
@@ -68,7 +71,7 @@ HOUR = layout(low="f4", high="f4")
 WINDOW = layout(began="f8", value="f4", low="f4", high="f4")
 
 GROUPING = layout(identity="u8", first="i8", last="i8")
-MEASURE = layout(identity="u8", kind="i8", source="i8")
+MEASURE = layout(identity="u8", kind="i8", source="i8", least="f8")
 
 
 class Memory(NamedTuple):

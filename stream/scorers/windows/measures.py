@@ -5,6 +5,8 @@ from dataclasses import dataclass
 
 from oddflow.core.arrays import Bools, Doubles, Hashes, Ints
 
+LEAST_SHARE = 0.005
+
 type Namer = Callable[[Ints], list[str]]
 """Return a name for each of the given rows."""
 
@@ -15,6 +17,8 @@ class Marks:
 
     name: str
     values: Bools
+    least: float = LEAST_SHARE
+    """No smaller share matters."""
 
 
 @dataclass(frozen=True)
@@ -56,6 +60,8 @@ class Shift:
     record: int
     """The number of that record in the stream, from 1."""
     rarity: float
+    is_repeat: bool
+    """It has been told before and still lasts. The figure is that of all its time."""
     grouping: str
     key: int
     key_name: str | None
@@ -81,5 +87,3 @@ class Shift:
     """For how long the group has had no record, on the stream's clock."""
     silent: bool
     """A volume has stopped rather than thinned out."""
-    steady: bool
-    """The group's records come like the ticks of a clock."""

@@ -39,11 +39,11 @@ def moved(series: Record, value: float, distance: float) -> float:
 
 
 @helper
-def miss(series: Record, exposure: float) -> tuple[float, float]:
-    """Return the distance of the window from the level on that scale, and the variance that counting alone gives it."""
+def miss(series: Record, exposure: float, value: float) -> tuple[float, float]:
+    """Return the distance of the window from a value on that scale, and the variance that counting alone gives it."""
     if series.kind == LEVELS:
-        return series.amount / exposure - series.level, series.scatter / exposure
-    expected = series.level * exposure
+        return series.amount / exposure - value, series.scatter / exposure
+    expected = value * exposure
     ratio, variance = (series.amount + 0.5) / (expected + 0.5), expected / ((expected + 0.5) * (expected + 0.5))
     if series.kind != VOLUME:
         rest = exposure - expected

@@ -15,8 +15,9 @@ from oddflow.state.records import Record
 
 _LEAST_RECORDS, _LEAST_MARKS, _LEAST_ENTRIES = 16, 6, 8
 _TRIES = 1.5  # A run can begin at any record, which costs this many digits of rarity.
+_MAJORITY = 0.75
 _STEEP = 4.0
-_RECOVERY = 7.0
+_RECOVERY, _LEAST_FAULT_WINDOWS = 7.0, 3  # The first figure of a fault is often too grave.
 _REST_WINDOWS = 16
 _ACCEPTED_WINDOWS, _ACCEPTED_UNTIMED_WINDOWS = 16, 200
 
@@ -77,6 +78,12 @@ def _sharpen(series: Record, stream: Record, before: float, position: float) -> 
 
 
 @helper
+def is_steady(group: Record) -> bool:
+    """Tell whether records come like the ticks of a clock."""
+    return bool(group.pause < 2 * group.wait)
+
+
+@helper
 def judge_fall(series: Record, group: Record, stream: Record, position: float) -> None:
     fall, evidence = series.fall, 0.0
     amount, exposure = fall.amount, position - fall.start
@@ -88,12 +95,14 @@ def judge_fall(series: Record, group: Record, stream: Record, position: float) -
                 restart(fall, stream, position)
             exposure = 0.0
         exposure -= 1.5 * group.pause
-        if series.windows and group.pause < 2 * group.wait and fall.edge > series.level / 3:
+        if series.windows and is_steady(group) and fall.edge > series.level / 3:
             evidence = 5 * ((position - group.seen) / max(group.pause, group.wait) - 1)  # Each missed tick tells.
     elif series.kind == LEVELS:
         amount, exposure = amount + series.slack * series.level, exposure + series.slack
-    else:
+    elif series.level < _MAJORITY:
         exposure -= series.slack
+    else:
+        return  # The rise of another value tells it better.
     if exposure > 0 and amount < fall.limit * exposure:
         if series.windows >= YOUNG_WINDOWS:
             evidence = max(evidence, deviance(series, amount, exposure, fall.edge))
@@ -111,10 +120,12 @@ def weigh(series: Record, run: Record, stream: Record, exposure: float, evidence
         stretch = series.events * (1 - series.events / series.latest) / series.entries
         evidence /= max(2 * stretch - 1, 1.0)
     run.peak = max(run.peak, evidence)
-    rarity = _rarity(stream, min(evidence, 2 * evidence - 5 * run.habit))
+    habit = run.highest if series.kind == VOLUME and run.side > 0 else run.habit  # Bursts recur, and do little harm.
+    rarity = _rarity(stream, min(evidence, 2 * evidence - 5 * habit))
     if rarity >= stream.threshold and not fault.side and not run.rest:
         fault.side, fault.rarity, fault.opened, fault.windows = run.side, rarity, stream.clock, 0
         fault.amount, fault.exposure, fault.calm_amount, fault.calm_exposure = run.unclipped, exposure, 0.0, 0.0
+        fault.low, fault.high = series.fall.edge, series.rise.edge
         fault.since, fault.record, fault.silence = run.since, run.record, 0.0
         series.news, stream.has_news = CHANGED, True
 
@@ -141,7 +152,8 @@ def follow_fault(series: Record, stream: Record, exposure: float) -> bool:
     is_old = fault.windows >= _ACCEPTED_UNTIMED_WINDOWS
     if stream.timed:
         is_old = fault.windows >= _ACCEPTED_WINDOWS and stream.clock - fault.opened >= DAY
-    if fault.calm_exposure and deviance(series, fault.calm_amount, fault.calm_exposure, value) >= _RECOVERY:
+    is_calm = fault.calm_exposure > 0 and fault.windows >= _LEAST_FAULT_WINDOWS
+    if is_calm and deviance(series, fault.calm_amount, fault.calm_exposure, value) >= _RECOVERY:
         opposite.rest = _REST_WINDOWS  # A backlog that is made up for is part of the fault.
     elif is_old and (series.kind == VOLUME or not stream.frozen):
         series.weight, series.windows = 0.0, 0

@@ -3,10 +3,10 @@
 import math
 
 from oddflow.core.jit import helper
-from oddflow.scorers.windows.hours import HOUR, recall_hours, remember_hours
+from oddflow.scorers.windows.hours import DAY, HOUR, recall_hours, remember_hours
 from oddflow.scorers.windows.layouts import KEPT_WINDOWS, LEVELS, MARKS, VOLUME, WINDOW_RECORDS, Memory
 from oddflow.scorers.windows.noise import deviance
-from oddflow.scorers.windows.runs import follow_fault, judge_fall, restart
+from oddflow.scorers.windows.runs import follow_fault, is_steady, judge_fall, restart
 from oddflow.scorers.windows.usual import YOUNG_WINDOWS, learn_level, learn_spread, set_range
 from oddflow.state.records import Record
 
@@ -85,6 +85,9 @@ def _turn(memory: Memory, slot: int, reached: float, until: float) -> None:
         is_afresh = follow_fault(series, stream, exposure)
     elif learns and (series.kind == VOLUME or not stream.frozen):
         _learn(series, group, stream, exposure)
+    if is_afresh or not 0 < series.held <= _MOST_HELD:
+        pending = series.pending
+        pending.amount = pending.squares = pending.exposure = pending.weight = 0.0
     if series.kind == VOLUME:
         series.slack = max(group.pause, min(16 / series.level, group.span), least_span(stream) / 2)
     else:
@@ -92,7 +95,8 @@ def _turn(memory: Memory, slot: int, reached: float, until: float) -> None:
 
     fading = 1 - 0.7 * min(1 / _HABIT_WINDOWS, (until - series.began) / _HABIT_SECONDS if stream.timed else 1.0)
     low, high = fall.edge, rise.edge
-    set_range(series, group.span / HOUR * stream.timed)
+    may_cycle = stream.timed and group.span < DAY / 2 and not is_steady(group)
+    set_range(series, group.span / HOUR * may_cycle)
     for run, edge in ((rise, high), (fall, low)):
         has_moved = abs(run.edge - edge) > 0.25 * (1.0 if series.kind == LEVELS else edge)
         if not series.fault.side and (is_afresh or has_moved or run.rest):
@@ -103,7 +107,7 @@ def _turn(memory: Memory, slot: int, reached: float, until: float) -> None:
 
 @helper
 def _learn(series: Record, group: Record, stream: Record, exposure: float) -> None:
-    """A window that may be the start of a fault does not move the level."""
+    """A window that may be the start of a fault moves the level only once it has turned out not to be."""
     value = series.amount / exposure
     run = series.rise if value > series.level else series.fall
     is_suspect = series.windows >= YOUNG_WINDOWS and run.side * (value - run.edge) > 0
@@ -111,8 +115,11 @@ def _learn(series: Record, group: Record, stream: Record, exposure: float) -> No
     series.held = series.held + 1 if is_suspect else 0
     if not 1 < series.held <= _MOST_HELD:
         learn_spread(series, exposure)
+    pending, weight = series.pending, min(exposure, 2 * group.span) if series.kind == VOLUME else exposure
+    pending.amount, pending.squares = pending.amount + series.amount, pending.squares + series.squares
+    pending.exposure, pending.weight = pending.exposure + exposure, pending.weight + weight
     if not 0 < series.held <= _MOST_HELD:
-        learn_level(series, exposure, min(exposure, 2 * group.span) if series.kind == VOLUME else exposure)
+        learn_level(series, weight)
     if series.kind == VOLUME:
         _learn_span(series, group, stream, exposure)
 

@@ -9,11 +9,10 @@ from oddflow.state.records import Record
 
 YOUNG_WINDOWS = 6
 _LEVEL_WINDOWS, _LEVEL_EVENTS = 3, 100  # The level rests on at least this many of each.
-_SPREAD_WINDOWS = 64
+_SPREAD_WINDOWS, _FORMER_WINDOWS = 64, 256
 _SPREADS = 3.0
 _LEAST_WIDTH = 0.15
 _VOLUME_MARGIN, _MARGIN = math.log(1.25), math.log(1.7)  # From the usual range to a change that matters.
-_LEAST_SHARE = 0.005
 _HABIT_DAYS = 3
 
 
@@ -21,8 +20,11 @@ _HABIT_DAYS = 3
 def learn_spread(series: Record, exposure: float) -> None:
     """Learn how far windows stray from the level, and how much of that is counting noise."""
     if series.windows:
-        distance, noise = miss(series, exposure)
+        distance, noise = miss(series, exposure, series.level)
         square = distance * distance
+        if series.days and series.kind == VOLUME:  # The level lags behind a cycle that the hours know.
+            distance = miss(series, exposure, max(series.day_low + series.day_high, 0.0) / 2)[0]
+            square = min(square, distance * distance)
         if series.windows >= YOUNG_WINDOWS:
             square = min(square, 9 * noise + (series.width + _VOLUME_MARGIN) * (series.width + _VOLUME_MARGIN))
         gain = 1 / min(series.windows, _SPREAD_WINDOWS)
@@ -32,14 +34,16 @@ def learn_spread(series: Record, exposure: float) -> None:
 
 
 @helper
-def learn_level(series: Record, exposure: float, weight: float) -> None:
+def learn_level(series: Record, window: float) -> None:
     """A busy series follows its last few windows, and a rare one pools as many as it takes."""
-    value = series.amount / exposure
+    pending = series.pending
+    value, weight = pending.amount / pending.exposure, pending.weight
     gain = weight / (series.weight + weight)
     series.level += gain * (value - series.level)
-    most = _LEVEL_WINDOWS * weight
+    series.former += (series.level - series.former) / min(series.windows, _FORMER_WINDOWS)
+    most = _LEVEL_WINDOWS * window
     if series.kind == LEVELS:
-        series.scatter += gain * (abs(series.squares / exposure - value * value) - series.scatter)
+        series.scatter += gain * (abs(pending.squares / pending.exposure - value * value) - series.scatter)
     else:
         most = max(most, _LEVEL_EVENTS / _events_each(series))
     series.weight = min(series.weight + weight, most)
@@ -57,6 +61,8 @@ def set_range(series: Record, hours: float) -> None:
     excess = series.misses - series.noise * (1 + 2.5 / math.sqrt(known + 1.0))
     series.width = max(_LEAST_WIDTH, _SPREADS * math.sqrt(max(excess, 0.0) + 0.1 / (known * known + 1.0)))
     low = high = series.level
+    if series.kind != VOLUME or not series.days:  # The return from a slight or slow change is no change.
+        low, high = min(low, series.former), max(high, series.former)
     if series.kind == LEVELS:
         doubt = scatter(series) / series.weight
     else:
@@ -74,7 +80,7 @@ def set_range(series: Record, hours: float) -> None:
     rise.edge, fall.edge = moved(series, min(high, 1.0) if is_share else high, width), moved(series, low, -width)
     rise.limit, fall.limit = moved(series, rise.edge, margin), moved(series, fall.edge, -margin)
     if is_share:
-        rise.limit = max(rise.limit, _LEAST_SHARE)
+        rise.limit = max(rise.limit, series.least)
 
 
 @helper

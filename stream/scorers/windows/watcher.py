@@ -17,7 +17,7 @@ from oddflow.scorers.windows.conditions import Conditions
 from oddflow.scorers.windows.counting import WHOLE_STREAM, count_records
 from oddflow.scorers.windows.figures import history_of, in_units, shift_of, usual_range
 from oddflow.scorers.windows.layouts import LABELS, LEVELS, MARKS, MOST_SERIES, OTHER_LABELS, VOLUME, Batch
-from oddflow.scorers.windows.measures import Grouping, Labels, Levels, Marks, Measure, Namer, Shift
+from oddflow.scorers.windows.measures import LEAST_SHARE, Grouping, Labels, Levels, Marks, Measure, Namer, Shift
 from oddflow.scorers.windows.store import Store
 from oddflow.scorers.windows.usual import YOUNG_WINDOWS
 from oddflow.state.stateful import Stateful
@@ -57,6 +57,10 @@ class Watcher(Stateful):
     def timed(self) -> bool:
         return bool(self.store.stream["timed"])
 
+    @property
+    def groups(self) -> int:
+        return int(np.count_nonzero(self.store.series["kind"] == VOLUME))
+
     def observe(
         self, times: Ints, groupings: Sequence[Grouping], explain: Explainer, learns: Bools | None = None
     ) -> Watched:
@@ -94,7 +98,7 @@ class Watcher(Stateful):
             group = store.names[series["home"]]
             if (group is not None and fnmatch.fnmatchcase(group, key)) if key else group is None:
                 history, span = history_of(store, names, slot), store.series[series["home"]]["group"]["span"]
-                low, high = in_units(series, np.array(usual_range(series))).tolist()
+                low, high = in_units(series, usual_range(series)).tolist()
                 scale = wording.rate_unit(series["level"])[1] if series["kind"] == VOLUME and self.timed else 1
                 usual = (wording.percent_range if history.is_share else wording.number_range)(low * scale, high * scale)
                 window = wording.duration(span) if self.timed else f"{span:,.0f} records"
@@ -141,9 +145,9 @@ class Watcher(Stateful):
     def _report(self, slot: int, shift: Shift, explain: Explainer) -> list[Onset]:
         series, found = self.store.series[slot], explain(shift)
         identity, fault = int(series["identity"]), series["fault"]
-        subject = self.conditions.subjects.get(str(identity))
-        is_repeat = subject is not None
-        if subject is None:
+        if shift.is_repeat:
+            subject = self.conditions.subjects[str(identity)]
+        else:
             began = fault["since"] - self.store.series[series["home"]]["group"]["span"] / 2
             placed = self.conditions.join(identity, shift, began, float(fault["opened"]), is_told=found is not None)
             subject, fault["shown"] = placed.subject, placed.is_first
@@ -151,7 +155,7 @@ class Watcher(Stateful):
         if found is None:
             return []
         history = history_of(self.store, self._by_identity(), slot, with_fault=True)
-        return [Onset(shift.row, subject, shift.rarity, found, shift.key_name, shift.since, is_repeat, history)]
+        return [Onset(shift.row, subject, shift.rarity, found, shift.key_name, shift.since, shift.is_repeat, history)]
 
     def _recover(self, slot: int, row: int) -> list[Recovery]:
         if not (ended := self.conditions.leave(int(self.store.series["identity"][slot]))):
@@ -182,11 +186,13 @@ def _batch(times: Ints, groupings: Sequence[Grouping], learns: Bools) -> Batch:
     keys, cells = np.empty((len(groupings), len(times)), np.uint64), np.empty((len(sources), len(times)), np.uint64)
     for row, measure in zip(cells, sources.values(), strict=True):
         row[:] = _cells(measure)
-    measures, parts = list[tuple[int, int, int]](), []
+    measures, parts = list[tuple[int, int, int, float]](), []
     for row, grouping in zip(keys, groupings, strict=True):
         row[:] = WHOLE_STREAM if grouping.keys is None else grouping.keys
         parts.append((_identity(grouping.name), len(measures), len(measures) + len(grouping.measures)))
-        measures += [(_identity(one.name), _KINDS[type(one)], places[id(one)]) for one in grouping.measures]
+        for one in grouping.measures:
+            least = one.least if isinstance(one, Marks) else LEAST_SHARE
+            measures.append((_identity(one.name), _KINDS[type(one)], places[id(one)], least))
     return Batch(
         np.array(times, np.int64), np.array(learns, bool), np.array(parts, layouts.GROUPING),
         np.array(measures, layouts.MEASURE), keys, cells, np.zeros(len(times), np.float32),

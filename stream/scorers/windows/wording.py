@@ -30,7 +30,7 @@ def volume(shift: Shift, noun: str = "records") -> str:
 def share(shift: Shift, noun: str = "records", example: str | None = None) -> str:
     """Return `31% of records (usual 2% to 4%)`."""
     such_as = f", such as {example}" if example else ""
-    return f"{percent(shift.value)} of {noun}{such_as} (usual {percent_range(shift.low, shift.high)}{_when(shift)})"
+    return f"{percent(shift.value)} of {noun}{such_as} (usual {percent_range(shift.low, shift.high)})"
 
 
 def rate_unit(per_second: float) -> tuple[str, int]:
