@@ -5,7 +5,19 @@ from typing import Annotated
 
 import typer
 
-COMMANDS = ("score", "watch", "fit", "clean", "cluster", "report", "evaluate", "detectors")
+COMMANDS = (
+    "score",
+    "watch",
+    "fit",
+    "clean",
+    "cluster",
+    "report",
+    "evaluate",
+    "inspect",
+    "dismiss",
+    "detectors",
+    "compile",
+)
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -19,9 +31,9 @@ app = typer.Typer(
 for name in COMMANDS:
     module = importlib.import_module(f"oddflow.cli.{name}")
     command, example = getattr(module, name), f"\b\nExample: {module.EXAMPLE}"  # \b keeps it on one line.
-    app.command(no_args_is_help=name != "detectors", short_help=command.__doc__.splitlines()[0], epilog=example)(
-        command
-    )
+    app.command(
+        no_args_is_help=name not in ("detectors", "compile"), short_help=command.__doc__.splitlines()[0], epilog=example
+    )(command)
 
 
 def _show_version(wanted: bool) -> None:

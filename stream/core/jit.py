@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any, cast
 
 import numba
-from numba.core.caching import FunctionCache, NullCache
+from numba.core.caching import FunctionCache, IndexDataCacheFile, NullCache
 
 from oddflow.core.log import log
 
@@ -25,7 +25,22 @@ def _announce(message: str) -> None:
     log.info(message)
 
 
+class _LabelledFiles(IndexDataCacheFile):  # type: ignore[misc]
+    """numba names a file in its index before writing it. If that fails, the name still holds some earlier code."""
+
+    def save(self, key: object, data: object) -> None:
+        super().save(key, ((self._source_stamp, self._version, key), data))
+
+    def load(self, key: object) -> object:
+        found = super().load(key)
+        return found[1] if found and found[0] == (self._source_stamp, self._version, key) else None
+
+
 class _DiskCache(FunctionCache):  # type: ignore[misc]
+    def __init__(self, function: Callable[..., Any]) -> None:
+        super().__init__(function)
+        self._cache_file.__class__ = _LabelledFiles
+
     def load_overload(self, signature: object, context: object) -> object:
         compiled = None
         try:
@@ -55,6 +70,11 @@ def kernel[Function: Callable[..., Any]](function: Function) -> Function:
     except RuntimeError:  # No folder is writable.
         dispatcher._cache = _NoCache()
     return cast(Function, dispatcher)
+
+
+def can_keep_kernels() -> bool:
+    probe: Any = kernel(can_keep_kernels)
+    return isinstance(probe._cache, _DiskCache)
 
 
 def lean_kernel[Function: Callable[..., Any]](function: Function) -> Function:

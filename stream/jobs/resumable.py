@@ -15,9 +15,11 @@ from oddflow.core.errors import OddflowError, UsageError
 from oddflow.core.log import log
 from oddflow.core.settings import Settings
 from oddflow.jobs.watch.pace import Schedule
+from oddflow.model.judge import apply_request
 from oddflow.run.loop import STEPS_AHEAD, Loop, ScoredBlock
 from oddflow.run.resume import describe_run, require_same, resume_model
 from oddflow.state.archive import understood
+from oddflow.state.requests import Request, waiting_requests
 from oddflow.state.stateful import State
 from oddflow.state.store import Store
 
@@ -39,6 +41,7 @@ class Checkpoints:
         self._input: Position | None = None
         self._output: Position | None = None
         self._written: State | None = None
+        self._requests: dict[Path, Request] = {}
         self.is_done = False
 
     def __enter__(self) -> None:
@@ -48,6 +51,8 @@ class Checkpoints:
         with self._store:
             if self._written and failure is None:
                 self._store.save(self._store.number + 1, self._written | {"phase": "done"}).result()
+                for path in self._requests:
+                    path.unlink(missing_ok=True)
 
     def resume(self, inputs: Inputs, reopen: Callable[[Position], Inputs]) -> Inputs:
         """Restore the model and the counts, and return the inputs that are left."""
@@ -67,6 +72,12 @@ class Checkpoints:
 
     def scored(self, inputs: Inputs, sink: Sink) -> Iterator[ScoredBlock]:
         """The caller writes each block before it asks for the next."""
+        self._requests = waiting_requests(self._store.folder)
+        for request in self._requests.values():
+            try:
+                apply_request([self._loop.model.judge], request)
+            except OddflowError as error:
+                log.warning(str(error))
         for part, learned in run_ahead(self._with_states(inputs), STEPS_AHEAD):
             yield part
             self._input = part.block.position or self._input

@@ -18,6 +18,7 @@ from oddflow.model.dismissals import Dismissals
 from oddflow.model.incidents import MOST_RECENT, Flags, Incidents, Sight
 from oddflow.model.rules import Circumstances, Rules
 from oddflow.model.thresholds import FixedShare, Threshold
+from oddflow.state.requests import Request
 from oddflow.state.stateful import State, Stateful
 
 VERDICT_SCHEMA = pa.schema(
@@ -168,6 +169,19 @@ class Judge(Stateful):
         if self.dismissals and len(left := np.flatnonzero(~is_quiet & ~protected)):
             is_quiet[left] = self.dismissals.cover(found[left], scores[left], [around.key_names[at] for at in left])
         return is_quiet
+
+
+def apply_request(judges: Sequence[Judge], request: Request) -> None:
+    """Hand each incident to the judge that knows it. One that none knows is an error, raised after all others."""
+    errors = []
+    for number in request.incidents:
+        knowing = (each for each in judges if number in each.dismissals.incidents or each.incidents.find(number))
+        try:
+            next(knowing, max(judges, key=lambda each: each.incidents.opened)).dismiss(number, undo=request.undo)
+        except OddflowError as error:
+            errors.append(error)
+    if errors:
+        raise errors[0]
 
 
 def unscored(count: int) -> pa.Table:

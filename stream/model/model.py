@@ -2,6 +2,7 @@
 
 import functools
 import pkgutil
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -14,7 +15,7 @@ from oddflow.core.settings import Settings, require_known
 from oddflow.detectors.registry import chosen_detectors
 from oddflow.features.feed import key_hashes
 from oddflow.features.roles import Role, Roles, infer_roles, listed
-from oddflow.features.warm_up import WarmUp
+from oddflow.features.warm_up import WARM_UP_ROWS, WarmUp
 from oddflow.model.incidents import Incidents, Sight
 from oddflow.model.judge import Judge, Judgement
 from oddflow.model.late_columns import LateColumns
@@ -171,6 +172,14 @@ class Model(Stateful):
                 raise OddflowError(f"the input lacks columns that the model was fitted on: {listed(self._unseen)}")
         self._formats = formats if len(block) else self._formats
         return block
+
+    def inspect(self, key: str | None) -> dict[str, Any]:
+        if self.scorer is None:
+            return {"warm-up": f"{self.warm_up.rows} of {WARM_UP_ROWS} records"}
+        found: dict[str, Any] = {"kind": self.scorer.name, "learning": not self.frozen}
+        if self.roles:
+            found["roles"] = [{"column": name, "taken for": role.value} for name, role in self.roles.by_column.items()]
+        return found | self.scorer.inspect(key)
 
     def gauges(self) -> dict[str, int]:
         return self.scorer.gauges() if self.scorer else {}

@@ -16,6 +16,7 @@ from oddflow.features.roles import is_wanted, listed
 from oddflow.model.model import Model
 from oddflow.model.thresholds import FixedShare, histogram
 from oddflow.state.archive import DamagedArchiveError, read_archive, understood, write_archive
+from oddflow.state.stateful import State
 
 _KIND = "model"
 _MAGIC = b"PK"
@@ -46,14 +47,24 @@ def load_model(path: str, settings: Settings) -> Model:
     """The file decides what is modelled and how. `settings` decide what is read, flagged and written."""
     content, path = model_bytes(path), shown(path)
     stored = read_archive(io.BytesIO(content), _KIND, path)
+    if content != _sealed(content[:-_SEAL_BYTES]):
+        raise DamagedArchiveError(f"{path} was changed after it was saved; fit it again")
     with understood(path):
-        model = Model(_combined(checked(stored["settings"], Settings), settings, path))
-        if content != _sealed(content[:-_SEAL_BYTES]):
-            raise DamagedArchiveError(f"{path} was changed after it was saved; fit it again")
-        model.restore(stored["model"])
+        model = restored_model(stored["settings"], stored["model"], settings, path)
     if model.roles and (unwanted := [name for name in model.roles.modelled if not is_wanted(name, settings)]):
         raise UsageError(f"{path} was fitted on {listed(unwanted)}; fit it again to leave that out")
     return model
+
+
+def restored_model(learned_under: State, state: State, settings: Settings, name: str) -> Model:
+    with understood(name):
+        model = Model(_combined(checked(learned_under, Settings), settings, name))
+        model.restore(state)
+    return model
+
+
+def fitted_settings(content: bytes, name: str) -> State:
+    return dict(read_archive(io.BytesIO(content), _KIND, name)["settings"])
 
 
 def model_bytes(path: str) -> bytes:

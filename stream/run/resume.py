@@ -9,7 +9,7 @@ import msgspec
 from oddflow.core.errors import UsageError
 from oddflow.core.settings import LEARNING_SETTINGS, Settings
 from oddflow.model.model import Model
-from oddflow.run.model_file import model_bytes
+from oddflow.run.model_file import fitted_settings, model_bytes
 from oddflow.state.stateful import State
 
 _MODEL_SETTINGS = (*LEARNING_SETTINGS, "contamination", "alerts", "two_pass")
@@ -19,8 +19,11 @@ def describe_run(command: str, settings: Settings, others: Iterable[str] = ()) -
     """Only the named settings are kept, since the rest may hold secrets."""
     values = msgspec.json.decode(msgspec.json.encode(settings))
     kept = {name: values[name] for name in (*_MODEL_SETTINGS, *others)}
-    fingerprint = zlib.crc32(model_bytes(settings.model)) if settings.model else None
-    return {"command": command, "settings": kept, "model_file": fingerprint}
+    run: State = {"command": command, "settings": kept, "model_file": None}
+    if settings.model:
+        content = model_bytes(settings.model)
+        run |= {"model_file": zlib.crc32(content), "fitted_settings": fitted_settings(content, settings.model)}
+    return run
 
 
 def require_same(saved: State, run: State, names: Iterable[str], folder: Path) -> None:

@@ -1,0 +1,18 @@
+"""`oddflow compile`."""
+
+import time
+
+from oddflow.cli.process import prepare_libraries, tell
+
+EXAMPLE = "NUMBA_CACHE_DIR=/opt/kernels oddflow compile"
+
+
+def compile() -> None:
+    """Compile every kernel now, so that no later run has to. For building an image."""
+    began = time.monotonic()
+    prepare_libraries(quiet=True)
+    from oddflow.jobs.compile import compile_everything
+
+    for subject in compile_everything():
+        tell(f"compiled: {subject}")
+    tell(f"time: {time.monotonic() - began:.1f} s")
