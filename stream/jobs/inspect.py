@@ -30,7 +30,8 @@ def inspection(path: str, key: str | None, settings: Settings) -> dict[str, Any]
     first, *second = (restored_model(kept, state, settings, path) for state in model_states(checkpoint))
     found = {"state": path, "command": checkpoint["command"], "running": is_in_use(folder)}
     found |= {name: checkpoint["tally"][name] for name in ("records", "flagged")} | first.inspect(key)
-    found |= {"second model": model.inspect(key) for model in second}
+    if second:
+        found["second model"] = second[0].inspect(key)
     return found | _incidents(judges_of(checkpoint, folder), key) | {"positions": list(_positions(checkpoint))}
 
 

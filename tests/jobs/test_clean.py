@@ -7,8 +7,12 @@ import pyarrow.parquet as pq
 import pytest
 from support import run
 
+from oddflow.connectors.formats.columnar import to_block
 from oddflow.core.settings import Settings
 from oddflow.jobs.clean import ClipJob
+from oddflow.model.model import Model
+from oddflow.run.loop import Loop
+from oddflow.run.stretches import fitted_in_stretches
 
 
 @pytest.fixture
@@ -87,3 +91,32 @@ def test_a_clipped_cell_is_spelled_like_its_neighbours(frame, tmp_path):
     cleaned = pd.read_csv(clip(tmp_path / "in.csv", tmp_path / "out.csv"))["load"]
     assert cleaned[0] == cells[0]
     assert cleaned[500] == f"{bounds(frame['size'])[1]} %".replace(".", ",")
+
+
+@pytest.mark.parametrize("name", ["in.csv", "-"])
+def test_a_table_in_parts_loses_its_outliers_only(name, tmp_path):
+    size, random = np.repeat([10, 50, 200, 1000, 30], 2000), np.random.default_rng(0)
+    rows = [
+        f"{x:.2f},{y:.2f}"
+        for x, y in zip(random.normal(size, size / 10), random.normal(size / 2, size / 20), strict=True)
+    ]
+    rows[3000] = "50,9000"
+    (tmp_path / "in.csv").write_text(text := "\n".join(["x,y", *rows]))
+    kept = run("clean", name, "--to", "csv", input=text, cwd=tmp_path).stdout.splitlines()
+    assert "50,9000" not in kept and len(kept) > 9990
+
+
+def test_stretches_of_a_pipe_do_not_depend_on_its_blocks(monkeypatch):
+    monkeypatch.setattr("oddflow.run.stretches._STRETCH_CELLS", 1)
+    level = np.repeat([10, 500], [4100, 6000])  # The second part only just reaches into the first stretch.
+    values = np.random.default_rng(0).normal(level, 1, (2, len(level)))
+    values[0, 9000] = 9999
+    block = to_block(pa.table(list(values), ["x", "y"]), "arrow", "pipe", 1)
+
+    def flagged(rows):
+        parts = fitted_in_stretches(
+            (block.slice(at, rows) for at in range(0, len(block), rows)), Loop(Model(Settings()))
+        )
+        return np.flatnonzero(pa.concat_tables(part.verdicts for part in parts)["is_anomaly"]).tolist()
+
+    assert flagged(777) == flagged(20_000) and 9000 in flagged(777) and len(flagged(777)) <= 4

@@ -46,9 +46,10 @@ class ClusterScoreJob(ScoreJob):
                 write(sink, highest(best, settings.top), writing)
             return
         folder = OutputFolder(settings.output, settings.to, self.inputs.files)
-        with self.rejects, connected(settings) as client:
-            self._write_parts(client, folder)
-        folder.finish()
+        with folder.locked():
+            with self.rejects, connected(settings) as client:
+                self._write_parts(client, folder)
+            folder.finish()
 
     def describe(self) -> list[str]:
         lines = super().describe()

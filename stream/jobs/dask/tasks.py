@@ -128,7 +128,7 @@ def write(
 ) -> None:
     verdicts = scored[1]
     parts = Loop(packed.unpack()).over(partition.blocks()) if verdicts is None else _paired(partition, verdicts)
-    with open_sink(target, to=format, inputs=[]) as sink:
+    with open_sink(target, to=format, inputs=[], mode="part") as sink:
         for part in selected(parts, packed.settings):
             sink.write(*renumbered(part, earlier_incidents)[:2])
 
