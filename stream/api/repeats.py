@@ -24,7 +24,7 @@ class Repeats:
         head = blocks[0].fields
         opening = repr(head[:_COMPARED_RECORDS].to_pylist()) if len(head) >= _COMPARED_RECORDS else None
         is_repeat, self._opening = opening is not None and opening == self._opening, opening
-        feed = getattr(model.scorer, "feed", None)
+        feed = model.scorer and model.scorer.feed
         if feed and feed.direction:
             times = np.concatenate([feed.times(block.fields) for block in blocks])
             if len(times := times[times != NO_TIME] * feed.direction):

@@ -17,6 +17,7 @@ from numba.core.caching import FunctionCache, IndexDataCacheFile, NullCache
 from oddflow.core.log import log
 
 # No fastmath: it assumes that there is no NaN, and makes a row's result depend on its place in the block.
+_FEATURES = Path(__file__).parent.with_name("features")
 _OPTIONS = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
 
 
@@ -78,14 +79,16 @@ def can_keep_kernels() -> bool:
 
 
 def lean_kernel[Function: Callable[..., Any]](function: Function) -> Function:
-    """Compile a kernel that allocates nothing, and that may use helpers and constants from anywhere in its folder.
+    """Compile a kernel that allocates nothing, and that may use helpers and constants from its folder and from `features`.
 
     Without allocation numba need not count references at each call of a helper, which halves the time to scan text.
     """
     dispatcher: Any = kernel(function)
     dispatcher.targetoptions["_nrt"] = False
     if isinstance(dispatcher._cache, _DiskCache):
-        dispatcher._cache._cache_file._source_stamp = _folder_stamp(Path(function.__code__.co_filename).parent)
+        dispatcher._cache._cache_file._source_stamp = tuple(
+            map(_folder_stamp, (Path(function.__code__.co_filename).parent, _FEATURES))
+        )
     return cast(Function, dispatcher)
 
 

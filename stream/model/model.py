@@ -13,9 +13,9 @@ from oddflow.core.errors import OddflowError
 from oddflow.core.evidence import Observation, to_scores
 from oddflow.core.settings import Settings, require_known
 from oddflow.detectors.registry import chosen_detectors
-from oddflow.features.feed import key_hashes
+from oddflow.features.feed import Clock, find_feed, key_hashes, key_names
 from oddflow.features.roles import Role, Roles, infer_roles, listed
-from oddflow.features.warm_up import WARM_UP_ROWS, WarmUp
+from oddflow.features.warm_up import WARM_UP_ROWS, WarmUp, joined
 from oddflow.model.incidents import Incidents, Sight
 from oddflow.model.judge import Judge, Judgement
 from oddflow.model.late_columns import LateColumns
@@ -44,7 +44,7 @@ class Model(Stateful):
     """Fill `warm_up`, call `start`, then `score` every record in order, those of the warm-up included."""
 
     saved = ("started", "late_columns", "judge", "fitted_scores", "quartiles", "flagged_early")
-    extras = ("warm_up", "roles", "kind", "scorer")
+    extras = ("warm_up", "roles", "kind", "scorer", "clock")
 
     def __init__(self, settings: Settings) -> None:
         chosen_detectors(settings)  # A wrong name fails now, not after the warm-up.
@@ -55,6 +55,8 @@ class Model(Stateful):
         """None for a log."""
         self.scorer: Scorer | None = None
         self.late_columns: LateColumns | None = None
+        self.clock: Clock | None = None
+        """For timed rules on records whose scorer has no use for their time."""
         self.judge = Judge(settings)
         self.fitted_scores: Ints | None = None
         """A histogram of the scores of the records that a frozen model was fitted on."""
@@ -89,6 +91,7 @@ class Model(Stateful):
         if len(warm_up) >= LEAST_ROWS or (len(warm_up) and is_log(warm_up)):
             self.roles = table_roles
             self._adopt(self._new_scorer(warm_up, is_table=table_roles is not None))
+            self.clock = self.roles and find_feed(self.settings, warm_up, self.roles).clock
             if isinstance(share := self.judge.policy, FixedShare):
                 rehearsal = self._new_scorer(warm_up, is_table=table_roles is not None).observe(warm_up)
                 share.aim(histogram(to_scores(rehearsal.highest_rarity(len(warm_up)))))
@@ -107,7 +110,7 @@ class Model(Stateful):
             exempt = self.judge.rules.exemption(circumstances, is_log=self.roles is None)
             observation = self.scorer.observe(fields, exempt)
             if self.late_columns:
-                observation.evidence += self.late_columns.observe(fields)
+                self.late_columns.extend(observation, fields, exempt)
         else:
             observation = self._without_scorer(fields)
         if not self.judges_stream:
@@ -179,7 +182,7 @@ class Model(Stateful):
         found: dict[str, Any] = {"kind": self.scorer.name, "learning": not self.frozen}
         if self.roles:
             found["roles"] = [{"column": name, "taken for": role.value} for name, role in self.roles.by_column.items()]
-        return found | self.scorer.inspect(key)
+        return found | self.scorer.inspect(key) | (self.late_columns.inspect(key) if self.late_columns else {})
 
     def gauges(self) -> dict[str, int]:
         return self.scorer.gauges() if self.scorer else {}
@@ -195,6 +198,7 @@ class Model(Stateful):
         return super().state() | {
             "warm_up": None if self.scorer else self.warm_up.state(),
             "roles": self.roles and list(self.roles.by_column.items()),
+            "clock": self.clock and self.clock.state(),
             "kind": self.scorer and self.scorer.name,
             "scorer": self.scorer and self.scorer.state(),
         }
@@ -206,13 +210,14 @@ class Model(Stateful):
             self.roles = state["roles"] and Roles.from_names(dict(state["roles"]))
             kind: type[Scorer] = pkgutil.resolve_name(_SCORERS[state["kind"]])
             self._adopt(kind.restored(self.settings, self.roles, state["scorer"]))
+        self.clock = Clock.from_state(state["clock"]) if state.get("clock") else None
         super().restore(state)
         if self.fitted_scores is not None:
             self.judge.policy.freeze(self.fitted_scores)
 
     def _adopt(self, scorer: Scorer) -> None:
         self.scorer = scorer
-        self.late_columns = LateColumns(self.settings, list(self.roles.by_column)) if self.roles else None
+        self.late_columns = LateColumns(self.settings, self.roles, scorer.feed) if self.roles else None
 
     def _new_scorer(self, warm_up: pa.Table, *, is_table: bool) -> Scorer:
         if self.roles is None:
@@ -230,8 +235,18 @@ class Model(Stateful):
     def _without_scorer(self, fields: pa.Table) -> Observation:
         observation = Observation([fatal] if (fatal := fatal_evidence(self.settings, fields)) else [])
         if keys := [name for name in self.settings.key if name in fields.column_names]:
-            observation.keys = key_hashes(fields, keys)
+            observation.keys, observation.name_keys = (
+                key_hashes(fields, keys),
+                functools.partial(key_names, fields, keys),
+            )
         return observation
+
+    def _clock_for(self, fields: pa.Table) -> Clock | None:
+        """During the warm-up, the records so far must do."""
+        if self.scorer:
+            return self.clock
+        records = joined([self.warm_up.table(), fields])
+        return find_feed(self.settings, records, infer_roles(records, self.settings, complete=False)).clock
 
     def _circumstances(self, fields: pa.Table, observation: Observation) -> Circumstances:
         def texts() -> list[pa.ChunkedArray]:
@@ -239,4 +254,7 @@ class Model(Stateful):
             kept = fields.drop_columns([name for name in unworded if name in fields.column_names])
             return [column for column in kept.columns if column.type in (pa.string(), pa.large_string())]
 
+        if observation.times is None and self.judge.rules.needs_times and (clock := self._clock_for(fields)):
+            times, offsets = clock.read_with_offsets(fields)
+            observation.times, observation.local_times = times, times + offsets
         return Circumstances(np.arange(len(fields)), observation, texts)

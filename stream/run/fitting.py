@@ -15,7 +15,7 @@ from oddflow.core.errors import OddflowError, UsageError
 from oddflow.core.evidence import to_scores
 from oddflow.core.settings import Settings
 from oddflow.features.cells import column_or_nulls
-from oddflow.features.roles import Role, Roles, infer_roles, listed
+from oddflow.features.roles import Role, corrected_roles, listed
 from oddflow.features.sample import Sampler
 from oddflow.features.warm_up import WARM_UP_ROWS
 from oddflow.model.model import Model
@@ -108,17 +108,17 @@ def fill_sampler(sampler: Sampler, blocks: Iterable[Block], files: Sequence[obje
 
 
 def fit_table(head: Model, sampler: Sampler) -> Model:
-    """Ids and counters show in consecutive records, so the head's roles stand. The sample adds columns it lacked."""
+    """Ids and counters show in consecutive records, so the head's roles stand. The sample corrects the rest."""
     assert head.roles
     sample, settings = sampler.sample(), head.settings
-    late = sample.select(sorted(set(sample.column_names) - set(head.roles.by_column)))
-    roles = Roles(head.roles.by_column | infer_roles(late, settings, complete=False).by_column)
+    roles = corrected_roles(head.roles, sample, settings)
     sample = pa.table(
         {name: sample[name] if name in sample.column_names else pa.nulls(len(sample)) for name in roles.modelled}
     )
     model = Model(settings)
     model.warm_up.add(sample.take(np.unique(np.linspace(0, len(sample) - 1, WARM_UP_ROWS).astype(np.int64))))
     model.start(roles)
+    model.clock = head.clock
     assert isinstance(model.scorer, TableScorer)
     model.scorer.fit(sample, sampler.totals)
     model.scorer.freeze()

@@ -7,6 +7,7 @@ import pyarrow as pa
 
 from oddflow.core.evidence import Exempt, Observation
 from oddflow.core.settings import Settings
+from oddflow.features.feed import Feed
 from oddflow.features.roles import Roles
 from oddflow.state.stateful import State, Stateful
 
@@ -16,6 +17,8 @@ class Scorer(Stateful, ABC):
 
     name: ClassVar[str]
     """`table`, `series` or `log`, in stored state."""
+    feed: Feed | None = None
+    """The time and the keys of records that are followed in order."""
 
     @classmethod
     @abstractmethod

@@ -116,7 +116,7 @@ def test_a_limit_holds_from_the_first_record_and_is_reported_once():
 
 
 def test_a_dismissal_covers_its_like_only_and_can_be_undone(tmp_path):
-    frame = pumps(flow={1000: 40, 1500: 41, 1701: 41, 1900: -1, 2300: 400, 2800: 900}, heat={2100: 81})
+    frame = pumps(flow={1000: 40, 1500: 41, 1701: 41, 1900: -1, 2300: 400}, heat={2100: 81})
     pipeline = oddflow.Pipeline(key="pump")
     assert flagged(pipeline.score(frame[:1200])) == [1000]
     pipeline.dismiss(1)

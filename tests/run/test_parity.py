@@ -119,7 +119,8 @@ def test_entry_points_agree(kind, option, tmp_path, monkeypatch):
         oddflow.fit([record(kind, -row) for row in range(600, 0, -1)], **options).save(tmp_path / "model")
         options = {"model": str(tmp_path / "model")}
     source.write_text("".join(json.dumps(each) + "\n" for each in records))
-    monkeypatch.setattr("oddflow.connectors.sources.inputs.BLOCK_BYTES", source.stat().st_size // 9)
+    monkeypatch.setattr("oddflow.connectors.sources.inputs.BLOCK_BYTES", 2)
+    monkeypatch.setattr("oddflow.connectors.sources.reader.block_bytes", lambda *_: source.stat().st_size // 9)
 
     def written(entry_point):
         entry_point(source, out := tmp_path / f"{entry_point.__name__}.jsonl", options)
