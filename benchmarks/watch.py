@@ -19,10 +19,10 @@ import pyarrow as pa
 import pyarrow.csv
 from harness import ODDFLOW, Bench, main, print_table, python
 
-sys.path += [str(Path(__file__).parent.parent), str(Path(__file__).parent.parent / "tests")]
-from tests.watch.brokers import Mosquitto
-from tests.watch.kills import kill_and_rotate
-from tests.watch.watching import FEEDS, Watcher, append, readings, records, unbroken
+sys.path.append(str(Path(__file__).parent.parent / "tests"))
+from jobs.watch.brokers import Mosquitto
+from jobs.watch.kills import kill_and_compare
+from jobs.watch.watching import FEEDS, Watcher, append, readings, records, unbroken
 
 STATE = ("--state", "state")
 
@@ -180,12 +180,17 @@ def soak(bench):
 
 
 def file_kills(bench, kind, kills):
-    name, make, options = FEEDS[kind]
+    """With dismissals, and a webhook that often fails."""
     with workplace(bench) as (folder, start):
-        arguments = name, "-o", (out := folder / "out.jsonl"), *STATE, "--checkpoint-seconds", 0.1, *options
-        written = kill_and_rotate(lambda: start(*arguments), folder / name, out, make(10**9), kills, seed=kills)
-        pairs = itertools.zip_longest(out.read_text().splitlines(), unbroken(written, *options).splitlines())
-        return kind, kills, f"{len(written):,}", sum(ours != whole for ours, whole in pairs)
+        found = kill_and_compare(start, folder, kind, kills, seed=kills)
+
+    def differing(ours, expected):
+        return sum(one != other for one, other in itertools.zip_longest(ours, expected))
+
+    kinds = ", ".join(sorted({event["kind"] for event in found.events}))
+    records = f"{len(found.expected_lines):,}", differing(found.lines, found.expected_lines)
+    events = len(found.expected_events), differing(found.events, found.expected_events), found.repeated_posts
+    return kind, kills, found.dismissals, *records, *events, kinds
 
 
 def mqtt_kills(bench):
@@ -222,7 +227,8 @@ def run(bench: Bench) -> None:
     if rows := by_kind("catch-up", lambda kind: catching_up(bench, kind)):
         print_table("watch catch-up", ("Feed", "Records", "score, s", "watch --state, s", "Speed of watch"), rows)
     if rows := by_kind("file kills", lambda kind: file_kills(bench, kind, kills[kind])):
-        print_table("watch file kills", ("Feed", "Kills", "Records", "Lost, repeated or different"), rows)
+        of_records, of_events = ("Records", "Lost, repeated or different"), ("Events", "Lost or different", "Repeated")
+        print_table("watch file kills", ("Feed", "Kills", "Dismissals", *of_records, *of_events, "Kinds"), rows)
     for case, header, measure in (
         ("watch mqtt throughput", ("Messages", "paho, a second", "watch --state", "Speed of watch"), mqtt_throughput),
         ("watch mqtt kills", ("Messages", "Kills", "Lost", "Repeated"), mqtt_kills),

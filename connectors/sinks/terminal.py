@@ -132,15 +132,23 @@ class TextEncoder:
         return printable(place if len(place) <= _LONGEST_PLACE else place.rpartition("/")[2])
 
     def _event(self, event: dict[str, Any]) -> str:
-        key = f"  {printable(event['key'])}" if event["key"] else ""
+        """A source that fell silent has no number, score or records."""
+        subject = f"incident {event['incident']}" if event["incident"] else "silence"
+        score = "-" if event["peak_score"] is None else f"{event['peak_score']:.2f}"
+        name = event["key"] if event["incident"] else event["source"] or event["key"]
+        key = f"  {printable(name)}" if name else ""
         start = event["start"] or f"record {event['first_record']}"
         if event["event"] == "open":
-            opening = self._paint(f"! {event['peak_score']:5.2f}  incident {event['incident']} opened", _ALERT)
-            return f"{opening}  {start}{key}  {self._paint(printable(event['reason'] or ''), _BOLD)}"
-        end = event["end"] or f"record {event['last_record']}"
+            opening = self._paint(f"! {score:>5}  {subject} opened", _ALERT)
+            lines = [f"{opening}  {start}{key}  {self._paint(printable(event['reason']), _BOLD)}"]
+            if event["record"]:
+                place = f"{event['source']}:{event['line']}  " if event["source"] and event["line"] else ""
+                lines += _excerpt(place + event["record"])
+            return "\n".join(lines)
+        end = event["end"] or (f"record {event['last_record']}" if event["last_record"] else start)
         span = start if end == start else f"{start} to {end}"
-        closing = f"  {event['peak_score']:5.2f}  incident {event['incident']} closed"
-        return self._paint(f"{closing}  {span}{key}  {event['count']:,} flagged", _DIM)
+        count = f"  {event['count']:,} flagged" if event["count"] else ""
+        return self._paint(f"  {score:>5}  {subject} closed  {span}{key}{count}", _DIM)
 
     def _close_folds(self, opened_before: float) -> list[str]:
         """The full count of each alert that was repeated after it was shown."""

@@ -1,135 +1,165 @@
 """Posts incidents from a thread of its own, so that a dead server never stops the scoring."""
 
-import base64
-import collections
-import html
-import http.client
-import os
-import re
+import itertools
+import math
 import threading
 import time
-import urllib.error
-import urllib.parse
-import urllib.request
-from collections.abc import Iterable
-from typing import Any
+from collections.abc import Sequence
+from pathlib import Path
 
-import msgspec
-
-from oddflow.core.errors import UsageError
+from oddflow.connectors.sinks.alertmanager import AlertmanagerForm
+from oddflow.connectors.sinks.outbox import Outbox
+from oddflow.connectors.sinks.posts import Body, Form
+from oddflow.connectors.sinks.receiver import Receiver
+from oddflow.connectors.sinks.slack import SlackForm
+from oddflow.core.errors import OddflowError
+from oddflow.core.events import Event
 from oddflow.core.log import log
 
-type Event = dict[str, Any]
-
-MOST_WAITING = 1000
-_PAUSES = (0.5, 1, 4, 15)
-"""Seconds before each further attempt."""
-_LONGEST_PAUSE_SECONDS = 60
-_PASSING_STATUSES = (408, 425, 429)
-
-
-class _NoRedirects(urllib.request.HTTPRedirectHandler):
-    """Following one would turn the post into a get, and hand our authorization to another host."""
-
-    def redirect_request(self, *_: object) -> None:
-        return None
+PAUSES = (0.5, 1, 2, 4, 8)
+"""Seconds before each further attempt. The last goes on for ever."""
+_MOST_GATHERINGS = 5
+_STOPPING_SECONDS = 8
 
 
 class Webhook:
-    def __init__(self, url: str, form: str | None, timeout: float) -> None:
-        """The address is a secret, so messages name only its host."""
-        try:
-            parts = urllib.parse.urlsplit(url)
-            is_valid = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
-        except ValueError:
-            is_valid = False
-        if not is_valid or not re.fullmatch("[!-~]+", url):
-            raise UsageError("the webhook must be an http:// or https:// address, in ASCII and without spaces")
-        login, _, self.name = parts.netloc.rpartition("@")
-        self._url = parts._replace(netloc=self.name).geturl()
-        self._headers = {"Content-Type": "application/json", "User-Agent": "oddflow"}
-        basic = login and f"Basic {base64.b64encode(urllib.parse.unquote_to_bytes(login)).decode()}"
-        if authorization := basic or os.environ.get("ODDFLOW_WEBHOOK_AUTHORIZATION", "").strip():
-            if not re.fullmatch("[ -~]+", authorization):
-                raise UsageError("ODDFLOW_WEBHOOK_AUTHORIZATION must be one line of ASCII")
-            self._headers["Authorization"] = authorization
-        self._for_slack = form == "slack" or (form is None and parts.hostname == "hooks.slack.com")
-        self._timeout = timeout
-        self._opener = urllib.request.build_opener(_NoRedirects)
+    def __init__(self, receiver: Receiver, folder: Path | None) -> None:
+        """`folder` is that of the state, and must be locked."""
+        self.name, self._receiver, self._folder = receiver.name, receiver, folder
+        self._form = {"slack": SlackForm(folder), "alertmanager": AlertmanagerForm()}.get(receiver.format, Form())
+        self._outbox = Outbox(folder)
+        if self._outbox.notes:
+            self._form.restore(self._outbox.notes)
         self._changed = threading.Condition()
-        self._queue: collections.deque[Event] = collections.deque()
-        """The first is being posted."""
         self.delivered = self.dropped = 0
-        self._is_dropping = False
+        self._is_dropping = self._is_hurried = self._is_closed = False
+        self._failure: OddflowError | None = None
+        self._checkpoints = [0, 0]
+        """The last event of each of the two checkpoints that are kept."""
+        self._resumed_at: int | None = None
         threading.Thread(target=self._work, name="oddflow-webhook", daemon=True).start()
 
-    def send(self, events: Iterable[Event]) -> None:
+    @property
+    def waiting(self) -> int:
+        return self._outbox.waiting
+
+    def resume(self, position: int) -> list[Event]:
+        """Return the events that followed a checkpoint. They are not posted twice if they are sent again."""
         with self._changed:
-            for event in events:
-                if len(self._queue) == MOST_WAITING:
-                    del self._queue[1]
-                    self._drop(f"{MOST_WAITING:,} are waiting")
-                self._queue.append(event)
+            self._outbox.expect_again(events := self._outbox.after(position))
+            self._resumed_at = position if events else None
+        return events
+
+    def catch_up(self) -> None:
+        """Say that all which follows is new."""
+        with self._changed:
+            self._outbox.expect_again([])
+            self._resumed_at = None
+
+    def send(self, events: Sequence[Event]) -> None:
+        with self._changed:
+            if self._failure:
+                raise self._failure
+            outbox = self._outbox
+            outbox.add(events)
+            if outbox.waiting > outbox.capacity:
+                self._drop(outbox.settle(outbox.last - outbox.capacity), f"{outbox.capacity:,} are waiting")
             self._changed.notify_all()
 
-    def waiting(self) -> list[Event]:
+    def checkpoint(self) -> int:
         with self._changed:
-            return list(self._queue)
+            position = self._outbox.last if self._resumed_at is None else self._resumed_at
+            self._outbox.forget(self._checkpoints[0])
+            self._checkpoints = [self._checkpoints[1], position]
+        return position
 
-    def drain(self, seconds: float) -> None:
+    def sync(self) -> None:
         with self._changed:
-            self._changed.wait_for(lambda: not self._queue, seconds)
+            self._outbox.sync()
+
+    def drain(self, patience: float, stopping: threading.Event) -> None:
+        """Wait until all is posted, or nothing was for `patience` seconds. Once `stopping`, wait only a few."""
+        last_moment, progress = math.inf, None
+        with self._changed:
+            self._is_hurried = True
+            self._changed.notify_all()
+            while not self._failure and (self.waiting or (self._form.owes_a_post and not stopping.is_set())):
+                now = time.monotonic()
+                if progress != (progress := self._outbox.settled):
+                    deadline = now + patience
+                if stopping.is_set():
+                    last_moment = min(last_moment, now + _STOPPING_SECONDS)
+                if now >= min(deadline, last_moment):
+                    break
+                self._changed.wait(0.1)
+
+    def close(self) -> None:
+        """Without a folder, the events that still wait are given up."""
+        with self._changed:
+            self._is_closed = True
+            self._changed.notify_all()
+            if self.waiting and self._folder:
+                log.warning(f"{self.waiting:,} events for the webhook at {self.name} are kept for the next run")
+            elif self.waiting:
+                self._drop(self._outbox.settle(self._outbox.last), "it has not taken them, and there is no --state")
+            self._outbox.close()
 
     def _work(self) -> None:
-        while True:
-            with self._changed:
-                self._changed.wait_for(lambda: self._queue)
-                event = self._queue[0]
-            failure = self._deliver(msgspec.json.encode({"text": slack_text(event)} if self._for_slack else event))
-            with self._changed:
-                self._queue.popleft()
-                if failure:
-                    self._drop(failure)
-                else:
-                    self.delivered, self._is_dropping = self.delivered + 1, self._is_dropping and bool(self._queue)
-                self._changed.notify_all()
-
-    def _deliver(self, body: bytes) -> str | None:
-        """Return why it failed in the end."""
-        for pause in (*_PAUSES, 0):
+        outbox, form = self._outbox, self._form
+        with self._changed:
             try:
-                self._opener.open(urllib.request.Request(self._url, body, self._headers), timeout=self._timeout).close()
-                return None
-            except urllib.error.HTTPError as error:
-                error.close()
-                failure, asked = f"it answered {error.code}", error.headers.get("Retry-After", "")
-                if error.code < 500 and error.code not in _PASSING_STATUSES:
-                    break
-                if pause and asked.isdecimal():
-                    pause = min(float(asked), _LONGEST_PAUSE_SECONDS)
-            except (OSError, ValueError, http.client.HTTPException) as error:
-                cause = error.reason if isinstance(error, urllib.error.URLError) else error
-                failure = getattr(cause, "strerror", None) or "it gave no proper answer in time"
-            time.sleep(pause)
-        return failure
+                while self._wait_for_work():
+                    first = outbox.settled
+                    count, bodies = form.take(outbox.after(first, form.most_events))
+                    refusals = [refusal for body in bodies if (refusal := self._post(body))]
+                    if self._is_closed:
+                        return
+                    count = outbox.settle(first + count, form.posted())
+                    if refusals:
+                        self._drop(count, refusals[0])
+                    else:
+                        self.delivered += count
+                        self._is_dropping &= bool(outbox.waiting)
+                    self._changed.notify_all()
+            except OddflowError as error:
+                self._failure = error
 
-    def _drop(self, cause: str) -> None:
-        self.dropped += 1
+    def _wait_for_work(self) -> bool:
+        while not (self._is_closed or self.waiting or (left := self._form.due - time.time()) <= 0):
+            self._changed.wait(min(left, threading.TIMEOUT_MAX))
+        for _ in range(_MOST_GATHERINGS):
+            before = self._outbox.last
+            self._changed.wait_for(lambda: self._is_hurried or self._is_closed, self._form.gathering_seconds)
+            if self._outbox.last == before:
+                break
+        return not self._is_closed
+
+    def _post(self, body: Body) -> str | None:
+        """Try until it is accepted, or return why it was refused for good."""
+        for attempt in itertools.count():
+            if self._is_closed:
+                break
+            self._changed.release()
+            try:
+                failure = self._receiver.post(body())
+            finally:
+                self._changed.acquire()
+            if not failure and attempt > 1:
+                log.warning(f"the webhook at {self.name} takes events again")
+            if not failure or failure.is_final:
+                return failure.cause if failure else None
+            if attempt == 1:
+                log.warning(f"the webhook at {self.name} takes no events: {failure.cause}; trying again")
+            self._pause(failure.pause or PAUSES[min(attempt, len(PAUSES) - 1)])
+        return None
+
+    def _pause(self, seconds: float) -> None:
+        """The end of the run cuts one pause short."""
+        was_hurried = self._is_hurried
+        self._changed.wait_for(lambda: self._is_closed or self._is_hurried != was_hurried, seconds)
+
+    def _drop(self, count: int, cause: str) -> None:
+        self.dropped += count
         if not self._is_dropping:
             log.warning(f"the webhook at {self.name} misses events: {cause}")
         self._is_dropping = True
-
-
-def slack_text(event: Event) -> str:
-    """Words from the data are escaped and set as code, so that they can neither mention anyone nor become a link."""
-
-    def quoted(text: str) -> str:
-        return "`" + html.escape(" ".join(text[:1000].replace("`", "'").split()), quote=False) + "`"
-
-    subject = f"Incident {event['incident']}" if event["incident"] else "Silence"
-    where = f" for {quoted(event['key'])}" if event["key"] else ""
-    score = f", score {event['peak_score']:.1f}" if event["peak_score"] else ""
-    if event["event"] == "open":
-        return f":rotating_light: {subject} opened{where}{score}: {quoted(event['reason'] or event['kind'])}"
-    count = f", {event['count']:,} flagged" if event["count"] else ""
-    return f":white_check_mark: {subject} closed{where}{count}{score}"

@@ -3,6 +3,7 @@
 A record is known by its own values and not by its verdict, which an upgrade or another threshold may have changed.
 """
 
+import contextlib
 import csv
 import hashlib
 import itertools
@@ -11,6 +12,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 import msgspec
+
+from oddflow.core.events import Event
 
 type Row = dict[str, Any]
 
@@ -23,7 +26,7 @@ _MOST_ROWS = 5_000_000
 class AlreadyWritten:
     def __init__(self, state: Iterable[int] = ()) -> None:
         self._counts = Counter(state)
-        self.events: list[Row] = []
+        self.events: list[Event] = []
         """The rows that are events, as `--incidents` writes them."""
         self.last_incident = 0
 
@@ -37,7 +40,9 @@ class AlreadyWritten:
             if number.isdecimal():
                 self.last_incident = max(self.last_incident, int(number))
                 if FIRST_VERDICT not in row:
-                    self.events.append(row)
+                    with contextlib.suppress(msgspec.ValidationError):
+                        given = {name: value for name, value in row.items() if value != ""}
+                        self.events.append(msgspec.convert(given, Event, strict=False))
 
     def is_new(self, row: Row) -> bool:
         """Each written row accounts for one that comes again, since records may be equal."""

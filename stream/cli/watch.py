@@ -1,5 +1,6 @@
 """`oddflow watch`."""
 
+import os
 import signal
 import sys
 from typing import Annotated
@@ -8,7 +9,7 @@ import typer
 from typer import Argument, Option
 
 from oddflow.cli import options
-from oddflow.cli.process import EXIT_ANOMALIES, prepare_libraries, tell
+from oddflow.cli.process import EXIT_ANOMALIES, EXIT_FAILED, prepare_libraries, tell
 
 EXAMPLE = "oddflow watch /var/log/app.log --state app.state --only-anomalies -o alerts.jsonl"
 
@@ -23,7 +24,9 @@ Silence = Annotated[
 Webhook = Annotated[
     str | None, Option(metavar="URL", envvar="ODDFLOW_WEBHOOK", help="Post each incident's opening and closing here.")
 ]
-WebhookFormat = Annotated[str | None, Option(metavar="json|slack", help="Default: slack for Slack's own addresses.")]
+WebhookFormat = Annotated[
+    str | None, Option(metavar="FORMAT", help="json, slack or alertmanager. Default: slack for Slack's own addresses.")
+]
 MetricsPort = Annotated[int | None, Option(metavar="PORT", help="Serve /metrics for Prometheus, and /healthz.")]
 MetricsHost = Annotated[str | None, Option(metavar="ADDRESS", help="Serve them on this address. Default: 127.0.0.1.")]
 CheckpointSeconds = Annotated[
@@ -43,6 +46,7 @@ def watch(
     from_end: FromEnd = False,
     only_anomalies: options.OnlyAnomalies = False,
     incidents: options.Incidents = False,
+    report: options.Report = None,
     webhook: Webhook = None,
     webhook_format: WebhookFormat = None,
     metrics_port: MetricsPort = None,
@@ -85,15 +89,21 @@ def watch(
     """
     from oddflow.jobs.watch.pace import Pacer
 
-    pacer = Pacer()
+    pacer, had_terminal = Pacer(), os.isatty(2)
 
     def stop(number: int, _: object) -> None:
         if pacer.stopping.is_set() and number == signal.SIGINT:  # For an output that is blocked.
             sys.exit(128 + number)
         pacer.stop()
 
+    def hang_up(*_: object) -> None:
+        if had_terminal and not os.isatty(2):  # Its window was closed.
+            pacer.stop()
+        pacer.is_reload_due = True
+
     for number in (signal.SIGTERM, signal.SIGINT):
         signal.signal(number, stop)
+    signal.signal(signal.SIGHUP, hang_up)
     settings = options.settings_from(context, "watch")
     prepare_libraries(quiet=settings.quiet)
     from oddflow.cli.progress import StatusLine
@@ -101,7 +111,13 @@ def watch(
 
     job = WatchJob(sources, settings, pacer)
     with StatusLine(settings, job.status.line) as line:
-        job.run(line.out_of_the_way)
+        try:
+            job.run(line.out_of_the_way)
+        except BrokenPipeError:
+            if not (job.has_dropped_alerts or (settings.fail_on_anomaly and job.has_flagged)):
+                raise
     tell(*job.status.rejects.describe() if settings.quiet else job.status.describe())
-    if settings.fail_on_anomaly and job.tally.flagged > job.flagged_before:
+    if job.has_dropped_alerts:
+        raise typer.Exit(EXIT_FAILED)
+    if settings.fail_on_anomaly and job.has_flagged:
         raise typer.Exit(EXIT_ANOMALIES)

@@ -25,7 +25,7 @@ class WatchSettings(BrokerOptions, frozen=True, kw_only=True):
     silence_seconds: Annotated[float, Meta(ge=0, le=1e9)] | None = None
     """0 turns the report off. By default the limit is learned from the feed."""
     webhook: str | None = None
-    webhook_format: Literal["json", "slack"] | None = None
+    webhook_format: Literal["json", "slack", "alertmanager"] | None = None
     webhook_timeout_seconds: _Seconds = 5.0
     metrics_port: Annotated[int, Meta(ge=0, le=65535)] | None = None
     metrics_host: str = "127.0.0.1"

@@ -1,23 +1,32 @@
 """The reading thread of `watch`: sources to journal to blocks, with a mark wherever a checkpoint is to be taken."""
 
 import collections
+import dataclasses
+import math
 import secrets
 import threading
+import time
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from pathlib import Path
+from typing import Any, NamedTuple
 
 import msgspec
+import pyarrow as pa
 
 from oddflow.connectors.block import Block
+from oddflow.connectors.brokers.address import parse_address
 from oddflow.connectors.limits import BLOCK_BYTES
 from oddflow.connectors.rejects import Rejects
 from oddflow.connectors.sources.feeds import Feeds
 from oddflow.connectors.sources.source import Chunk, Positions, Receipt, Run, Source
 from oddflow.core.events import Event
+from oddflow.core.evidence import ARRIVAL_TIME
 from oddflow.core.settings import Settings
+from oddflow.jobs.watch.controls import Controls, RuleSet
 from oddflow.jobs.watch.pace import Pacer, Schedule
 from oddflow.jobs.watch.silence import Silence
 from oddflow.state.journal import Journal
+from oddflow.state.requests import Request
 from oddflow.state.stateful import State
 from oddflow.state.store import Store
 
@@ -25,25 +34,38 @@ _MOST_JOURNAL_BYTES = 64 << 20
 # A backlog of this size is not copied to the journal: its unread part depends on the files staying, anyway.
 _BACKLOG_BYTES = 4 * BLOCK_BYTES
 _SETTLING_SECONDS = 10.0
+# After a restart, files are read to their ends, and then a last line may still be held for a moment.
+_CATCHING_UP_SECONDS = 2.0
 
 
 class _Entry(msgspec.Struct):
     chunks: dict[str, list[Chunk]]
     """By source."""
     silences: list[Event]
+    arrivals: dict[str, int] = {}
+    """When each broker's messages were taken, in nanoseconds since the epoch."""
+    rules: RuleSet | None = None
+    requests: list[Request] = []
 
 
 class Mark(NamedTuple):
     number: int
     state: State
     is_last: bool
+    request_files: Sequence[Path]
+    """These have had their effect once the checkpoint is saved."""
 
 
 class Batch(NamedTuple):
     number: int
     blocks: Sequence[Block] = ()
     silences: Sequence[Event] = ()
+    rules: RuleSet | None = None
+    requests: Sequence[Request] = ()
+    """Like the rules, these apply before the blocks."""
     mark: Mark | None = None
+    has_caught_up: bool = False
+    """All that an earlier run can have read has now been read again."""
 
 
 class Intake:
@@ -51,7 +73,11 @@ class Intake:
         self, sources: Sequence[Source], settings: Settings, rejects: Rejects, store: Store | None, pacer: Pacer
     ) -> None:
         self.sources, self._rejects, self._store, self._pacer = sources, rejects, store, pacer
-        self.silences = {source.key: Silence(source.key, settings.watch.silence_seconds) for source in sources}
+        self.silences = {source.key: Silence(source, settings.watch.silence_seconds) for source in sources}
+        self._brokers = {source.key for source in sources if parse_address(source.key)}
+        self.controls = Controls(settings, store.folder if store else None)
+        self._request_files: list[Path] = []
+        self._caught_up_at: float | None = None
         rejects.resume(None)
         self._feeds = Feeds(settings.format, rejects)
         self._can_reread = all(source.can_reread for source in sources)
@@ -70,12 +96,16 @@ class Intake:
             "feeds": self._feeds.state(),
             "silences": {key: silence.state() for key, silence in self.silences.items()},
             "rejects": self._rejects.position(),
+            "rules": msgspec.to_builtins(self.controls.in_force),
         }
 
     def restore(self, number: int, state: State) -> None:
         self._marks, self._identity, self._positions = number, state["identity"], state["positions"]
         self._feeds.restore(state["feeds"])
         self._rejects.resume(state["rejects"])
+        self._caught_up_at = math.inf
+        if "rules" in state:  # The journal is replayed under the rules of its time.
+            self.controls.in_force = msgspec.convert(state["rules"], RuleSet)
         for key in self.silences.keys() & state["silences"].keys():
             self.silences[key].restore(state["silences"][key])
 
@@ -88,14 +118,17 @@ class Intake:
             source.open(self._positions.get(source.key, {}), run)
         while not self._pacer.stopping.is_set() and not all(source.ended for source in self.sources):
             entry = self._read()
-            if entry.chunks or entry.silences:
+            if entry.chunks or entry.silences or entry.rules or entry.requests:
                 self._write_down(entry)
                 receipts = (source.receipt() for source in self.sources if source.key in entry.chunks)
                 self._receipts += ((self._batches + 1, receipt) for receipt in receipts if receipt)
                 self._send_receipts()
                 yield self._decoded(entry)
             self._send_receipts()
-            if self._batches > self._marked_batch and self._is_mark_due(schedule):
+            if self._has_just_caught_up():
+                yield self._batch(has_caught_up=True)
+            # A change of the rules or dismissals is saved at once, where `dismiss` and `inspect` can see it.
+            if entry.rules or entry.requests or (self._batches > self._marked_batch and self._is_mark_due(schedule)):
                 yield self._mark()
                 schedule.restart()
             self._pacer.wait(self.sources, was_active=bool(entry.chunks) or self._owes_receipts_soon())
@@ -118,14 +151,32 @@ class Intake:
             self._journal.close()
 
     def _read(self) -> _Entry:
-        entry = _Entry({}, [])
+        if self._pacer.is_reload_due:
+            self._pacer.is_reload_due = False
+            self.controls.reload()
+        requests = self.controls.new_requests()
+        self._request_files += requests
+        entry = _Entry({}, [], rules=self.controls.new_rules(), requests=list(requests.values()))
         for source in self.sources:
             if chunks := source.read():
                 entry.chunks[source.key] = chunks
+                if source.key in self._brokers:
+                    entry.arrivals[source.key] = time.time_ns()
             if not source.ended:
                 heard = any(chunk.data or chunk.rejected for chunk in chunks)
-                entry.silences += self.silences[source.key].observe(heard=heard)
+                entry.silences += self.silences[source.key].observe(heard=heard, is_muted=self.controls.mutes_silence)
         return entry
+
+    def _has_just_caught_up(self) -> bool:
+        if self._caught_up_at is None:
+            return False
+        if any(source.can_reread and source.is_behind for source in self.sources):
+            self._caught_up_at = math.inf
+        self._caught_up_at = min(self._caught_up_at, time.monotonic() + _CATCHING_UP_SECONDS)
+        # What cannot be read again was in the journal, or never reached the output.
+        if time.monotonic() >= self._caught_up_at or not any(source.can_reread for source in self.sources):
+            self._caught_up_at = None
+        return self._caught_up_at is None
 
     def _has_backlog(self, least: int) -> bool:
         return self._can_reread and any(source.is_behind and source.lag_bytes >= least for source in self.sources)
@@ -141,7 +192,8 @@ class Intake:
         for key, chunks in entry.chunks.items():
             positions = self._positions.setdefault(key, {})
             for chunk in chunks:
-                blocks += self._feeds.decode(f"{key} {chunk.feed}", chunk)
+                decoded = self._feeds.decode(f"{key} {chunk.feed}", chunk)
+                blocks += (_with_arrival(block, entry.arrivals.get(key)) for block in decoded)
                 if chunk.then == "gone":
                     positions.pop(chunk.feed, None)
                 elif chunk.position is not None:
@@ -149,11 +201,12 @@ class Intake:
         for event in entry.silences:
             if silence := self.silences.get(event.key or ""):
                 silence.follow(event)
-        return self._batch(blocks=blocks, silences=entry.silences)
+        self.controls.in_force = entry.rules or self.controls.in_force
+        return self._batch(blocks=blocks, silences=entry.silences, rules=entry.rules, requests=entry.requests)
 
-    def _batch(self, blocks: Sequence[Block] = (), silences: Sequence[Event] = (), mark: Mark | None = None) -> Batch:
+    def _batch(self, **content: Any) -> Batch:
         self._batches += 1
-        return Batch(self._batches, blocks, silences, mark)
+        return Batch(self._batches, **content)
 
     def _is_mark_due(self, schedule: Schedule) -> bool:
         journal = self._journal
@@ -165,7 +218,8 @@ class Intake:
         self._marks, self._marked_batch = self._marks + 1, self._batches + 1
         if self._journal and not replayed:
             self._journal.begin(self._marks)
-        return self._batch(mark=Mark(self._marks, self.state() if self._store else {}, is_last))
+        files, self._request_files = self._request_files, []
+        return self._batch(mark=Mark(self._marks, self.state() if self._store else {}, is_last, files))
 
     def _owes_receipts_soon(self) -> bool:
         return bool(self._receipts) and self._handled < self._batches
@@ -180,3 +234,11 @@ class Intake:
         with self._progress:
             self._progress.wait_for(lambda: self._journal or self._handled == self._batches, _SETTLING_SECONDS)
         self._send_receipts()
+
+
+def _with_arrival(block: Block, moment: int | None) -> Block:
+    """Only the model sees it."""
+    if moment is None or ARRIVAL_TIME in block.fields.column_names:
+        return block
+    times = pa.repeat(pa.scalar(moment, pa.timestamp("ns", "UTC")), len(block))
+    return dataclasses.replace(block, fields=block.fields.append_column(ARRIVAL_TIME, times))

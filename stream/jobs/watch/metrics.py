@@ -35,6 +35,7 @@ class _Figures(Collector):
             ("webhook_dropped", "Events that the webhook never got.", webhook.dropped if webhook else 0),
         ):
             yield CounterMetricFamily(f"oddflow_{name}", meaning, value)
+        yield GaugeMetricFamily("oddflow_webhook_waiting", "Events in the outbox.", webhook.waiting if webhook else 0)
         yield GaugeMetricFamily("oddflow_open_incidents", "Incidents that are open.", status.open_incidents)
         yield GaugeMetricFamily("oddflow_warm_up_ratio", "1 once there is a model.", status.warmth)
         for name, value in gauges.items():

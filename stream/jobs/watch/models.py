@@ -6,11 +6,14 @@ from oddflow.connectors.block import Block
 from oddflow.core.errors import OddflowError
 from oddflow.core.log import log
 from oddflow.core.settings import Settings
-from oddflow.model.judge import unscored
+from oddflow.jobs.watch.controls import RuleSet
+from oddflow.model.judge import apply_request, unscored
 from oddflow.model.model import Model
 from oddflow.run.loop import Loop, ScoredBlock
 from oddflow.run.model_file import open_model
+from oddflow.run.rehearsal import TELLING_ROWS, rehearse_in_background
 from oddflow.run.tally import Tally
+from oddflow.state.requests import Request
 from oddflow.state.stateful import State
 
 
@@ -23,6 +26,8 @@ class Models:
         self.loops = [Loop(open_model(settings), self.tally, live=True)]
         self._first_is_for_text: bool | None = None
         self._complaint = ""
+        self._rules = RuleSet.of(settings)
+        self._rehearsed: set[Loop] = set()
 
     @property
     def all(self) -> list[Model]:
@@ -38,6 +43,32 @@ class Models:
         rows = self._settings.chunk_rows or len(block)
         for start in range(0, len(block), rows or 1):
             yield from self._pass(block if rows >= len(block) else block.slice(start, rows), loop)
+        if not (loop.model.started or loop in self._rehearsed) and loop.model.warm_up.rows >= TELLING_ROWS:
+            self._rehearsed.add(loop)
+            rehearse_in_background(loop.model)
+
+    def follow(self, rules: RuleSet) -> None:
+        self._rules = rules
+        for judge in (model.judge for model in self.all):
+            counts, judge.rules = judge.rules.matched, rules.compiled()
+            judge.rules.add_counts(counts)
+
+    def apply(self, request: Request) -> None:
+        try:
+            apply_request([model.judge for model in self.all], request)
+        except OddflowError as error:
+            log.warning(f"oddflow dismiss: {error}")
+        else:
+            log.info(
+                f"{'no longer dismissed' if request.undo else 'dismissed'}: {', '.join(map(str, request.incidents))}"
+            )
+
+    def describe(self) -> list[str]:
+        """What the rules and dismissals matched."""
+        rules = self._rules.compiled()
+        for model in self.all:
+            rules.add_counts(model.judge.rules.matched)
+        return rules.describe() + [line for model in self.all for line in model.judge.dismissals.describe()]
 
     def state(self) -> State:
         first, *second = (model.state() for model in self.all)
@@ -58,6 +89,7 @@ class Models:
     def _second(self) -> Loop:
         if len(self.loops) == 1:
             self.loops.append(Loop(Model(self._settings), self.tally, live=True))
+            self.follow(self._rules)
         return self.loops[1]
 
     def _loop_for(self, block: Block) -> Loop:

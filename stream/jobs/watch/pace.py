@@ -22,6 +22,7 @@ class Pacer:
 
     def __init__(self) -> None:
         self.stopping = threading.Event()
+        self.is_reload_due = False
         self._alarm, self._bell = os.pipe()
         os.set_blocking(self._bell, False)
         self.looked_at = self._active_at = time.monotonic()

@@ -27,7 +27,7 @@ class Shaper:
     def joined(self, blocks: Sequence[Block]) -> Iterator[Block]:
         runs: list[list[Block]] = []
         for block in blocks:
-            if runs and block.is_like(runs[-1][0]):
+            if runs and block.is_like(runs[-1][0]) and block.fields.num_columns == runs[-1][0].fields.num_columns:
                 runs[-1].append(block)
             else:
                 runs.append([block])

@@ -1,8 +1,11 @@
 """Notices by the clock that a source has stopped, which no record can show."""
 
 import time
+from collections.abc import Callable
 from typing import Literal
 
+from oddflow.connectors.sources.files import FileSource
+from oddflow.connectors.sources.source import Source
 from oddflow.core.events import Event
 from oddflow.core.log import log
 from oddflow.features.timestamps import SECOND, format_time
@@ -24,8 +27,9 @@ class Silence(Stateful):
 
     saved = ("longest_gap", "gaps", "since")
 
-    def __init__(self, source: str, limit: float | None) -> None:
-        self.source, self._limit = source, limit
+    def __init__(self, source: Source, limit: float | None) -> None:
+        self._key, self._limit = source.key, limit
+        self._name = source.listing.describe() if isinstance(source, FileSource) else source.key
         self.longest_gap, self.gaps = 0.0, 0
         self.since: str | None = None
         """When the silence that was reported began."""
@@ -35,7 +39,7 @@ class Silence(Stateful):
     def seconds(self) -> float:
         return time.monotonic() - self._heard_at
 
-    def observe(self, *, heard: bool) -> list[Event]:
+    def observe(self, *, heard: bool, is_muted: Callable[[str, str], bool]) -> list[Event]:
         gap, limit = self.seconds, self._limit
         if limit is None:
             least = _LEAST_SECONDS if self.gaps >= _GAPS_TO_KNOW else _UNKNOWN_PACE_SECONDS
@@ -46,7 +50,8 @@ class Silence(Stateful):
             if self.since:
                 return [self._event("close", self.since, _clock(0), "records arrive again")]
         elif limit and gap >= limit and not self.since:
-            return [self._event("open", _clock(gap), None, f"silent: no records for {gap:,.0f} s")]
+            reason = f"silent: no records for {gap:,.0f} s"
+            return [] if is_muted(self._key, reason) else [self._event("open", _clock(gap), None, reason)]
         return []
 
     def follow(self, event: Event) -> None:
@@ -54,9 +59,9 @@ class Silence(Stateful):
         self.since = event.start if event.event == "open" else None
 
     def _event(self, name: Literal["open", "close"], start: str, end: str | None, reason: str) -> Event:
-        log.warning(f"{self.source}: {reason}")
+        log.warning(f"{self._name}: {reason}")
         return Event(
-            event=name, key=self.source, kind="silent", start=start, end=end, reason=reason, source=self.source
+            event=name, key=self._key, kind="silent", start=start, end=end, reason=reason, source=self._name
         )
 
 

@@ -26,7 +26,7 @@ class Status:
     intake: Intake
     pacer: Pacer
     store: Store | None
-    webhook: Webhook | None
+    webhook: Webhook | None = None
     _told: dict[str, tuple[object, float]] = field(default_factory=dict)
 
     @property
@@ -70,6 +70,7 @@ class Status:
         models, webhook = self.models, self.webhook
         lines = models.tally.describe(models.all[0].threshold, models.incidents, self.rejects.count)
         lines = lines if self.warmth == 1 else [f"no scores yet: stopped while {self.line()}"]
+        lines += models.describe()
         if webhook:
             lines.append(f"webhook: {webhook.delivered:,} events delivered, {webhook.dropped:,} given up")
         return lines + self.rejects.describe()

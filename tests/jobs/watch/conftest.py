@@ -13,5 +13,5 @@ def watch(tmp_path):
 
     yield start
     for watcher in started:
-        watcher.process.kill()
-        watcher.process.wait()
+        with watcher.process:  # Closes its pipes.
+            watcher.process.kill()

@@ -127,6 +127,25 @@ def test_a_reader_that_goes_away_is_no_failure(watch, tmp_path):
     watcher.ended()
 
 
+def test_an_anomaly_fails_the_run_although_the_reader_went_away(watch, tmp_path):
+    append(tmp_path / "feed.jsonl", readings(5000))
+    watcher = watch("feed.jsonl", "--fail-on-anomaly", stdout=subprocess.PIPE)
+    assert any(json.loads(line)["is_anomaly"] for line in watcher.process.stdout)
+    watcher.process.stdout.close()
+    watcher.ended(status=3)
+
+
+def test_the_report_is_rewritten_while_it_runs_and_when_it_stops(watch, tmp_path):
+    page, out = tmp_path / "live.html", tmp_path / "out.jsonl"
+    append(tmp_path / "app.log", log_lines(1000))
+    watcher = watch("app.log", "--report", page, "-o", out)
+    watcher.wait_for(lambda: page.exists() and "sector" in page.read_text())
+    append(tmp_path / "app.log", ["2023-11-14 22:30:00 FATAL the reactor is melting\n"])
+    watcher.wait_for_lines(out, 1001)
+    watcher.stop()
+    assert "melting" in page.read_text()
+
+
 @pytest.mark.parametrize(
     ("arguments", "cause"),
     [

@@ -1,103 +1,65 @@
 """The webhook against a real local server, and the metrics."""
 
-import json
+import os
 import re
 import socket
 import subprocess
 import threading
 import urllib.error
 import urllib.request
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
-from jobs.watch.watching import PATIENCE_SECONDS, append, readings, wait_for
+from jobs.watch.receiving import receiving
+from jobs.watch.watching import PATIENCE_SECONDS, append, readings
 from prometheus_client.parser import text_string_to_metric_families
+from support import run
 
-from oddflow.connectors.sinks.webhook import MOST_WAITING, Webhook
-
-
-class Receiver(ThreadingHTTPServer):
-    """Gives the `statuses` first, then 200. Hangs while `awake` is clear."""
-
-    def __init__(self):
-        super().__init__(("127.0.0.1", 0), Handler)
-        self.posts, self.statuses, self.awake = [], [], threading.Event()
-        self.url = f"http://127.0.0.1:{self.server_port}/secret-path"
-        self.awake.set()
-
-    def handle_error(self, *_):
-        pass
-
-
-class Handler(BaseHTTPRequestHandler):
-    def do_POST(self):
-        self.server.posts.append(json.loads(self.rfile.read(int(self.headers["Content-Length"]))))
-        self.server.authorization = self.headers["Authorization"]
-        self.server.awake.wait()
-        self.send_response_only(self.server.statuses.pop(0) if self.server.statuses else 200)
-        self.send_header("Retry-After", "0")
-        self.send_header("Location", "/elsewhere")
-        self.end_headers()
+from oddflow.core.settings import load_settings
+from oddflow.jobs.watch.outlet import Outlet
+from oddflow.state.migrations.version_1.watch import upgrade_watch
 
 
 @pytest.fixture
 def receiver():
-    with Receiver() as server:
-        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
+    with receiving() as server:
         yield server
-        server.awake.set()
-        server.shutdown()
 
 
 def test_a_hanging_webhook_stops_no_scoring_and_gets_its_events_after_a_restart(watch, receiver, tmp_path):
     append(tmp_path / "feed.jsonl", readings(1000))
-    arguments = "feed.jsonl", "-o", (out := tmp_path / "out.jsonl"), "--state", "state", "--webhook", receiver.url
+    arguments = "feed.jsonl", "-o", (out := tmp_path / "out.jsonl"), "--state", "state", "--sensitivity", 0.01
+    watcher = watch(*arguments, "--webhook", f"{receiver.url}-that-is-down", "--checkpoint-seconds", 0.01)
+    watcher.wait_for_log("takes no events: it answered 503")
     receiver.awake.clear()
-    watcher = watch(*arguments, "--sensitivity", 0.01, "--checkpoint-seconds", 0.01)
-    watcher.wait_for(lambda: receiver.posts)
     append(tmp_path / "feed.jsonl", readings(1000, 1000))
     watcher.wait_for_lines(out, 2000)
     watcher.kill()
-    receiver.posts.clear()
     receiver.awake.set()
-    watcher = watch(*arguments, "--sensitivity", 0.01)
-    watcher.wait_for(lambda: len(receiver.posts) >= 4)
+    watcher = watch(*arguments, "--webhook", receiver.url)
+    watcher.wait_for(lambda: len(receiver.accepted) >= 4)
     assert "secret-path" not in watcher.stop()
-    assert [(post["event"], post["first_record"]) for post in receiver.posts] == [
+    assert [(post["event"], post["first_record"]) for post in receiver.accepted] == [
         (event, record) for record in (701, 1701) for event in ("open", "close")
     ]
     assert not any(b"secret-path" in path.read_bytes() for path in (tmp_path / "state").iterdir())
 
 
-@pytest.mark.parametrize(
-    ("statuses", "attempts", "delivered"), [([503, 429], 3, 1), ([500] * 9, 5, 0), ([404], 1, 0), ([302], 1, 0)]
-)
-def test_retries_are_bounded(receiver, caplog, statuses, attempts, delivered):
-    receiver.statuses = list(statuses)
-    (webhook := Webhook(receiver.url.replace("//", "//me:pw@"), None, PATIENCE_SECONDS)).send([{"incident": 1}])
-    webhook.drain(PATIENCE_SECONDS)
-    assert (len(receiver.posts), webhook.delivered, webhook.dropped) == (attempts, delivered, 1 - delivered)
-    assert receiver.authorization == "Basic bWU6cHc="
-    assert ("misses events" in caplog.text) != delivered and "secret-path" not in caplog.text
+def test_events_that_wait_in_a_version_1_checkpoint_are_kept_and_posted_once(receiver, tmp_path, caplog):
+    event = {"event": "open", "incident": 4, "key": None, "kind": "outlier", "count": 1, "reason": "x=9"}
+    output = {"file": [], "format": "jsonl", "sink": {}, "is_closed": True, "webhook": [event]}
+    for url in (None, receiver.url, receiver.url):
+        settings = load_settings(flags={"state": str(tmp_path), "output": os.devnull, "watch": {"webhook": url}})
+        outlet = Outlet([], settings, threading.Event())
+        with outlet.opened(upgrade_watch({"output": output})["output"], []):
+            outlet.drain()
+    assert caplog.text.count("1 events in") == 1
+    assert [post | event for post in receiver.accepted] == receiver.accepted and len(receiver.accepted) == 1
 
 
-def test_a_timeout_brings_another_attempt_and_the_queue_keeps_the_newest(receiver):
-    receiver.awake.clear()
-    (webhook := Webhook(receiver.url, None, 0.5)).send({"incident": number} for number in range(MOST_WAITING + 50))
-    assert (len(webhook.waiting()), webhook.dropped) == (MOST_WAITING, 50)
-    assert webhook.waiting()[-1] == {"incident": MOST_WAITING + 49}
-    wait_for(lambda: len(receiver.posts) >= 2)
-    assert receiver.posts[:2] == [{"incident": 0}] * 2
-    receiver.awake.set()
-    webhook.drain(PATIENCE_SECONDS)
-
-
-def test_slack_gets_text_that_mentions_nobody(receiver):
-    event = {"event": "open", "incident": 3, "key": "a`b", "peak_score": 9.12, "reason": "<!channel>\n& more"}
-    (webhook := Webhook(receiver.url, "slack", PATIENCE_SECONDS)).send([event])
-    webhook.drain(PATIENCE_SECONDS)
-    text = ":rotating_light: Incident 3 opened for `a'b`, score 9.1: `&lt;!channel&gt; &amp; more`"
-    assert receiver.posts == [{"text": text}]
+def test_a_run_that_dropped_an_alert_fails(receiver):
+    receiver.statuses = [400]
+    done = run("watch", "-", "--webhook", receiver.url, "--sensitivity", 0.01, input="".join(readings(800)), status=1)
+    assert "misses events: it answered 400" in done.stderr and "1 events delivered, 1 given up" in done.stderr
 
 
 def fetch(url):
@@ -105,7 +67,8 @@ def fetch(url):
         with urllib.request.urlopen(url, timeout=PATIENCE_SECONDS) as answer:
             return answer.status, answer.read().decode()
     except urllib.error.HTTPError as error:
-        return error.code, error.read().decode()
+        with error:
+            return error.code, error.read().decode()
 
 
 def metrics_of(watcher):

@@ -8,8 +8,8 @@ import subprocess
 
 import numpy as np
 import pytest
-from jobs.watch.kills import kill_and_rotate
-from jobs.watch.watching import FEEDS, append, readings, records, unbroken
+from jobs.watch.kills import KILLED_FEEDS, kill_and_compare
+from jobs.watch.watching import append, readings, records, unbroken
 from support import run
 
 from oddflow.core.errors import OddflowError
@@ -19,13 +19,12 @@ from oddflow.state.store import Store
 USUAL = ("feed.jsonl", "-o", "out.jsonl", "--state", "state")
 
 
-@pytest.mark.parametrize("kind", FEEDS)
+@pytest.mark.parametrize("kind", KILLED_FEEDS)
 def test_kills_and_rotations_change_nothing(watch, tmp_path, kind):
-    (name, lines, options), out = FEEDS[kind], tmp_path / "out.jsonl"
-    arguments = name, "-o", out, "--state", "state", "--checkpoint-seconds", 0.1, *options
-    written = kill_and_rotate(lambda: watch(*arguments), tmp_path / name, out, lines(10**9), 5, seed=len(kind))
-    assert len(written) > 1000
-    assert out.read_text().splitlines() == unbroken(written, *options).splitlines()
+    outcome = kill_and_compare(watch, tmp_path, kind, 3, seed=len(kind))
+    assert len(outcome.lines) > 1000 and outcome.events and outcome.dismissals
+    assert outcome.lines == outcome.expected_lines
+    assert outcome.events == outcome.expected_events
 
 
 def test_a_restart_repeats_how_several_files_were_interleaved(watch, tmp_path):
