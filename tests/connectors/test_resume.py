@@ -6,7 +6,9 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from oddflow.connectors import columnar, limits, streams
+from oddflow.connectors import limits
+from oddflow.connectors.formats import columnar
+from oddflow.connectors.storage import streams
 from oddflow.connectors.rejects import Rejects
 from oddflow.connectors.sinks.outputs import open_sink
 from oddflow.connectors.sources.inputs import Inputs
