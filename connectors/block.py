@@ -33,6 +33,12 @@ class Block:
     """The delimited columns that JSON output may write as numbers."""
     position: Position | None = None
     """Where `Inputs` can resume once this block is done. Not every block has one, and none from a pipe."""
+    document: str = ""
+    """For JSON that was not one object a line: `array` or `objects`."""
+    has_header: bool = True
+    """False for delimited text whose columns had no names."""
+    is_input: bool = True
+    """False for records that we made, such as incidents. None of their text may act as a formula."""
 
     def __len__(self) -> int:
         return len(self.places)

@@ -1,4 +1,4 @@
-"""Parquet and Arrow IPC, read in batches of bounded size."""
+"""Parquet, ORC and Arrow IPC, read in batches of bounded size."""
 
 import os
 from collections.abc import Iterator
@@ -11,9 +11,11 @@ from oddflow.connectors.block import Block, same_source
 from oddflow.connectors.formats.columns import flatten, unique_names
 from oddflow.connectors.formats.decoder import as_utf8
 from oddflow.connectors.limits import BLOCK_BYTES, BLOCK_CELLS, MAX_COLUMNS, MAX_NESTING, REQUEST_BYTES, block_bytes
-from oddflow.connectors.storage.locations import Location, Remote, open_file
+from oddflow.connectors.storage.locations import Location, open_file
 from oddflow.core.errors import OddflowError
 
+INT96_UNIT = "us"
+"""In nanoseconds, the year 9999 of a row that is still valid would wrap around."""
 _INDEXED = b"ARROW1"
 _VAST_BATCH_BYTES = 64 << 20
 _PROBE_ROWS = 16
@@ -27,7 +29,9 @@ def read_tables(path: Location, format: str, skip: int = 0, end: int | None = No
     """
     with open_file(path) as file:
         if format == "parquet":
-            yield from _parquet(file, skip, end, isinstance(path, Remote))
+            yield from _parquet(file, skip, end, "://" in str(path))
+        elif format == "orc":
+            yield from _after(skip, _orc(file))
         elif isinstance(path, Path) and _has_vast_batches(file):
             with pa.memory_map(os.fsencode(path)) as mapped:  # A batch is read whole, but mapped pages can be dropped.
                 yield from _after(skip, read_ipc(mapped))
@@ -54,7 +58,9 @@ def _parquet(file: pa.NativeFile, skip: int, end: int | None, is_remote: bool) -
     # Without both settings the reader holds whole row groups. Each column has a buffer of its own.
     total = 8 * REQUEST_BYTES if is_remote else block_bytes(metadata.num_columns)
     buffer_size = max(4096, total // max(metadata.num_columns, 8))
-    reader = pq.ParquetFile(file, metadata=metadata, pre_buffer=False, buffer_size=buffer_size)
+    reader = pq.ParquetFile(
+        file, metadata=metadata, pre_buffer=False, buffer_size=buffer_size, coerce_int96_timestamp_unit=INT96_UNIT
+    )
     if not metadata.num_rows:
         yield reader.schema_arrow.empty_table(), 1.0
         return
@@ -67,9 +73,10 @@ def _parquet(file: pa.NativeFile, skip: int, end: int | None, is_remote: bool) -
         # Sizes on disk say little about repeated text, so each batch's size follows from the one before.
         for batch in reader.iter_batches(_first_rows(metadata), groups, use_threads=False):
             done += len(batch)
-            rows = _rows_once_decoded(batch) if is_coded else _fitting_rows(batch, batch.get_total_buffer_size())
+            table = pa.Table.from_batches([batch])
+            rows = _rows_once_decoded(table) if is_coded else _fitting_rows(table, batch.get_total_buffer_size())
             reader.reader.set_batch_size(rows)
-            yield with_valid_text(pa.Table.from_batches([batch])), done / metadata.num_rows
+            yield with_valid_text(table), done / metadata.num_rows
 
     yield from _after(skip - int(starts[first]), tables(int(starts[first])))
 
@@ -92,14 +99,14 @@ def _first_rows(metadata: pa.lib._Weakrefable) -> int:
     return _PROBE_ROWS if has_text else _FEWEST_WIDE_ROWS
 
 
-def _fitting_rows(batch: pa.RecordBatch | pa.Table, size: int) -> int:
+def _fitting_rows(batch: pa.Table, size: int) -> int:
     budget = 2 * block_bytes(batch.num_columns) - BLOCK_BYTES  # Wide numbers, unlike text, do not swell when read.
     return int(max(1, min(budget * len(batch) // max(size, 1), BLOCK_CELLS // 8)))
 
 
-def _rows_once_decoded(batch: pa.RecordBatch) -> int:
+def _rows_once_decoded(table: pa.Table) -> int:
     """A dictionary may be far larger than the values that a batch takes from it, or far smaller."""
-    probe = flatten(pa.Table.from_batches([batch.slice(0, _PROBE_ROWS)]))
+    probe = flatten(_without_views(table.slice(0, _PROBE_ROWS)))
     return _fitting_rows(probe, probe.nbytes)
 
 
@@ -108,24 +115,36 @@ def _has_dictionary(schema: pa.Schema) -> bool:
 
 
 def read_ipc(file: pa.NativeFile) -> Iterator[tuple[pa.Table, float]]:
-    has_index = file.read_at(len(_INDEXED), 0) == _INDEXED
-    file.seek(0)
-    if has_index:
+    if file.read_at(len(_INDEXED), 0) == _INDEXED:
         reader = pa.ipc.open_file(file)
         count = reader.num_record_batches
-        batches = ((reader.get_batch(index), (index + 1) / count) for index in range(count))
-    else:
+        yield from _cut(((reader.get_batch(index), (index + 1) / count) for index in range(count)), reader.schema)
+        return
+    file.seek(0)
+    while file.tell() < file.size():  # Streams may follow one another.
         reader = pa.ipc.open_stream(file)
-        batches = ((batch, file.tell() / file.size()) for batch in reader)
-    empty, is_coded = True, _has_dictionary(reader.schema)
+        yield from _cut(((batch, file.tell() / file.size()) for batch in reader), reader.schema)
+
+
+def _orc(file: pa.NativeFile) -> Iterator[tuple[pa.Table, float]]:
+    from pyarrow.orc import ORCFile
+
+    reader = ORCFile(file)
+    count = reader.nstripes
+    return _cut(((reader.read_stripe(index), (index + 1) / count) for index in range(count)), reader.schema)
+
+
+def _cut(batches: Iterator[tuple[pa.RecordBatch, float]], schema: pa.Schema) -> Iterator[tuple[pa.Table, float]]:
+    empty, is_coded = True, _has_dictionary(schema)
     for batch, share in batches:
         batch.validate(full=True)  # IPC buffers are used as they are, so damage would otherwise crash a kernel.
-        rows = _rows_once_decoded(batch) if is_coded else _fitting_rows(batch, batch.nbytes)
-        for start in range(0, len(batch), rows):
+        table = pa.Table.from_batches([batch])
+        rows = _rows_once_decoded(table) if is_coded else _fitting_rows(table, table.nbytes)
+        for start in range(0, len(table), rows):
             empty = False
-            yield pa.Table.from_batches([batch.slice(start, rows)]), share
+            yield table.slice(start, rows), share
     if empty:
-        yield reader.schema.empty_table(), 1.0
+        yield pa.Table.from_batches([], schema), 1.0
 
 
 def to_block(table: pa.Table, format: str, source: str, first_row: int) -> Block:
@@ -134,9 +153,7 @@ def to_block(table: pa.Table, format: str, source: str, first_row: int) -> Block
         raise OddflowError(f"{source}: nested deeper than the limit of {MAX_NESTING} levels")
     if len(set(table.column_names)) < table.num_columns:
         table = table.rename_columns(unique_names(table.column_names))
-    for index, kind in enumerate(table.schema.types if any(kind.id in _WITHOUT_VIEWS for kind in kinds) else ()):
-        if plain := _WITHOUT_VIEWS.get(kind.id):  # Few of Arrow's kernels take views.
-            table = table.set_column(index, table.field(index).name, table.column(index).cast(plain))
+    table = _without_views(table)
     is_flat = not any(pa.types.is_struct(kind) or pa.types.is_dictionary(kind) for kind in kinds)
     fields = table if is_flat else flatten(table)
     if fields.num_columns > MAX_COLUMNS:
@@ -144,7 +161,27 @@ def to_block(table: pa.Table, format: str, source: str, first_row: int) -> Block
     return Block(fields, table, format, same_source(source, len(table)), first_row + np.arange(len(table)))
 
 
-_WITHOUT_VIEWS = {pa.string_view().id: pa.string(), pa.binary_view().id: pa.binary()}
+def _without_views(table: pa.Table) -> pa.Table:
+    """Few of Arrow's kernels take views, which polars writes for text at any depth."""
+    plain = {kind: _plain_type(kind) for kind in set(table.schema.types)}
+    if all(kind == other for kind, other in plain.items()):
+        return table
+    return pa.table([column.cast(plain[column.type]) for column in table.columns], table.column_names)
+
+
+def _plain_type(kind: pa.DataType) -> pa.DataType:
+    if "_view" not in str(kind):
+        return kind
+    if pa.types.is_dictionary(kind):
+        return pa.dictionary(kind.index_type, _plain_type(kind.value_type), kind.ordered)
+    children = [kind.field(index).with_type(_plain_type(kind.field(index).type)) for index in range(kind.num_fields)]
+    if pa.types.is_struct(kind):
+        return pa.struct(children)
+    if pa.types.is_map(kind):
+        return pa.map_(*children[0].type)
+    if pa.types.is_list(kind) or pa.types.is_large_list(kind) or pa.types.is_fixed_size_list(kind):
+        return pa.large_list(children[0])
+    return {pa.string_view(): pa.string(), pa.binary_view(): pa.binary()}.get(kind, kind)
 
 
 def _depth(kind: pa.DataType) -> int:

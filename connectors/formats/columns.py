@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from oddflow.core.arrays import Bytes, Ints
+from oddflow.core.arrays import Bools, Bytes, Ints
 
 IN_PADDED_TEXT = b" \t\r\xc2\xcc"  # The last two begin no-break spaces and combining accents.
 
@@ -60,6 +60,13 @@ def has_any(strings: pa.Array, characters: bytes) -> bool:
     """Whether any of these bytes occurs. Many times faster than a pattern, so it guards the slow paths."""
     data = packed(strings).to_pybytes()
     return any(character in data for character in characters)
+
+
+def matching(lines: pa.Array, pattern: str) -> Bools:
+    """Which lines a pattern of ASCII is found in."""
+    if not len(lines):  # Compiling the pattern would take longer than the rest of a small block.
+        return np.zeros(0, bool)
+    return np.array(pc.match_substring_regex(lines.view(pa.binary()), pattern).to_numpy(zero_copy_only=False))
 
 
 def trimmed(text: pa.Array) -> pa.Array:

@@ -17,6 +17,9 @@ type Decoding = Generator[Block, None, int]
 """Yields blocks, and returns how many bytes of the text they used up."""
 
 
+UNCLOSED_QUOTE = "unclosed quote: a cell opens with a quote that never ends"
+
+
 class RecordError(OddflowError):
     """A record whose end cannot be found. The decoder has not gone past its line."""
 
@@ -72,7 +75,11 @@ class Decoder(ABC):
 
     def idle(self) -> Iterator[Block]:
         """The source has gone quiet: release what was held only in case more of it followed."""
-        return iter(())
+        return self.feed(b"")
+
+    def may_end_without_line_end(self) -> bool:
+        """Whether the pending text ends in an open line that is a record, should its writer never finish it."""
+        return False
 
     def finish(self) -> Iterator[Block]:
         """The source has ended."""
@@ -87,6 +94,8 @@ class Decoder(ABC):
 
     def _advance(self, settle: bool) -> Iterator[Block]:
         while self.line < self.layout.first_line and (end := self.pending.find(b"\n") + 1):
+            if self.line <= self.layout.last_stray_line and (stray := self.pending[:end].strip()):
+                self.rejects.add(self.source, self.line, "above the header of another table", as_utf8(stray).decode())
             self._consume(end)
         lines = self.pending[: self.pending.rfind(b"\n") + 1]
         if lines:

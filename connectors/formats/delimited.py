@@ -6,8 +6,8 @@ import pyarrow.compute as pc
 
 from oddflow.connectors.block import Block, same_source
 from oddflow.connectors.formats import cells, spelling
-from oddflow.connectors.formats.columns import has_any, spans, tidy_view
-from oddflow.connectors.formats.decoder import Decoder, Decoding
+from oddflow.connectors.formats.columns import spans, tidy_view
+from oddflow.connectors.formats.decoder import UNCLOSED_QUOTE, Decoder, Decoding
 from oddflow.connectors.limits import MAX_RECORD_BYTES
 from oddflow.core.arrays import Bools, Ints
 
@@ -19,7 +19,7 @@ class DelimitedDecoder(Decoder):
         rows = cells.split(text, self.layout.separator)
         used = int(rows.starts[-1])
         if rows.broken_quote or (used < len(text) and (settle or len(self.pending) - used > MAX_RECORD_BYTES)):
-            raise self._error(self.line + rows.lines[-1], "unclosed quote: a cell opens with a quote that never ends")
+            raise self._error(self.line + rows.lines[-1], UNCLOSED_QUOTE)
         self._check_sizes(np.diff(rows.starts), self.line + rows.lines)
         kept = self._sort_out(text, rows)
         if len(kept):
@@ -78,7 +78,7 @@ class DelimitedDecoder(Decoder):
         by_column = pc.take(rows.cells, pa.array(indices, mask=absent), boundscheck=False)
         arrays = [by_column.slice(start, count) for start in range(0, len(by_column), count)]
         records = pa.Table.from_arrays(arrays, names)
-        is_clean = not has_any(by_column, spelling.UNTIDY_BYTES)
+        is_clean = spelling.is_tidy(by_column)
         tidied = [
             array if is_clean and column.is_usual else spelling.tidy(array, column)
             for array, column in zip(arrays, columns, strict=True)
@@ -96,6 +96,7 @@ class DelimitedDecoder(Decoder):
             raw,
             self.layout.separator,
             frozenset(column.name for column in columns if column.plain),
+            has_header=self.layout.header,
         )
 
 

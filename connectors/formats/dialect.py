@@ -15,6 +15,8 @@ _DECLARED_SEPARATOR = re.compile(rb'"?sep=([ -~\t])"?\r?\n', re.IGNORECASE)
 _MOMENT = re.compile(r"\d{1,4}[-/.]\d\d?[-/.]\d{1,4}([T ][\d:.,]+ ?(Z|UTC|[AP]M|[-+][\d:]+)?)?|\d\d?:\d\d[\d:.]*")
 _UNITS = re.compile(r"[(\[].*[)\]]|[-%$€]|°\w?|[kmµnMG]?(m|g|s|V|A|W|Wh|Pa|Hz|B|l|L|N|bar|rpm|units?)(/\w+)?|[CFKh]")
 _NAME = re.compile(r"(?!.*\d:\d\d)[^=]{0,64}")
+_MOST_TITLE_LINES = 10
+_LONGEST_UNIT = 16
 _NEVER_A_NAME = ("NaN", "nan", "NA", "N/A", "#N/A", "null", "NULL")
 _LEVEL = re.compile(r"\b(TRACE|DEBUG|INFO|NOTICE|WARN|WARNING|ERROR|FATAL|CRITICAL|debug|info|warn)\b")
 
@@ -165,19 +167,24 @@ def _layout(sample: _Sample, header: int | None, first: int, values: list[int]) 
     if names and len(names) == width - 1 and _has_row_names(records):
         names = ["", *names]
     names = [*names[:width], *[""] * (width - len(names)), *filter(None, names[width:])]
-    units_row = bool(header is not None and records and _is_units(sample.rows[first], values))
-    records = records[units_row:]
+    below = sample.rows[first:]
+    units = 0
+    while header is not None and units < min(2, len(below) - 1) and _is_units(below[units], below[units + 1 :], values):
+        units += 1
+    records = [row for row in below[units:] if len(row) >= sample.width]
     samples = [[row[index] for row in records if index < len(row)] for index in range(len(names))]
     top = sample.lines[first if header is None else header]
+    has_strays = _holds_records(sample.rows[: first if header is None else header])
     return Layout(
         format="tsv" if sample.separator == "\t" else "csv",
         separator=sample.separator,
         columns=learn_columns(unique_names(names), samples, sample.separator),
         fewest_cells=width,
         header=header is not None,
-        title_lines=top - 1,
-        first_line=top if header is None else sample.next_lines[header + units_row],
-        units_row=units_row,
+        title_lines=0 if has_strays else top - 1,
+        first_line=top if header is None else sample.next_lines[header + units],
+        units_row=bool(units),
+        last_stray_line=top - 1 if has_strays else 0,
     )
 
 
@@ -187,6 +194,21 @@ def _has_row_names(records: list[list[str]]) -> bool:
     return len(set(firsts)) == len(firsts) and all(cell.isdigit() or not is_number(cell) for cell in firsts)
 
 
-def _is_units(row: list[str], values: list[int]) -> bool:
+def _holds_records(rows: list[list[str]]) -> bool:
+    """Whether the rows above a table are more than titles: many, of one width, or mostly values."""
+    filled = [[cell for cell in row if cell] for row in rows if not row[0].startswith("#")]
+    widths = Counter(len(row) for row in filled if len(row) > 1)
+    pieces = ([piece.strip() for cell in row for piece in re.split("[;\t|]", cell)] for row in filled)
+    has_values = any(2 * sum(map(_is_value, row)) > len(row) for row in pieces)
+    return has_values or len(filled) > _MOST_TITLE_LINES or max(widths.values(), default=0) >= 3
+
+
+def _is_units(row: list[str], below: list[list[str]], values: list[int]) -> bool:
+    """A row with no number or time, whose words are known units, or else short and never seen again."""
     held = [row[index] for index in values if index < len(row) and not is_missing(row[index])]
-    return not any(map(_is_value, held)) and 2 * sum(bool(_UNITS.fullmatch(cell)) for cell in held) >= len(held) > 0
+    if not held or any(map(_is_value, held)):
+        return False
+    words = {cell for cell in row if not is_missing(cell)}
+    is_unique = max(map(len, words)) <= _LONGEST_UNIT and not any(words.intersection(other) for other in below)
+    is_varied = len(set(held)) > 1 or not held[0].isalpha() or len(held[0]) <= 4  # Unlike `offline,offline`.
+    return 2 * sum(bool(_UNITS.fullmatch(cell)) for cell in held) >= len(held) or (is_unique and is_varied)

@@ -124,9 +124,13 @@ def text_cells(block: Block, added: pa.Table) -> dict[str, pa.Array]:
     cells = {}
     for index, (name, column) in enumerate(zip(table.column_names, table.columns, strict=True)):
         cells[name] = as_text(whole(column))
-        if (is_log(block, added) or index >= records.num_columns) and column.type == pa.string():
+        if (is_log(block, added) or not block.is_input or index >= records.num_columns) and not _is_number(column.type):
             cells[name] = _disarmed(cells[name])
     return cells
+
+
+def _is_number(kind: pa.DataType) -> bool:
+    return bool(pa.types.is_integer(kind) or pa.types.is_floating(kind))
 
 
 def _as_spelled(lines: pa.Array) -> pa.Table:

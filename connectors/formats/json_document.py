@@ -24,7 +24,7 @@ class JsonDocumentDecoder(JsonLinesDecoder):
         if settle and self.layout.document == "array" and b"]" not in self.pending[used:]:
             raise self._error(self.line + self.pending.count(b"\n"), "the JSON array never ends: the file is cut short")
         if count:
-            yield from self._parse(as_utf8(out[:filled].tobytes()), self.line + lines[:count])
+            yield from self._parse(as_utf8(out[:filled].tobytes()), self.line + lines[:count], settle=True)
         self._consume(len(data) if settle else int(used))
 
 

@@ -6,14 +6,17 @@ from collections.abc import Iterator
 import msgspec
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from oddflow.connectors.block import Block, same_source
-from oddflow.connectors.formats.columns import packed, spans, tidy_view
-from oddflow.connectors.formats.decoder import Decoder, Decoding, line_bounds
+from oddflow.connectors.formats.columns import packed, raw_parts, spans, tidy_view
+from oddflow.connectors.formats.containers import docker_joined
+from oddflow.connectors.formats.decoder import Decoder, Decoding, as_utf8, line_bounds
 from oddflow.connectors.formats.joining import join
 from oddflow.connectors.formats.json_cells import Cells, scan
+from oddflow.connectors.formats.log_exports import journal_messages, unpacked_exports
 from oddflow.connectors.formats.objects import fields_of
-from oddflow.connectors.limits import BLOCK_CELLS, MAX_COLUMNS, MAX_NAME_BYTES, MAX_NESTING
+from oddflow.connectors.limits import BLOCK_CELLS, MAX_COLUMNS, MAX_NAME_BYTES, MAX_NESTING, MAX_RECORD_BYTES
 from oddflow.core.arrays import Ints
 
 _TOO_DEEP = f"nested deeper than the limit of {MAX_NESTING} levels"
@@ -29,16 +32,38 @@ _checker = msgspec.json.Decoder(_AnyObject)
 
 
 class JsonLinesDecoder(Decoder):
-    def _decode(self, text: bytes, settle: bool) -> Decoding:
-        yield from self._parse(text)
-        return len(text)
+    def idle(self) -> Iterator[Block]:
+        return self._advance(settle=not self.layout.document)
 
-    def _parse(self, text: bytes, places: Ints | None = None) -> Iterator[Block]:
+    def may_end_without_line_end(self) -> bool:
+        last = self.pending[self.pending.rfind(b"\n") + 1 :]
+        return not self.layout.document and last.endswith(b"}") and not _faults(pa.array([as_utf8(last)], pa.string()))
+
+    def _decode(self, text: bytes, settle: bool) -> Decoding:
+        return self._parse(text, None, settle)
+
+    def _parse(self, text: bytes, places: Ints | None, settle: bool) -> Decoding:
         starts, ends = line_bounds(text)
         places = self.line + np.arange(len(starts)) if places is None else places
         self._check_sizes(ends - starts, places)
-        lines = spans(text, starts, ends)
-        causes = {} if _are_objects(text, starts, ends) else _faults(lines)
+        given = lines = spans(text, starts, ends)
+        used = len(text)
+        if joined := docker_joined(lines, ends - starts):
+            offsets = np.append(starts, used)[joined.origins]
+            done = np.flatnonzero(~joined.is_tied)[-1]
+            if settle or used - offsets[done] > MAX_RECORD_BYTES // 2:
+                done = len(joined.lines)
+            lines, places, used = joined.lines[:done], places[joined.origins[:done]], int(offsets[done])
+        lines, places = unpacked_exports(lines, places) or (lines, places)
+        if (ends == starts).any():
+            is_filled = pc.binary_length(lines).to_numpy() > 0
+            lines, places = lines.filter(is_filled), places[is_filled]
+        if len(lines):
+            yield from self._objects(text if lines is given else _text_of(lines), lines, places)
+        return used
+
+    def _objects(self, text: bytes, lines: pa.Array, places: Ints) -> Iterator[Block]:
+        causes = {} if _are_objects(text, lines) else _faults(lines)
         while True:
             if causes:
                 lines, places = self._without(causes, lines, places)
@@ -69,21 +94,30 @@ class JsonLinesDecoder(Decoder):
             return
         fields = fields_of(cells)
         arrays = [field.values() for field in fields.values()]
-        tidied = [field.tidy(array) for field, array in zip(fields.values(), arrays, strict=True)]
+        tidied = [
+            field.tidy(journal_messages(array) if name == "MESSAGE" else array)
+            for (name, field), array in zip(fields.items(), arrays, strict=True)
+        ]
         table = pa.table(arrays, list(fields)) if fields else pa.table({"": lines}).select([])
-        yield Block(tidy_view(table, arrays, tidied), table, "jsonl", same_source(self.source, count), places, lines)
+        sources = same_source(self.source, count)
+        view = tidy_view(table, arrays, tidied)
+        yield Block(view, table, "jsonl", sources, places, lines, document=self.layout.document)
 
 
 def scan_lines(lines: pa.Array) -> Cells:
-    return scan(packed(join(lines, "\n")).to_pybytes(), len(lines))
+    return scan(_text_of(lines), len(lines))
 
 
-def _are_objects(text: bytes, starts: Ints, ends: Ints) -> bool:
+def _text_of(lines: pa.Array) -> bytes:
+    return bytes(packed(join(lines, "\n")).to_pybytes())
+
+
+def _are_objects(text: bytes, lines: pa.Array) -> bool:
     """Whether each line is one object. No value goes on from `}` to `{`, so none of them can span two lines."""
-    data = np.frombuffer(text, np.uint8)
+    data, bounds = raw_parts(lines)
     try:
-        is_braced = (data[starts] == ord("{")).all() and (data[ends - 1] == ord("}")).all()
-        return bool(is_braced) and len(_checker.decode_lines(text)) == len(starts)
+        is_braced = (data[bounds[:-1]] == ord("{")).all() and (data[bounds[1:] - 1] == ord("}")).all()
+        return bool(is_braced) and len(_checker.decode_lines(text)) == len(lines)
     except ValueError, RecursionError:
         return False
 

@@ -1,9 +1,30 @@
 """What was learned from the head of a text file. `msgspec.json` saves and restores it."""
 
+from dataclasses import dataclass
+
 import msgspec
+
+from oddflow.core.errors import UsageError
 
 FORMATS = ("csv", "tsv", "jsonl", "parquet", "arrow", "log")
 _SEPARATOR_NAMES = {",": "commas", ";": "semicolons", "\t": "tabs", "|": "pipes", " ": "spaces"}
+
+
+@dataclass(frozen=True)
+class Options:
+    """What the user said of the inputs."""
+
+    format: str | None = None
+    encoding: str | None = None
+    sheet: str | None = None
+
+    def __post_init__(self) -> None:
+        if self.format not in (None, *FORMATS):
+            raise UsageError(f"unknown input format {self.format!r}; choose from {', '.join(FORMATS)}")
+        try:
+            b"\n\n\n\n".decode(self.encoding or "utf-8", "backslashreplace")
+        except LookupError, ValueError:
+            raise UsageError(f"unknown encoding {self.encoding!r}; use a name such as shift_jis or cp1251") from None
 
 
 class Column(msgspec.Struct, frozen=True):
@@ -14,13 +35,12 @@ class Column(msgspec.Struct, frozen=True):
     """What stands beside each number, such as `%` or `$`."""
     plain: bool = False
     """Whether its numbers are spelled as JSON spells them."""
-    trailing_minus: bool = False
     guessed: bool = False
     """Whether nothing but the separator told how to read `1,234`."""
 
     @property
     def is_usual(self) -> bool:
-        return not (self.unit or self.decimal == "," or self.trailing_minus)
+        return not (self.unit or self.decimal == ",")
 
 
 class Layout(msgspec.Struct, frozen=True):
@@ -36,6 +56,14 @@ class Layout(msgspec.Struct, frozen=True):
     units_row: bool = False
     document: str = ""
     """For JSON that is not one object a line: `array` or `objects`."""
+    last_stray_line: int = 0
+    """Where the lines above the table end, if they hold records and so are no mere titles."""
+    has_headers: bool = False
+    """Whether the records of a log begin with a time or a level, so that a line without one continues a record."""
+
+    def moved_down(self, lines: int) -> Layout:
+        stray = self.last_stray_line and self.last_stray_line + lines
+        return msgspec.structs.replace(self, first_line=self.first_line + lines, last_stray_line=stray)
 
     def describe(self) -> str:
         notes = {

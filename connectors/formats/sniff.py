@@ -4,11 +4,11 @@ import re
 
 from oddflow.connectors.formats.decoder import Decoder, as_utf8
 from oddflow.connectors.formats.layout import Layout
-from oddflow.connectors.formats.loglines import LogDecoder
+from oddflow.connectors.formats.loglines import LogDecoder, log_layout
 from oddflow.connectors.limits import MAX_COLUMNS
 from oddflow.connectors.storage.locations import Location
 from oddflow.connectors.storage.streams import COMPRESSED_SUFFIXES
-from oddflow.core.errors import OddflowError
+from oddflow.core.errors import OddflowError, UsageError
 
 SAMPLE_LINES = 100
 _SAMPLE_BYTES = 1 << 18
@@ -19,10 +19,17 @@ _SUFFIXES = {
     "parquet": (".parquet", ".pq", ".parq"),
     "arrow": (".arrow", ".arrows", ".feather", ".ipc"),
 }
-_COLUMNAR = re.compile(rb"(?P<parquet>PAR1[\x00-\x1f])|(?P<arrow>ARROW1\0|\xff{4}...\0)", re.DOTALL)
+_BINARY = re.compile(
+    rb"(?P<parquet>PAR1[\x00-\x1f])|(?P<arrow>ARROW1\0|\xff{4}...\0)|(?P<orc>ORC.{0,16}[\x00-\x08\x0e-\x1a])"
+    rb"|(?P<workbook>PK\x03\x04|\xd0\xcf\x11\xe0)",
+    re.DOTALL,
+)
+_BINARY_NAMES = {"parquet": "Parquet", "arrow": "Arrow", "orc": "ORC", "workbook": "a workbook or a zip archive"}
 _FOREIGN = {
-    b"PK\x03\x04": "a zip archive or an Excel workbook; unpack it, or save the sheet as CSV",
-    b"\xd0\xcf\x11\xe0": "an Excel workbook; save the sheet as CSV",
+    b"7z\xbc\xaf": "a 7-Zip archive; unpack it",
+    b"Rar!\x1a": "a RAR archive; unpack it",
+    b"LPKSHHRH": "a journal of systemd; pipe it in with `journalctl -o json`",
+    b"ElfFile\0": "a Windows event log; export it as CSV or JSON",
     b"SQLite format 3": "an SQLite database; export a table as CSV",
     b"%PDF-": "a PDF document",
     b"\x89PNG": "an image",
@@ -44,22 +51,27 @@ def format_of_name(location: Location) -> str | None:
     return next((format for format, suffixes in _SUFFIXES.items() if name.endswith(suffixes)), None)
 
 
-def columnar_format(head: bytes, source: str) -> str | None:
-    """Parquet or Arrow by their magic bytes. Binary files that we know but cannot read are named."""
+def binary_format(head: bytes, source: str) -> str | None:
+    """The binary format that we can read, by its magic bytes. Binary files that we know but cannot read are named."""
     foreign = next((what for magic, what in _FOREIGN.items() if head.startswith(magic)), None)
     if head[257:263] in (b"ustar\0", b"ustar "):
         foreign = "a tar archive; unpack it"
     if foreign:
         raise OddflowError(f"cannot read {source}: it is {foreign}")
-    found = _COLUMNAR.match(head)
+    found = _BINARY.match(head)
     return found.lastgroup if found else None
+
+
+def require_text(head: bytes, source: str) -> None:
+    if format := binary_format(head, source):
+        raise UsageError(f"{source} is {_BINARY_NAMES[format]}, which cannot be followed; use `oddflow score`")
 
 
 def sniff_text(head: bytes, source: str, *, format: str | None, hint: str | None = None) -> Layout:
     """The layout of text, from its first lines. `format` is the user's word; `hint` is the extension's."""
-    if format == "log":
-        return Layout("log")
     sample = _sample(head)
+    if format == "log":
+        return log_layout(sample)
     lines = [line for line in sample.split(b"\n") if line.strip()]
     if format in (None, "jsonl"):
         if document := _DOCUMENT.match(head):
@@ -78,7 +90,7 @@ def sniff_text(head: bytes, source: str, *, format: str | None, hint: str | None
         raise OddflowError(f"{source}: {cause}")
     if layout and len(layout.columns) > MAX_COLUMNS:
         raise OddflowError(f"{source}: more columns than the limit of {MAX_COLUMNS:,}")
-    return layout or Layout("log")
+    return layout or log_layout(sample)
 
 
 def decoder_for(layout: Layout) -> type[Decoder]:
@@ -99,7 +111,7 @@ def decoder_for(layout: Layout) -> type[Decoder]:
 
 def _sample(head: bytes) -> bytes:
     """The first lines: a fixed number, so that the layout does not depend on how much has arrived."""
-    end = len(head) - len(head.lstrip(b"\r\n"))
+    end = 0
     for count in range(SAMPLE_LINES):
         if end >= len(head) or (end > _SAMPLE_BYTES and count >= 4):
             break

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from oddflow.connectors.formats.columns import IN_PADDED_TEXT, has_any, normalized, trimmed
+from oddflow.connectors.formats.columns import IN_PADDED_TEXT, has_any, normalized, raw_parts, trimmed
 from oddflow.connectors.formats.layout import Column
 
 JSON_NUMBER = r"^-?(0|[1-9][0-9]{0,14})(\.[0-9]+)?([eE][-+]?[0-9]{1,2})?$"
@@ -15,7 +15,6 @@ JSON_NUMBER = r"^-?(0|[1-9][0-9]{0,14})(\.[0-9]+)?([eE][-+]?[0-9]{1,2})?$"
 
 _GROUPERS = " '\u00a0\u202f\u2009\u2019"
 _IN_SPELLED_NUMBERS = b" ,'(\xc2\xe2\xef"  # The last three begin wider spaces, the minus sign and full-width digits.
-UNTIDY_BYTES = _IN_SPELLED_NUMBERS + IN_PADDED_TEXT
 _MINUS = "\u2212"
 _CURRENCY = "[$€£¥₹]"
 _MISSING = re.compile(r"(?i)|[-+]?(nan|inf|infinity)|n/?a|null|none|nil|err|error|missing|[-?.]+|#[\w/]+[!?]?|\\N")
@@ -60,9 +59,8 @@ def learn_columns(names: Sequence[str], samples: Sequence[Sequence[str]], separa
         else:
             decimal = "," if (vote or usual) > 0 else "."
             plain = not unit and all(re.match(JSON_NUMBER, cell) for cell in numbers)
-            trailing_minus = any(cell.endswith("-") for cell in numbers)
             guessed = not (vote or sum(votes)) and any("," in cell for cell in numbers)
-            columns.append(Column(name, decimal, unit, plain, trailing_minus, guessed))
+            columns.append(Column(name, decimal, unit, plain, guessed))
     return tuple(columns)
 
 
@@ -77,27 +75,37 @@ def _numbers(sample: Sequence[str]) -> tuple[list[str] | None, str]:
     return [cell.replace(unit, "").strip() for cell in numbers], unit
 
 
+def is_tidy(cells: pa.Array) -> bool:
+    """Whether no cell is padded, or a number in any but the plain spelling."""
+    return not (has_any(cells, _IN_SPELLED_NUMBERS + IN_PADDED_TEXT) or _any_ends_in_minus(cells))
+
+
+def _any_ends_in_minus(cells: pa.Array) -> bool:
+    data, bounds = raw_parts(cells)
+    return bool(len(data) and (data.take(bounds[1:] - 1, mode="clip") == ord("-")).any())
+
+
 def tidy(cells: pa.Array, column: Column) -> pa.Array:
     """The cells as a clean file would have them. What is not a number only loses its padding."""
     cells = trimmed(cells)
-    if not column.decimal or (column.is_usual and not has_any(cells, _IN_SPELLED_NUMBERS)):
+    if not column.decimal or (column.is_usual and is_tidy(cells)):
         return cells
     bare = trimmed(pc.replace_substring(cells, column.unit, "")) if column.unit else cells
     bare = normalized(bare, "NFKC") if has_any(bare, b"\xef") else bare
     for decimal in (column.decimal, "," if column.decimal == "." else "."):
         matches = pc.match_substring_regex(bare, _NUMBER[decimal])
-        cells = pc.if_else(matches, _respell(bare, decimal, column), cells)
+        cells = pc.if_else(matches, _respell(bare, decimal), cells)
         if matches.false_count == 0:
             break
         bare = pc.if_else(matches, "", bare)
     return cells
 
 
-def _respell(numbers: pa.Array, decimal: str, column: Column) -> pa.Array:
+def _respell(numbers: pa.Array, decimal: str) -> pa.Array:
     grouper = "," if decimal == "." else "."
     for old, new in {**dict.fromkeys(_GROUPERS + grouper + ")", ""), decimal: ".", _MINUS: "-", "(": "-"}.items():
         if old != new and has_any(numbers, old.encode()[:1]):
             numbers = pc.replace_substring(numbers, old, new)
-    if column.trailing_minus:
+    if _any_ends_in_minus(numbers):
         numbers = pc.replace_substring_regex(numbers, "^(.+)-$", r"-\1")
     return numbers

@@ -13,17 +13,20 @@ from oddflow.connectors.formats.joining import join
 
 _COMMON_ESCAPES = {"\\": "\\\\", '"': '\\"', "\n": "\\n", "\r": "\\r", "\t": "\\t"}
 _ESCAPES = _COMMON_ESCAPES | {chr(code): f"\\u{code:04x}" for code in range(32) if chr(code) not in _COMMON_ESCAPES}
+_DIGITS = {"s": 0, "ms": 3, "us": 6, "ns": 9}
 _BINARY = (pa.types.is_binary, pa.types.is_large_binary, pa.types.is_fixed_size_binary, pa.types.is_binary_view)
 
 
 def as_text(column: pa.Array) -> pa.Array:
-    """Nulls stay null, bytes become base64, and nested values JSON."""
+    """Nulls stay null, bytes become base64, durations ISO 8601, and nested values JSON."""
     column = _plain(column)
     kind = column.type
     if pa.types.is_nested(kind):
         return as_json(column)
     if any(is_binary(kind) for is_binary in _BINARY):
         return pa.array([cell and base64.b64encode(cell) for cell in column.to_pylist()], pa.string())
+    if pa.types.is_duration(kind):
+        return _spelled_durations(column)
     if kind in (pa.float32(), pa.float64()) and len(column):
         return _spelled_floats(column)
     try:
@@ -41,6 +44,15 @@ def _spelled_floats(column: pa.Array) -> pa.Array:
     if (special := ~np.isfinite(numbers)).any():
         return pc.replace_with_mask(text, pa.array(special), column.filter(special).cast(pa.string()))
     return text
+
+
+def _spelled_durations(column: pa.Array) -> pa.Array:
+    """`PT90S` or `-PT0.25S`."""
+    digits = _DIGITS[column.type.unit]
+    ticks = pc.utf8_lpad(pc.ascii_ltrim(column.cast(pa.int64()).cast(pa.string()), "-"), digits + 1, "0")
+    if digits:
+        ticks = pc.ascii_rtrim(pc.ascii_rtrim(pc.utf8_replace_slice(ticks, -digits, -digits, "."), "0"), ".")
+    return pc.binary_join_element_wise(pc.if_else(pc.less(column.cast(pa.int64()), 0), "-PT", "PT"), ticks, "S", "")
 
 
 def as_json(column: pa.Array) -> pa.Array:

@@ -1,32 +1,14 @@
-"""An open file's bytes by offset, and the checksums that recognise them under another name or compressed."""
+"""An open file's bytes by offset, and how to recognise them under another name or compressed."""
 
 import contextlib
-import lzma
 import os
-import zlib
 from pathlib import Path
 
-import msgspec
 import pyarrow as pa
 
 from oddflow.connectors.limits import BLOCK_BYTES
-from oddflow.connectors.storage.streams import MAGIC_BYTES, ByteStream
-
-HEAD_BYTES = 1 << 16
-_TAIL_BYTES = 4096
-_HEAD_STEPS = [1 << power for power in range(4, 17)]
-
-UNREADABLE = (OSError, EOFError, lzma.LZMAError, pa.ArrowException)
-
-
-class Progress(msgspec.Struct, frozen=True):
-    """How far a file was read. Inodes are reused and first lines repeat, so only the content tells which file."""
-
-    offset: int = 0
-    heads: list[int] = []
-    """Checksums of the first 16, 32, 64... bytes, which recognise a copy that is shorter than what was read."""
-    tail: int = 0
-    """Checksum of the bytes before the offset."""
+from oddflow.connectors.storage.identity import HEAD_BYTES, TAIL_BYTES, Progress, head_checksums, tail_checksum
+from oddflow.connectors.storage.streams import MAGIC_BYTES, ByteStream, compression_of
 
 
 class Content:
@@ -40,6 +22,8 @@ class Content:
         self._examined = False
 
     def close(self) -> None:
+        if self._stream:
+            self._stream.close()
         self._stream = None
         self._file.close()
 
@@ -48,9 +32,10 @@ class Content:
 
     @property
     def is_compressed(self) -> bool:
-        if not self._examined and os.pread(self._file.fileno(), 2, 0)[1:]:
-            stream, self._examined = self._new_stream(), True
-            self._stream = stream if stream.compression else None
+        if not self._examined and len(magic := os.pread(self._file.fileno(), MAGIC_BYTES, 0)) > 1:
+            self._examined = True
+            if compression_of(magic):
+                self._rewind()
         return self._stream is not None
 
     def size(self, status: os.stat_result) -> int:
@@ -64,23 +49,29 @@ class Content:
 
     def after(self, progress: Progress, count: int) -> tuple[bytes, Progress] | None:
         """The next bytes, or None if those before them are no longer what was read. One read gives both."""
-        start = 0 if progress.offset < HEAD_BYTES else progress.offset - _TAIL_BYTES
+        start = 0 if progress.offset < HEAD_BYTES else progress.offset - TAIL_BYTES
         known = progress.offset - start
         data = self.read(start, known + count)
-        if len(data) < known or _tail(data[:known]) != progress.tail:
+        if len(data) < known or tail_checksum(data[:known]) != progress.tail:
             return None
-        return data[known:], Progress(start + len(data), progress.heads if start else _heads(data), _tail(data))
+        return data[known:], Progress(
+            start + len(data), progress.heads if start else head_checksums(data), tail_checksum(data)
+        )
 
     def progress_at(self, offset: int) -> Progress:
-        start = max(0, offset - _TAIL_BYTES)
-        return Progress(offset, _heads(self.read(0, min(offset, HEAD_BYTES))), _tail(self.read(start, offset - start)))
+        start = max(0, offset - TAIL_BYTES)
+        return Progress(
+            offset,
+            head_checksums(self.read(0, min(offset, HEAD_BYTES))),
+            tail_checksum(self.read(start, offset - start)),
+        )
 
     def begins_like(self, progress: Progress) -> bool:
         """Whether the beginning is the same, as far as both reach."""
         head = self.read(0, min(progress.offset, HEAD_BYTES))
         if len(head) == progress.offset:
-            return _heads(head) == progress.heads and _tail(head) == progress.tail
-        heads = _heads(head)
+            return head_checksums(head) == progress.heads and tail_checksum(head) == progress.tail
+        heads = head_checksums(head)
         return bool(heads) and heads == progress.heads[: len(heads)]
 
     def holds(self, progress: Progress) -> bool:
@@ -106,22 +97,18 @@ class Content:
     def _read(self, start: int, count: int) -> bytes:
         if not self.is_compressed:
             return os.pread(self._file.fileno(), count, start)
-        if start < self._buffer_start or self._stream is None:
-            self._stream, self._buffer, self._buffer_start = self._new_stream(), b"", 0
+        if start < self._buffer_start:
+            self._rewind()
+        assert self._stream
         while self._buffer_start + len(self._buffer) < start + count and (more := self._stream.read()):
             dropped = max(0, min(len(self._buffer), start - BLOCK_BYTES - self._buffer_start))
             self._buffer, self._buffer_start = self._buffer[dropped:] + more, self._buffer_start + dropped
         return self._buffer[start - self._buffer_start :][:count]
 
-    def _new_stream(self) -> ByteStream:
+    def _rewind(self) -> None:
+        if self._stream:
+            self._stream.close()
         own = os.fdopen(os.dup(self._file.fileno()), "rb", buffering=0)
         own.seek(0)
-        return ByteStream(pa.PythonFile(own, "r"), os.pread(own.fileno(), MAGIC_BYTES, 0))
-
-
-def _heads(head: bytes) -> list[int]:
-    return [zlib.crc32(head[:size]) for size in _HEAD_STEPS if size <= len(head)]
-
-
-def _tail(data: bytes) -> int:
-    return zlib.crc32(data[-_TAIL_BYTES:])
+        self._stream = ByteStream(pa.PythonFile(own, "r"), os.pread(own.fileno(), MAGIC_BYTES, 0))
+        self._buffer, self._buffer_start = b"", 0

@@ -11,10 +11,12 @@ import msgspec
 
 from oddflow.connectors.formats import sniff
 from oddflow.connectors.limits import BLOCK_BYTES
-from oddflow.connectors.sources.content import HEAD_BYTES, UNREADABLE, Content
-from oddflow.connectors.sources.rotation import Listing, inode_of, stamp_of
-from oddflow.connectors.sources.source import QUIET_SECONDS, Chunk, Positions, Run, Source
+from oddflow.connectors.sources.content import Content
+from oddflow.connectors.sources.rotation import Listing
+from oddflow.connectors.sources.source import Chunk, Positions, Run, Source
 from oddflow.connectors.sources.tracks import Place, Track, Tracks
+from oddflow.connectors.storage.identity import HEAD_BYTES, Stamp, inode_of, stamp_of
+from oddflow.connectors.storage.streams import UNREADABLE
 from oddflow.core.errors import OddflowError, UsageError
 from oddflow.core.log import log
 
@@ -38,7 +40,7 @@ class FileSource(Source):
         self._tracks = Tracks(self.listing, [], None)
         self._folder_times: list[int] | None = None
         self._scan_at, self._has_looked = 0.0, False
-        self._stamps: dict[Track, tuple[int, int]] = {}
+        self._stamps: dict[Track, Stamp] = {}
         for path in self.listing.literal:
             if is_ours(path):
                 raise UsageError(f"{path} is both read and written")
@@ -49,6 +51,8 @@ class FileSource(Source):
 
     def open(self, positions: Positions, run: Run) -> None:
         tracks = [Track(feed, msgspec.convert(place, Place)) for feed, place in positions.items() if feed != _BEGAN]
+        for track in tracks:
+            track.pauses.expect(track.place.progress.offset, is_quiet=track.place.then != "more")
         self._tracks = Tracks(self.listing, tracks, positions.get(_BEGAN))
         if not self.listing.entries([]):
             log.warning(f"waiting for {self.listing.describe()} to appear")
@@ -143,8 +147,8 @@ class FileSource(Source):
             return
         data, place.progress = found
         if data:
-            track.last_data = time.monotonic()
             is_old = len(data) < room and time.time() - status.st_mtime > _LINE_SECONDS and track not in self._stamps
+            track.pauses.hear(len(data), is_quiet=is_old)
             yield track.chunk(data, "quiet" if is_old else "more")
         if len(data) < room and content.is_compressed:
             track.hold(None)
@@ -155,10 +159,10 @@ class FileSource(Source):
 
     def _settle(self, track: Track, now: float, is_superseded: bool) -> Iterator[Chunk]:
         """Say what the lack of further bytes means."""
-        place, content, idle = track.place, track.content, now - track.last_data
+        place, content, idle = track.place, track.content, now - track.pauses.last_data
         if is_superseded and place.then not in ("end", "cut"):
             yield track.chunk(then="cut" if place.cut else "end")
-        elif place.then == "more" and idle >= QUIET_SECONDS:
+        elif place.then in ("more", "quiet") and track.pauses.is_due():
             yield track.chunk(then="quiet")
         if content and idle >= _LINGER_SECONDS and not (track.entry and track.entry.is_current):
             status = content.status()
@@ -190,10 +194,11 @@ def _skip_to_end(track: Track) -> Iterator[Chunk]:
     if content := track.content:
         head, lines, offset, start = content.read(0, 4 * HEAD_BYTES), 0, 0, 0
         size = float("inf") if content.is_compressed else content.size(content.status())
+        line_end = b"\n" if b"\n" in head or b"\r" not in head[:-2] else b"\r"
         with contextlib.suppress(*UNREADABLE):
             while start < size and (data := content.read(start, int(min(BLOCK_BYTES, size - start)))):
-                lines += data.count(b"\n")
-                offset = start + data.rfind(b"\n") + 1 if b"\n" in data else offset
+                lines += data.count(line_end)
+                offset = start + data.rfind(line_end) + 1 if line_end in data else offset
                 start += len(data)
             offset += bool(offset) and head.startswith(b"\xff\xfe")  # The second byte of a line end in UTF-16.
             track.place.progress = content.progress_at(offset)
@@ -209,5 +214,4 @@ def _require_text(path: Path) -> None:
         raise OddflowError(f"cannot read {path}: {error.strerror}") from error
     except UNREADABLE:
         return
-    if format := sniff.columnar_format(head, str(path)):
-        raise UsageError(f"{path} is {format.title()}, which cannot be followed; use `oddflow score`")
+    sniff.require_text(head, str(path))

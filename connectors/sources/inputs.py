@@ -1,7 +1,5 @@
 """Files, globs, folders and stdin, as one series of blocks."""
 
-import os
-import zlib
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -9,13 +7,15 @@ from dataclasses import replace
 import msgspec
 
 from oddflow.connectors.block import Block, concatenate
-from oddflow.connectors.formats.layout import FORMATS, Layout
+from oddflow.connectors.formats.layout import Layout, Options
 from oddflow.connectors.limits import BLOCK_BYTES
 from oddflow.connectors.rejects import Rejects
 from oddflow.connectors.sources.reader import FileReader, Place, source_name
 from oddflow.connectors.sources.small_files import read_together, run_length
-from oddflow.connectors.storage.listing import files_of, is_among, size_of
-from oddflow.connectors.storage.locations import Location
+from oddflow.connectors.storage.identity import Prefix
+from oddflow.connectors.storage.lakes import current_files
+from oddflow.connectors.storage.listing import files_of, stamp_at
+from oddflow.connectors.storage.locations import Location, locate
 from oddflow.connectors.storage.marks import Position
 from oddflow.core.errors import OddflowError, UsageError
 
@@ -32,26 +32,32 @@ class Inputs:
         chunk_rows: int | None,
         rejects: Rejects,
         resume: Position | None = None,
+        encoding: str | None = None,
+        sheet: str | None = None,
+        sums_content: bool = False,
     ) -> None:
-        """`resume` is the position of a block from an earlier run. It also rewinds the rejects."""
-        if format is not None and format not in FORMATS:
-            raise UsageError(f"unknown input format {format!r}; choose from {', '.join(FORMATS)}")
+        """`resume` is the position of a block from an earlier run. It also rewinds the rejects.
+
+        With `sums_content`, positions still hold for files that were copied or touched, at the cost of a checksum.
+        """
+        self.options = Options(format, encoding, sheet)
         if chunk_rows is not None and chunk_rows < 1:
             raise UsageError("--chunk-rows must be at least 1")
         self.files = [file for path in paths for file in (files_of(path) if isinstance(path, str) else [path])]
-        if rejects.target and is_among(rejects.target, self.files):
-            raise UsageError(f"the file for rejected records, {rejects.target}, is also an input")
-        self._sizes = list(map(size_of, self.files))
+        names = [path for path in paths if isinstance(path, str)]
+        if names and [locate(names[0])] != self.files:  # One file that was named is read as it is.
+            self.files = current_files(self.files)
+        stamps = list(map(stamp_at, self.files))
+        self._sizes = [stamp and stamp[0] for stamp in stamps]
         self.total_bytes = None if None in self._sizes else sum(size or 0 for size in self._sizes)
         self.bytes_done = 0
-        self._format = format
         self._chunk_rows = chunk_rows
         self._rejects = rejects
         self.kinds = Counter[str]()
         self._known: dict[bytes, Layout] = {}
         self._first_file = 0
         self._start: Place | None = None
-        self._listings = _listings(self.files, self._sizes)
+        self._prefix = Prefix(self.files, stamps, sums_content=sums_content)
         if resume:
             self._resume(resume)
 
@@ -68,26 +74,33 @@ class Inputs:
         lines = [f"{count:,} file{'s' * (count > 1)}: {kind}" for kind, count in self.kinds.most_common()]
         return lines[:_KINDS_SHOWN] + ["and files of other layouts"] * (len(lines) > _KINDS_SHOWN)
 
+    def identity(self) -> Position | None:
+        """What `matches` knows these inputs by, once they are read. None for a pipe, which is always new."""
+        return None if self.total_bytes is None else self._prefix.identity(len(self.files) - 1)
+
+    def matches(self, identity: Position | None) -> bool:
+        if identity is None or self.total_bytes is None:
+            return False
+        return identity["file"] == len(self.files) - 1 and self._prefix.holds(identity)
+
     def _resume(self, position: Position) -> None:
         index = position["file"]
-        if self._listings[index : index + 1] != [position["listing"]]:
+        if self.total_bytes is None or not self._prefix.holds(position):
             raise OddflowError(
-                f"cannot resume: the state was saved in {position['source']}, "
-                "and the inputs up to there no longer have the same names and sizes"
+                f"cannot resume: the state was saved in {position['source']}, and the inputs up to there have changed"
             )
-        self._first_file, self._start = index, Place(*position["place"])
+        self._prefix.go_on_from(position)
+        self._first_file, self._start = index, Place(*position["place"][:2])
         self.kinds.update(position["kinds"])
         self._known = msgspec.json.decode(position["known"], type=dict[bytes, Layout])
         self.bytes_done = sum(size or 0 for size in self._sizes[:index])
         self._rejects.resume(position["rejects"])
 
-    def _placed(self, block: Block, index: int, place: Place | None) -> Block:
+    def _placed(self, block: Block, index: int, place: Place | None, size: int | None = None) -> Block:
         if place is None or self.total_bytes is None:
             return block
-        position = {
-            "file": index,
+        position = self._prefix.identity(index, size) | {
             "source": source_name(self.files[index]),
-            "listing": self._listings[index],
             "place": list(place),
             "kinds": dict(self.kinds),
             "known": msgspec.json.encode(self._known).decode(),
@@ -122,7 +135,7 @@ class Inputs:
         first = self._first_file + 1
         while first < len(self.files):
             run = range(first, first + max(run_length(self._sizes, first), 1))
-            if together := len(run) > 1 and read_together(self.files[first : run.stop], self._format, self._known):
+            if together := len(run) > 1 and read_together(self.files[first : run.stop], self.options, self._known):
                 block, place, kind = together
                 self.bytes_done += sum(self._sizes[index] or 0 for index in run)
                 self.kinds[kind] += len(run) - 1
@@ -135,20 +148,12 @@ class Inputs:
 
     def _read_file(self, index: int) -> Iterator[Block]:
         start = self._start if index == self._first_file else None
-        reader = FileReader(self.files[index], self._format, self._rejects, self._known, start)
+        reader = FileReader(self.files[index], self.options, self._rejects, self._known, start)
         before, empty = self.bytes_done, start is None
         try:
             for block, place in reader:
                 self.bytes_done, empty = before + reader.bytes_done, False
-                yield self._placed(block, index, place)
+                yield self._placed(block, index, place, reader.bytes_done if reader.reads_in_order else None)
         finally:
-            self.kinds["empty" if empty else ", ".join(reader.notes)] += 1
+            self.kinds["empty" if empty else reader.describe()] += 1
         self.bytes_done = before + (self._sizes[index] or reader.bytes_done)
-
-
-def _listings(files: Sequence[Location], sizes: Sequence[int | None]) -> list[int]:
-    """For each file, a checksum of the names and sizes up to it. Folders are left out, so the data may move."""
-    checks = [0]
-    for file, size in zip(files, sizes, strict=True):
-        checks.append(zlib.crc32(os.fsencode(f"{file.name}/{size}"), checks[-1]))
-    return checks[1:]

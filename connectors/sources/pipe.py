@@ -5,14 +5,12 @@ import fcntl
 import os
 import select
 import sys
-import time
 
-import pyarrow as pa
-
-from oddflow.connectors.formats.sniff import columnar_format
+from oddflow.connectors.formats.sniff import require_text
 from oddflow.connectors.limits import BLOCK_BYTES
-from oddflow.connectors.sources.source import QUIET_SECONDS, Chunk, Positions, Run, Source
-from oddflow.connectors.storage.streams import ByteStream
+from oddflow.connectors.sources.pauses import Pauses
+from oddflow.connectors.sources.source import Chunk, Positions, Run, Source
+from oddflow.connectors.storage.streams import compression_of
 from oddflow.core.errors import OddflowError
 
 _SMALLEST_PIPE_BYTES = 1 << 16
@@ -28,7 +26,7 @@ class PipeSource(Source):
         self._poll.register(self._descriptor, select.POLLIN)
         self._owed: list[Chunk] = []
         self._has_begun = False
-        self._quiet_at: float | None = None
+        self._pauses = Pauses()
 
     def open(self, positions: Positions, run: Run) -> None:
         # An earlier run had another writer, whose last line will never be finished.
@@ -48,15 +46,17 @@ class PipeSource(Source):
             if not self._has_begun:
                 self._require_text(chunk.data)
             self.is_behind = len(chunk.data) >= _SMALLEST_PIPE_BYTES
-            self.ended, self._quiet_at = not chunk.data, time.monotonic() + QUIET_SECONDS
+            self.ended = not chunk.data
+            self._pauses.hear(len(chunk.data))
             chunk.then = "gone" if self.ended else "more"
-        elif self._quiet_at and time.monotonic() >= self._quiet_at:
-            chunk.then, self._quiet_at = "quiet", None
+        elif self._pauses.is_due():
+            chunk.then = "quiet"
         else:
             return []
         return [chunk]
 
     def _require_text(self, head: bytes) -> None:
         self._has_begun = True
-        if kind := columnar_format(head, self.key) or ByteStream(pa.BufferReader(head), head).compression:
+        require_text(head, self.key)
+        if kind := compression_of(head):
             raise OddflowError(f"cannot follow {self.key}: it holds {kind}, not text; use `oddflow score`")

@@ -1,38 +1,29 @@
 """Reads one file or pipe to its end."""
 
-import codecs
-import json
-import lzma
-import re
+import itertools
 import tempfile
-import time
-import zlib
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
-from isal import isal_zlib
 
 from oddflow.connectors.block import Block, same_source
 from oddflow.connectors.formats import columnar, sniff
-from oddflow.connectors.formats.decoder import Decoder
-from oddflow.connectors.formats.layout import Layout
-from oddflow.connectors.limits import BLOCK_BYTES, MAX_RECORD_BYTES, block_bytes
+from oddflow.connectors.formats.hive import with_partitions
+from oddflow.connectors.formats.layout import Layout, Options
+from oddflow.connectors.formats.text import Ending, Text, TextReader
+from oddflow.connectors.limits import block_bytes
 from oddflow.connectors.rejects import Rejects
+from oddflow.connectors.storage.lakes import DeltaFile
 from oddflow.connectors.storage.listing import size_of
 from oddflow.connectors.storage.locations import Location, Remote, cause_of
-from oddflow.connectors.storage.streams import STDIN, ByteStream, open_bytes
+from oddflow.connectors.storage.streams import STDIN, UNREADABLE, ByteStream, open_bytes
 from oddflow.core.errors import OddflowError
 
 QUIET_SECONDS = 0.25
 """How long a pipe must be silent before a log line counts as having no stack trace below it."""
-_FAILURES: tuple[Any, ...] = (OSError, EOFError, lzma.LZMAError, isal_zlib.error, pa.ArrowException, UnicodeDecodeError)
-_HEAD_SECONDS = 0.5
-CHECKED_BYTES = 1 << 16
-UTF_16 = re.compile(rb"\xff\xfe|\xfe\xff|\0?(?:[^\0]\0){4}")
-NEVER_A_HEADER = re.compile(rb"\s*\{.*\}|.*\d:\d\d")
 
 
 class Place(NamedTuple):
@@ -40,8 +31,6 @@ class Place(NamedTuple):
 
     offset: int = 0
     line: int = 1
-    check: int | None = None
-    """Tells the file from another of the same name and size."""
 
 
 type Step = tuple[Block, Place | None]
@@ -60,7 +49,7 @@ class FileReader:
     def __init__(
         self,
         path: Location,
-        format: str | None,
+        options: Options,
         rejects: Rejects,
         known: dict[bytes, Layout],
         start: Place | None = None,
@@ -70,144 +59,124 @@ class FileReader:
         self.path = path
         self.source = source_name(path)
         self.bytes_done = 0
-        self.notes: list[str] = []
-        self._format = format
+        self.reads_in_order = False
+        """Whether the blocks so far depend on no more than the first `bytes_done` bytes."""
+        self.can_seek = False
+        """Whether this is text that can be read from any of its places, or up to one, without reading the rest."""
+        self._options = options
         self._rejects = rejects
         self._known = known
         self._start = start or Place()
         self._end = end
-        self._check = 0
-        self.can_seek = False
-        """Whether this is text that can be read from any of its places, or up to one, without reading the rest."""
-        self._transcoder: codecs.IncrementalDecoder | None = None
-        self._ends_lines_with_cr = False
+        self._text = Text(self.source)
+        self._notes: list[str] = []
 
     def __iter__(self) -> Iterator[Step]:
         try:
             with open_bytes(self.path) as stream:
-                yield from self._read(stream)
-        except _FAILURES as error:
+                for block, place in self._read(stream):
+                    yield with_partitions(block, [self.path], np.array([len(block)])), place
+        except UNREADABLE as error:
             cause = cause_of(error, self.path)
             if not (getattr(error, "errno", None) or (isinstance(self.path, Remote) and isinstance(error, OSError))):
                 cause = f"it is truncated or damaged ({cause})"
             raise OddflowError(f"cannot read {self.source}: {cause}") from None
 
+    def describe(self) -> str:
+        text = self._text
+        notes = [text.layout and text.layout.describe(), *self._notes, text.encoding != "utf-8" and text.encoding]
+        notes.append(text.saw_windows_1252 and "Windows-1252 (--encoding names another)")
+        return ", ".join(note for note in notes if note)
+
+    def find(self, text: Text, head: bytes) -> Layout | None:
+        return self._known.get(head[: head.find(b"\n") + 1])
+
+    def keep(self, text: Text, head: bytes, layout: Layout) -> None:
+        if layout.header and layout.first_line == 2 and head.count(b"\n") > 1:
+            self._known.clear()
+            self._known[head[: head.find(b"\n") + 1]] = layout
+
     def _read(self, stream: ByteStream) -> Iterator[Step]:
         head = stream.read() or b""
-        self._check = zlib.crc32(head[:CHECKED_BYTES])
-        if self._start.check not in (None, self._check):
-            raise OddflowError(f"cannot resume: {self.source} has changed since it was last read")
-        hint = sniff.format_of_name(self.path)
-        format = sniff.columnar_format(head, self.source)
-        if head and not format and (named := self._format or hint) in ("parquet", "arrow"):
+        format = sniff.binary_format(head, self.source)
+        named = self._options.format or sniff.format_of_name(self.path)
+        if head and not format and named in ("parquet", "arrow"):
             raise OddflowError(f"cannot read {self.source}: it is not {named.title()}; name its format with --format")
-        self.notes = [stream.compression] if stream.compression else []
-        if format:
-            self.notes.insert(0, format)
-            yield from self._read_columnar(stream, head, format)
+        self._notes = [stream.compression] if stream.compression else []
+        if not format:
+            self.reads_in_order = True
+            yield from self._read_text(self._pieces(stream, head), self._options, stream)
+        elif stream.is_plain_file:
+            yield from self._read_binary(self.path, format, size_of(self.path) or 0)
         else:
-            yield from self._read_text(stream, head, hint)
+            with tempfile.NamedTemporaryFile(prefix="oddflow-") as spool:  # The index is at the end.
+                spool.writelines(data for data, _ in self._pieces(stream, head))
+                spool.flush()
+                yield from self._read_binary(Path(spool.name), format, stream.position)
 
-    def _read_columnar(self, stream: ByteStream, head: bytes, format: str) -> Iterator[Step]:
-        if stream.is_plain_file:
-            yield from self._read_tables(self.path, format, size_of(self.path) or 0)
+    def _read_binary(self, path: Location, format: str, size: int) -> Iterator[Step]:
+        if format == "workbook":
+            from oddflow.connectors.formats.workbooks import Sheet
+
+            sheet = Sheet(path, self.source, self._options.sheet)
+            self._notes.append(sheet.note)
+            yield from self._read_text(sheet.as_csv(), Options("csv"), None)
             return
-        with tempfile.NamedTemporaryFile(prefix="oddflow-") as spool:  # The index is at the end.
-            data: bytes | None = head
-            while data:
-                spool.write(data)
-                data = stream.read()
-            spool.flush()
-            yield from self._read_tables(Path(spool.name), format, stream.position)
-
-    def _read_tables(self, path: Location, format: str, size: int) -> Iterator[Step]:
+        self._notes.insert(0, "Delta table" if isinstance(path, DeltaFile) else format)
         row = self._start.line
         for table, share in columnar.read_tables(path, format, row - 1, self._end and self._end.line - 1):
             self.bytes_done = int(share * size)
-            yield columnar.to_block(table, format, self.source, row), Place(0, row + len(table), self._check)
+            table = path.conformed(table) if isinstance(path, DeltaFile) else table
+            block = columnar.to_block(table, "parquet" if format == "parquet" else "arrow", self.source, row)
+            if isinstance(path, DeltaFile) and len(path.deleted_rows):
+                block = block.take(np.flatnonzero(~path.are_deleted(block.places - 1)))
             row += len(table)
+            yield block, Place(0, row)
 
-    def _read_text(self, stream: ByteStream, start: bytes, hint: str | None) -> Iterator[Step]:
-        head, ended = self._read_head(stream, start)
-        if not head.strip():
-            return
-        layout = self._sniff(head if ended else head[: head.rfind(b"\n") + 1] or head, hint)
-        self.notes.insert(0, layout.describe())
-        stream.block_bytes = block_bytes(len(layout.columns) or head.count(b'":', 0, head.find(b"\n") + 1))
-        decoder = sniff.decoder_for(layout)(layout, self.source, self._rejects)
-        decoder.offset, decoder.line, _ = self._start
-        empty = not decoder.offset
-        self.can_seek = stream.is_plain_file and not (self._transcoder or layout.document or layout.format == "log")
-        data = self._skip(stream, head, decoder.offset)
-        while True:
+    def _pieces(self, stream: ByteStream, head: bytes) -> Iterator[tuple[bytes, Ending]]:
+        data: bytes | None = head
+        while data != b"" and not stream.is_at_end:
             self.bytes_done = stream.position
-            if data and self._end:
-                data = data[: self._end.offset - decoder.offset - len(decoder.pending)]
-            for step in self._decode(decoder, data):
-                empty = False
-                yield step
-            if data == b"":
+            yield data or b"", "more" if data else "quiet"
+            data = stream.read(QUIET_SECONDS if data and self._text.pending else None)
+        self.bytes_done = stream.position
+        yield data or b"", "end"
+
+    def _read_text(
+        self, pieces: Iterator[tuple[bytes, Ending]], options: Options, stream: ByteStream | None
+    ) -> Iterator[Step]:
+        text, reader = self._text, TextReader(options, self._rejects, self, is_live=False)
+        is_empty = not self._start.offset
+        for data, ending in pieces:
+            is_new = text.layout is None
+            reader.add(text, data, ending)
+            if text.layout is None:
+                continue
+            if is_new and stream:
+                width = len(text.layout.columns) or text.pending.count(b'":', 0, text.pending.find(b"\n") + 1)
+                stream.block_bytes = block_bytes(width)
+                has_lines = not (text.layout.document or text.layout.format == "log")
+                self.can_seek = stream.is_plain_file and text.encoding == "utf-8" and has_lines
+            if text.offset < self._start.offset:
+                self._skip(stream if stream and stream.is_plain_file and text.encoding == "utf-8" else None)
+            if self._end and text.offset + len(text.pending) >= self._end.offset:
+                text.pending, ending = text.pending[: self._end.offset - text.offset], "end"
+            # The place is known only after the last block.
+            for block, following in itertools.pairwise(itertools.chain(reader.blocks(text, ending), [None])):
+                assert block is not None
+                is_empty = False
+                yield block, Place(text.offset, text.line) if following is None else None
+            if ending == "end":
                 break
-            data = b"" if ended else self._next(stream, QUIET_SECONDS if data and decoder.pending else None)
-        self.notes += ["Windows-1252"] * decoder.saw_windows_1252
-        if empty:
-            table = pa.table({column.name: pa.array([], pa.string()) for column in layout.columns})
-            yield Block(table, table, layout.format, same_source(self.source, 0), np.empty(0, np.int64)), None
+        if is_empty and text.layout:
+            table = pa.table({column.name: pa.array([], pa.string()) for column in text.layout.columns})
+            yield Block(table, table, text.layout.format, same_source(self.source, 0), np.empty(0, np.int64)), None
 
-    def _decode(self, decoder: Decoder, data: bytes | None) -> Iterator[Step]:
-        """The decoder knows its place only after its last block."""
-        last = None
-        for block in decoder.idle() if data is None else decoder.feed(data) if data else decoder.finish():
-            if last is not None:
-                yield last, None
-            last = block
-        if last is not None:
-            yield last, Place(decoder.offset, decoder.line, self._check)
-
-    def _skip(self, stream: ByteStream, text: bytes, offset: int) -> bytes | None:
-        """The text that begins at an offset. Compressed and recoded text must be read to get there."""
-        if offset > len(text) and stream.is_plain_file and not self._transcoder:
-            stream.skip(offset - len(text))
-            return self._next(stream, None)
-        while text and offset >= len(text):
-            offset, text = offset - len(text), self._next(stream, None) or b""
-        return text[offset:]
-
-    def _read_head(self, stream: ByteStream, start: bytes) -> tuple[bytes, bool]:
-        """Enough lines to sniff, as UTF-8, and whether they are all there is. A slow pipe gives what it has."""
-        if UTF_16.match(start):
-            self._transcoder = codecs.getincrementaldecoder(json.detect_encoding(start))("replace")
-            self.notes.append("UTF-16")
-        head = self._recode(start).removeprefix(codecs.BOM_UTF8)
-        deadline, ended = time.monotonic() + _HEAD_SECONDS, False
-        while not ended and len(head) <= MAX_RECORD_BYTES:
-            lines = head.lstrip().count(b"\n") or head.count(b"\r") - 1
-            enough = lines > 1 or (lines == 1 and (self._format == "log" or NEVER_A_HEADER.match(head)))
-            left = deadline - time.monotonic()
-            if lines >= sniff.SAMPLE_LINES or (enough and (left <= 0 or len(head) >= BLOCK_BYTES)):
-                break
-            more = self._next(stream, left if enough else None)
-            head, ended = head + (more or b""), more == b""
-        self._ends_lines_with_cr = b"\r" in head and b"\n" not in head.rstrip()
-        return (head.replace(b"\r", b"\n") if self._ends_lines_with_cr else head), ended
-
-    def _sniff(self, head: bytes, hint: str | None) -> Layout:
-        first_line = head[: head.find(b"\n") + 1]
-        if layout := self._known.get(first_line):
-            return layout
-        layout = sniff.sniff_text(head, self.source, format=self._format, hint=hint)
-        if layout.header and layout.first_line == 2 and head.count(b"\n") > 1:
-            self._known.clear()
-            self._known[first_line] = layout
-        return layout
-
-    def _next(self, stream: ByteStream, patience: float | None) -> bytes | None:
-        while data := stream.read(patience):
-            if text := self._recode(data):
-                return text
-        return data
-
-    def _recode(self, data: bytes) -> bytes:
-        if self._transcoder:
-            data = self._transcoder.decode(data).encode()
-        return data.replace(b"\r", b"\n") if self._ends_lines_with_cr else data
+    def _skip(self, seekable: ByteStream | None) -> None:
+        """Move towards the start. Compressed and recoded text must be read to get there."""
+        text = self._text
+        behind = self._start.offset - text.offset
+        if seekable and behind > len(text.pending):
+            seekable.skip(behind - len(text.pending))
+        text.offset += behind if seekable else min(behind, len(text.pending))
+        text.pending, text.line = text.pending[behind:], self._start.line

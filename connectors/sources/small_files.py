@@ -3,7 +3,6 @@
 This is a short cut only. Where anything is unusual it gives nothing, and the files are read one by one.
 """
 
-import zlib
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
@@ -14,10 +13,12 @@ import pyarrow as pa
 
 from oddflow.connectors.block import Block
 from oddflow.connectors.formats import columnar, sniff
-from oddflow.connectors.formats.layout import Layout
+from oddflow.connectors.formats.hive import with_partitions
+from oddflow.connectors.formats.layout import Layout, Options
 from oddflow.connectors.limits import BLOCK_BYTES, BLOCK_CELLS
 from oddflow.connectors.rejects import HeldRejects
-from oddflow.connectors.sources.reader import CHECKED_BYTES, Place, source_name
+from oddflow.connectors.sources.reader import Place, source_name
+from oddflow.connectors.storage.lakes import DeltaFile
 from oddflow.connectors.storage.locations import Location, open_file
 from oddflow.core.arrays import Ints
 from oddflow.core.errors import OddflowError
@@ -39,14 +40,16 @@ def run_length(sizes: Sequence[int | None], first: int) -> int:
 
 
 def read_together(
-    files: Sequence[Location], format: str | None, known: dict[bytes, Layout]
+    files: Sequence[Location], options: Options, known: dict[bytes, Layout]
 ) -> tuple[Block, Place, str] | None:
     """Their records, the place at the end of the last file, and what to say of each."""
-    named = {format or sniff.format_of_name(file) for file in files}
+    named = {options.format or sniff.format_of_name(file) for file in files}
     try:
         contents = _contents(files)
         if all(content.startswith(b"PAR1") for content in contents):
-            found = _parquet(contents)
+            found = _parquet(files, contents)
+        elif options.encoding:
+            found = None
         elif named == {"jsonl"}:
             found = _text(contents, b"", Layout("jsonl")) if all(map(_is_json_lines, contents)) else None
         else:
@@ -58,7 +61,7 @@ def read_together(
         return None
     block, counts, end, note = found
     sources = np.repeat(np.array([source_name(file) for file in files], object), counts)
-    return replace(block, sources=sources), end._replace(check=zlib.crc32(contents[-1][:CHECKED_BYTES])), note
+    return with_partitions(replace(block, sources=sources), files, counts), end, note
 
 
 def _contents(files: Sequence[Location]) -> list[bytes]:
@@ -94,19 +97,30 @@ def _text(contents: list[bytes], header: bytes, layout: Layout) -> tuple[Block, 
     return block, counts, Place(len(contents[-1]), layout.first_line + int(firsts[-1] - firsts[-2])), layout.describe()
 
 
-def _parquet(contents: list[bytes]) -> tuple[Block, Ints, Place, str] | None:
+def _parquet(files: Sequence[Location], contents: list[bytes]) -> tuple[Block, Ints, Place, str] | None:
     from pyarrow.parquet import ParquetReader
 
     tables, cells, size = [], 0, 0
-    for content in contents:
+    for file, content in zip(files, contents, strict=True):
         reader = ParquetReader()
-        reader.open(pa.BufferReader(content), arrow_extensions_enabled=True)
+        reader.open(
+            pa.BufferReader(content), arrow_extensions_enabled=True, coerce_int96_timestamp_unit=columnar.INT96_UNIT
+        )
         cells += reader.metadata.num_rows * reader.metadata.num_columns
         if cells > BLOCK_CELLS or size > 4 * BLOCK_BYTES or not 0 < reader.metadata.num_rows <= _MOST_PARQUET_ROWS:
             return None
         tables.append(reader.read_all(use_threads=False))
+        if isinstance(file, DeltaFile):
+            if len(file.deleted_rows):
+                return None
+            tables[-1] = file.conformed(tables[-1])
         size += tables[-1].get_total_buffer_size()
     counts = np.array(list(map(len, tables)))
     block = columnar.to_block(columnar.with_valid_text(pa.concat_tables(tables).combine_chunks()), "parquet", "", 1)
     places = block.places - np.repeat(np.cumsum(counts) - counts, counts)
-    return replace(block, places=places), counts, Place(line=int(counts[-1]) + 1), "parquet"
+    return (
+        replace(block, places=places),
+        counts,
+        Place(line=int(counts[-1]) + 1),
+        "Delta table" if isinstance(files[0], DeltaFile) else "parquet",
+    )

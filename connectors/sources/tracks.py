@@ -3,14 +3,17 @@
 import contextlib
 import time
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import msgspec
 
-from oddflow.connectors.sources.content import HEAD_BYTES, UNREADABLE, Content, Progress
-from oddflow.connectors.sources.rotation import Entry, Inode, Listing, inode_of
+from oddflow.connectors.sources.content import Content
+from oddflow.connectors.sources.pauses import Pauses
+from oddflow.connectors.sources.rotation import Entry, Listing
 from oddflow.connectors.sources.source import Chunk, Then
+from oddflow.connectors.storage.identity import HEAD_BYTES, Inode, Progress, Stamp, inode_of
+from oddflow.connectors.storage.streams import UNREADABLE
 from oddflow.core.log import log
 
 # Files that agree in fewer bytes than this may well do so by chance, such as in a banner.
@@ -25,7 +28,7 @@ class Place(msgspec.Struct):
     family: str
     inode: Inode
     progress: Progress = Progress()
-    finished: tuple[int, int] | None = None
+    finished: Stamp | None = None
     """The size and time of a file that needs no reading while they stay."""
     ignored: bool = False
     """An old generation, remembered only so that it never passes for a new one."""
@@ -44,7 +47,7 @@ class Track:
     content: Content | None = None
     entry: Entry | None = None
     """None if it was deleted or moved out of sight."""
-    last_data: float = 0.0
+    pauses: Pauses = field(default_factory=Pauses)
 
     def chunk(self, data: bytes = b"", then: Then | None = None) -> Chunk:
         place = self.place
@@ -122,7 +125,7 @@ class Tracks:
     def _open_unknown(self, also: set[Inode] | None = None) -> None:
         known = {track.place.inode for track in self.all}
         for inode in self._entries.keys() - known if also is None else also & self._entries.keys():
-            if content := self._open(self._entries[inode]):
+            if inode not in self._unknown and (content := self._open(self._entries[inode])):
                 self._unknown[inode] = content
 
     def _open(self, entry: Entry) -> Content | None:
@@ -173,8 +176,10 @@ class Tracks:
             if old and old.inode not in opened:
                 return []  # It cannot be opened at present.
             was_growing = place.progress.offset and not place.finished and place.then not in ("end", "cut")
-            if was_growing and not track.last_data:
-                log.warning(f"{place.name} was replaced or removed; any lines added since it was last read are lost")
+            if was_growing and not track.pauses.last_data:
+                log.warning(
+                    f"{place.name} was replaced or removed, or moved away; any lines not yet read are lost"
+                )
             return [self.forget(track)]
         content = self._unknown.pop(entry.inode)
         place.cut |= was_current and entry.inode != place.inode

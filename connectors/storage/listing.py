@@ -2,17 +2,23 @@
 
 import fnmatch
 import glob
+import itertools
 import os
 import re
+import stat
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from oddflow.connectors.storage.identity import Stamp, stamp_of
 from oddflow.connectors.storage.locations import Location, Remote, cause_of, locate
 from oddflow.connectors.storage.streams import STDIN
 from oddflow.core.errors import OddflowError
 
-# Hidden files, the markers that Spark and Hadoop leave, and our own rejects.
-NOT_DATA = re.compile(r"\..*|_(SUCCESS|metadata|common_metadata|temporary|delta_log)|.*\.rejected\.jsonl")
+# Hidden files, what Spark, Hadoop, Excel and desktops leave behind, and our own rejects.
+_NOT_DATA = re.compile(
+    r"\..*|.*(\.rejected\.jsonl|_\$folder\$|\._COPYING_)|~\$.*|Thumbs\.db|desktop\.ini|__MACOSX"
+    r"|_(SUCCESS|(common_|spark_)?metadata|temporary|delta_log|change_data|(committed|started)_\w+)"
+)
 
 
 def files_of(name: str) -> list[Location]:
@@ -28,11 +34,15 @@ def files_of(name: str) -> list[Location]:
     return sorted(files, key=natural_order)
 
 
-def size_of(file: Location) -> int | None:
+def stamp_at(file: Location) -> Stamp | None:
     """None for a pipe."""
     if isinstance(file, Remote):
-        return file.size or 0
-    return file.stat().st_size if file != STDIN and file.is_file() else None
+        return file.size or 0, file.modified
+    return stamp_of(status) if file != STDIN and stat.S_ISREG((status := file.stat()).st_mode) else None
+
+
+def size_of(file: Location) -> int | None:
+    return stamp[0] if (stamp := stamp_at(file)) else None
 
 
 def is_among(path: Location | int, files: Sequence[Location]) -> bool:
@@ -57,13 +67,14 @@ def _local_files(path: Path) -> set[Location]:
     matches = [path]
     if not path.exists():
         found = glob.glob(str(path), recursive=True)  # noqa: PTH207  (Path.glob takes no absolute pattern)
-        matches = [Path(match) for match in found if not NOT_DATA.fullmatch(Path(match).name)]
+        fixed = len(list(itertools.takewhile(lambda part: not glob.has_magic(part), path.parts)))
+        matches = [match for match in map(Path, found) if not any(map(_NOT_DATA.fullmatch, match.parts[fixed:]))]
     return {file for match in matches for file in (_walk(match) if match.is_dir() else [match])}
 
 
 def _walk(folder: Path) -> Iterator[Path]:
     for entry in os.scandir(folder):
-        if NOT_DATA.fullmatch(entry.name):
+        if _NOT_DATA.fullmatch(entry.name):
             continue
         if entry.is_file():
             yield folder / entry.name
@@ -78,7 +89,7 @@ def _remote_files(location: Remote) -> set[Location]:
             root, pattern = root.parent, [root.name, *pattern]
     below = {file: file.label.removeprefix(root.label).split("/")[1:] for file in root.files(recursive=True)}
     return {
-        file for file, parts in below.items() if _matches(parts, pattern) and not any(map(NOT_DATA.fullmatch, parts))
+        file for file, parts in below.items() if _matches(parts, pattern) and not any(map(_NOT_DATA.fullmatch, parts))
     }
 
 

@@ -20,7 +20,8 @@ _SCHEME = r"[A-Za-z][\w+.-]+://"
 _USER = r"(?:[^/:]*:(?!\d{1,5}/)[^@]*|[^/@]*)@(?:[^/@]*@)*"
 _QUERY = r"\?[\w.-]+=.*"
 _URL = re.compile(rf"(?P<scheme>{_SCHEME})(?P<user>{_USER})?(?P<rest>.*?)(?P<query>{_QUERY})?", re.DOTALL)
-_ARROW_SCHEMES = ("s3", "gs", "gcs", "abfs", "abfss", "hdfs", "viewfs")
+_ARROW_SCHEMES = ("file", "s3", "gs", "gcs", "abfs", "abfss", "hdfs", "viewfs")
+_MOST_S3_BYTES = 10_000 * (10 << 20)  # S3 takes 10,000 parts, and pyarrow has no setting for their size.
 _PUBLIC_OPTIONS = ("endpoint_override", "region", "scheme")
 
 
@@ -65,7 +66,8 @@ class Remote:
     """Names the file system, with any credentials. Each process makes its own connection."""
     path: str = field(repr=False, compare=False)
     size: int | None = field(default=None, compare=False)
-    """Known for the files of a listing."""
+    modified: int = field(default=0, compare=False)
+    """Both are known for the files of a listing."""
 
     def __str__(self) -> str:
         return self.label
@@ -99,11 +101,12 @@ class Remote:
         from pyarrow.fs import FileSelector
 
         if (info := self._info()).is_file:
-            return [replace(self, size=info.size)]
+            return [replace(self, size=info.size, modified=info.mtime_ns or 0)]
         with self._system() as system:
             found = system.get_file_info(FileSelector(self.path, allow_not_found=True, recursive=recursive))
         names = {info.path.lstrip("/").removeprefix(self.path.lstrip("/")).lstrip("/"): info for info in found}
-        return [replace(self / name, size=info.size) for name, info in names.items() if info.is_file]
+        files = ((self / name, info) for name, info in names.items() if info.is_file)
+        return [replace(file, size=info.size, modified=info.mtime_ns or 0) for file, info in files]
 
     def iterdir(self) -> list[Remote]:
         return self.files(recursive=False)
@@ -137,10 +140,16 @@ class Remote:
         from pyarrow.fs import LocalFileSystem, copy_files
 
         with self._system() as system:
+            if system.type_name == "s3" and source.stat().st_size > _MOST_S3_BYTES:
+                raise OSError("one object can have at most 97 GiB; write a folder of parts with --workers")
             draft = self if _is_object_store(system) else self.with_name(draft_name())
             copy_files(str(source), draft.path, source_filesystem=LocalFileSystem(), destination_filesystem=system)
             if draft is not self:
-                system.move(draft.path, self.path)
+                try:
+                    system.move(draft.path, self.path)
+                except NotImplementedError:  # Azure renames only in accounts with a hierarchical namespace.
+                    system.copy_file(draft.path, self.path)
+                    system.delete_file(draft.path)
 
     def _info(self) -> Any:
         with self._system() as system:
@@ -187,13 +196,27 @@ def _connect(name: str) -> tuple[Any, str]:
         raise UsageError(f"cannot open {shown(name)}: {cause}") from None
 
 
-def _for_arrow(scheme: str, url: re.Match[str]) -> str:
-    """The URL with its escapes. Paths are taken literally, and the endpoint from where the AWS tools take it."""
+def credentials_of(location: Remote) -> dict[str, str]:
+    """The options of its URL, and any `user` and `password`."""
+    url = _URL.fullmatch(location.url)
+    assert url
+    user = unquote((url["user"] or "@")[:-1])
+    return _options("s3", url) | (dict(zip(("user", "password"), user.split(":", 1), strict=False)) if user else {})
+
+
+def _options(scheme: str, url: re.Match[str]) -> dict[str, str]:
+    """The endpoint is also taken from where the AWS tools take it."""
     options = dict(parse_qsl((url["query"] or "")[1:]))
     if scheme == "s3" and (endpoint := os.environ.get("AWS_ENDPOINT_URL_S3") or os.environ.get("AWS_ENDPOINT_URL")):
         options.setdefault("endpoint_override", endpoint)
     if scheme == "s3" and "endpoint_override" in options:
         options.setdefault("region", os.environ.get("AWS_REGION") or os.environ.get("AWS_DEFAULT_REGION", "us-east-1"))
+    return options
+
+
+def _for_arrow(scheme: str, url: re.Match[str]) -> str:
+    """The URL with its escapes. Paths are taken literally."""
+    options = _options(scheme, url)
     user = quote(unquote(url["user"][:-1]), safe=":") + "@" if url["user"] else ""
     return f"{scheme}://{user}{quote(url['rest'], safe='/:')}{'?' * bool(options)}{urlencode(options)}"
 

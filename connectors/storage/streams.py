@@ -10,11 +10,12 @@ import select
 import sys
 import time
 from collections.abc import Iterator
+from compression import zstd
 from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
-from isal import igzip
+from isal import igzip, isal_zlib
 
 from oddflow.connectors.limits import BLOCK_BYTES, REQUEST_BYTES
 from oddflow.connectors.storage.locations import Location, Remote, open_file
@@ -27,6 +28,17 @@ _COMPRESSION = re.compile(
     rb"|(?P<xz>\xfd7zXZ)|(?P<lz4>\x04\x22\x4d\x18)"
 )
 _GATHER_SECONDS = 0.02
+_LONGEST_WINDOW: dict[int, int] = {zstd.DecompressionParameter.window_log_max: 31}  # That of `zstd --long=31`.
+
+UNREADABLE: tuple[Any, ...] = (
+    OSError,
+    EOFError,
+    UnicodeError,
+    lzma.LZMAError,
+    zstd.ZstdError,
+    isal_zlib.error,
+    pa.ArrowException,
+)
 
 
 class _Pipe(io.RawIOBase):
@@ -84,17 +96,22 @@ class _Pipe(io.RawIOBase):
         return b"".join(pieces)
 
 
+def compression_of(magic: bytes) -> str | None:
+    return found.lastgroup if (found := _COMPRESSION.match(magic)) else None
+
+
 def _decompressed(raw: Any, compression: str) -> Any:
     if compression == "gzip":
         return igzip.IGzipFile(fileobj=raw, mode="rb")  # type: ignore[no-untyped-call]
+    if compression == "zstd":
+        return zstd.ZstdFile(raw, options=_LONGEST_WINDOW)
     return lzma.LZMAFile(raw) if compression == "xz" else pa.CompressedInputStream(raw, compression)
 
 
 class ByteStream:
     def __init__(self, raw: _Pipe | pa.NativeFile, magic: bytes) -> None:
         self._raw = raw
-        found = _COMPRESSION.match(magic)
-        self.compression = found.lastgroup if found else None
+        self.compression = compression_of(magic)
         self.is_plain_file = not self.compression and not isinstance(raw, _Pipe)
         self.block_bytes = BLOCK_BYTES
         self._reader = _decompressed(raw, self.compression) if self.compression else raw
@@ -103,6 +120,14 @@ class ByteStream:
     def position(self) -> int:
         """Bytes taken from the source, before decompression."""
         return int(self._raw.tell())
+
+    @property
+    def is_at_end(self) -> bool:
+        """Known only of a plain file."""
+        return self.is_plain_file and self.position >= self._raw.size()  # type: ignore[union-attr]
+
+    def close(self) -> None:
+        self._raw.close()
 
     def skip(self, size: int) -> None:
         """Only in a plain file."""

@@ -24,7 +24,10 @@ class Chunk(ABC):
 
     def __init__(self, data: Any, settings: Settings) -> None:
         self._data, self._settings = data, settings
-        self._block = to_block(self._table(), self._format, "data", 1)
+        table = self._table()
+        if not table.num_columns and self._format != "jsonl":
+            raise UsageError("the data has no columns")
+        self._block = to_block(table, self._format, "data", 1)
 
     def __len__(self) -> int:
         return len(self._block)
@@ -62,7 +65,11 @@ class ArrowChunk(Chunk):
 
 class PolarsChunk(Chunk):
     def _table(self) -> pa.Table:
-        return self._data.to_arrow()
+        import polars
+
+        # Arrow has no integers of 128 bits. As text they keep their digits, and are read as they would be in a file.
+        frame = self._data.cast({polars.Int128: polars.String, polars.UInt128: polars.String})
+        return frame.drop(name for name, kind in frame.schema.items() if "Int128" in str(kind)).to_arrow()
 
     def scored(self, verdicts: pa.Table, rows: Ints | None = None) -> Any:
         frame = self._data if rows is None else self._data[rows]
@@ -198,9 +205,15 @@ def _column(values: Any) -> pa.Array:
     if isinstance(values, pa.Array | pa.ChunkedArray):
         return values
     try:
-        return pa.array(values, from_pandas=True)
+        column = pa.array(values, from_pandas=True)
+        is_coded = pa.types.is_dictionary(column.type)
+        if not str(column.type.value_type if is_coded else column.type).startswith("extension<pandas.interval"):
+            return column
+        if is_coded:  # The bands of `pd.cut` are categories.
+            return pa.DictionaryArray.from_arrays(column.indices, list(map(str, values.dtype.categories)))
     except _MISFITS:
-        return pa.array([None if value is None else _text(value) for value in values], pa.string())
+        pass
+    return pa.array([None if value is None else _text(value) for value in values], pa.string())
 
 
 def _text(value: object) -> str:

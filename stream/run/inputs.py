@@ -18,5 +18,15 @@ def open_inputs(
     resume: Position | None = None,
 ) -> Inputs:
     """Without `rejects` they are not kept, which suits a reading that another will follow."""
+    is_kept = rejects is not None
     rejects = Rejects(Path(os.devnull)) if rejects is None else rejects
-    return Inputs(paths, format=settings.format, chunk_rows=settings.chunk_rows, rejects=rejects, resume=resume)
+    return Inputs(
+        paths,
+        format=settings.format,
+        encoding=settings.encoding,
+        sheet=settings.sheet,
+        chunk_rows=settings.chunk_rows,
+        rejects=rejects,
+        resume=resume,
+        sums_content=is_kept and bool(settings.state),
+    )

@@ -43,13 +43,13 @@ class Files:
 
     def save(self, name, content):
         path = self.folder / name
-        path.parent.mkdir(exist_ok=True)
+        path.parent.mkdir(exist_ok=True, parents=True)
         path.write_bytes(content.encode() if isinstance(content, str) else content)
         return path
 
-    def open(self, *paths, format=None, chunk_rows=None):
+    def open(self, *paths, format=None, chunk_rows=None, **options):
         with Rejects(self.rejects) as rejects:
-            inputs = Inputs([str(path) for path in paths], format=format, chunk_rows=chunk_rows, rejects=rejects)
+            inputs = Inputs(list(map(str, paths)), format=format, chunk_rows=chunk_rows, rejects=rejects, **options)
             blocks = list(inputs)
         return Reading(blocks, self._rejected(), "\n".join(inputs.describe()))
 

@@ -42,6 +42,9 @@ SAVED_AS = {
     "comments": "# one\n# two, three, four\n" + CLEAN,
     "declared": "sep=;\n" + SEMICOLONS,
     "units row": CLEAN.replace("load\n", "load\n,,kW\n"),
+    "rare units": CLEAN.replace("load\n", "load\n#,,1/min\n"),
+    "two rows of units": CLEAN.replace("load\n", "load\n,,mg/dL\n,,Avg\n"),
+    "many empty rows": ",,\r\n" * 3_000_000 + CLEAN,
     "empty rows": "\n" + CLEAN.replace("\n008", "\n\n,,\n  \n008") + "\n\n",
     "trailing separator": CLEAN.replace("\n", ",\n"),
     "trailing separator below the header": re.sub(r"(\d)\n", r"\1,\n", CLEAN),
@@ -100,6 +103,33 @@ def test_late_surprises_cost_at_most_their_own_row(files):
         (305, "a;b"),
         (307, "Total;900"),
     ]
+
+
+def test_a_late_minus_after_a_number(files):
+    assert files.read("a.csv", "a,b\n" + "1,2\n" * 300 + "3,4.5-\n").fields[-1] == {"a": "3", "b": "-4.5"}
+
+
+def test_a_placeholder_in_the_first_record_is_no_unit(files):
+    assert len(files.read("a.csv", "a,b\noffline,offline\n" + "1,2\n" * 5).fields) == 6
+
+
+@pytest.mark.parametrize("above", ["a,b\n" + "1,2\n" * 20, "1,2\n", "a;b\n1;2\n", "ann,in\nbob,out\ncid,in\n"])
+def test_records_above_another_table_are_rejected_and_kept(files, above):
+    reading = files.read("a.csv", "\n" + above + "w,x,y,z\n" + "1,2,3,4\n" * 200)
+    assert len(reading.fields) == 200
+    assert [(entry["line"], entry["record"]) for entry in reading.rejected] == list(enumerate(above.split(), 2))
+
+
+@pytest.mark.parametrize(("saved", "named"), [("shift_jis",) * 2, ("iso2022_jp",) * 2, ("utf-16", "shift_jis")])
+def test_a_named_encoding_yields_only_to_a_byte_order_mark(files, saved, named):
+    reading = files.read("a.csv", "site,n\n東京,1\n表,2\n".encode(saved), encoding=named)
+    assert [row["site"] for row in reading.fields] == ["東京", "表"]
+
+
+@pytest.mark.parametrize("name", ["klingon", "base64", "idna"])
+def test_an_unknown_encoding_is_named(files, name):
+    with pytest.raises(OddflowError, match=f"unknown encoding '{name}'"):
+        files.read("a.csv", CLEAN, encoding=name)
 
 
 def test_total_may_be_a_category(files):

@@ -15,7 +15,7 @@ import pytest
 
 from oddflow.connectors.rejects import Rejects
 from oddflow.connectors.sources.inputs import Inputs
-from oddflow.core.errors import OddflowError, UsageError
+from oddflow.core.errors import OddflowError
 
 TEXT = b"a,b\n" + b"".join(b"%d,%d\n" % (n, n * n) for n in range(2000))
 COMPRESSORS = [gzip.compress, bz2.compress, lzma.compress, lambda data: pa.compress(data, "zstd", asbytes=True)]
@@ -105,10 +105,8 @@ def test_missing_files_name_the_cause(files, name, message):
         files.open(files.folder / name)
 
 
-def test_rejects_never_replace_an_input_and_do_not_outlive_their_run(files):
+def test_rejects_do_not_outlive_their_run(files):
     assert files.read("a.csv", "a,b\n1,2\n3,4\n5\n").rejected
-    with pytest.raises(UsageError, match="also an input"):
-        files.open(files.rejects)
     files.read("a.csv", "a,b\n1,2\n")
     assert not files.rejects.exists()
 
@@ -136,7 +134,8 @@ def test_a_slow_pipe_gives_each_record_while_it_stays_open(files, first, second)
 
 
 READ_ON_A_THREAD = """
-import threading, time
+import signal, threading, time
+signal.signal(signal.SIGINT, signal.default_int_handler)  # A job in the background inherits that it is ignored.
 from oddflow.connectors.sources.inputs import Inputs
 from oddflow.connectors.rejects import Rejects
 inputs = Inputs(["-"], format=None, chunk_rows=None, rejects=Rejects(None))

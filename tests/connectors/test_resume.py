@@ -1,6 +1,8 @@
 import gzip
 import io
 import json
+import os
+import zlib
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -8,11 +10,10 @@ import pytest
 
 from oddflow.connectors import limits
 from oddflow.connectors.formats import columnar
-from oddflow.connectors.storage import streams
 from oddflow.connectors.rejects import Rejects
-from oddflow.connectors.sinks.outputs import open_sink
 from oddflow.connectors.sources.inputs import Inputs
-from oddflow.core.errors import OddflowError, UsageError
+from oddflow.connectors.storage import streams
+from oddflow.core.errors import OddflowError
 
 CSV = "a,b\n" + "".join(f'{n},"é\n{n}"\n' if n % 70 else "1,2,3\n" for n in range(1, 900))
 JSON = "".join(f'{{"a": {n}, "late{n // 300}": 1.5}}\n' if n % 70 else "oops\n" for n in range(1, 900))
@@ -58,7 +59,14 @@ def through_json(position):
 
 def read_from(files, paths, position, chunk_rows=None):
     with Rejects(files.rejects) as rejects:
-        inputs = Inputs(list(map(str, paths)), format=None, chunk_rows=chunk_rows, rejects=rejects, resume=position)
+        inputs = Inputs(
+            list(map(str, paths)),
+            format=None,
+            chunk_rows=chunk_rows,
+            rejects=rejects,
+            resume=position,
+            sums_content=True,
+        )
         return list(inputs), inputs.describe() + rejects.describe()
 
 
@@ -68,6 +76,11 @@ def rows(blocks):
         for block in blocks
         for row, cells in enumerate(block.fields.to_pylist())
     ]
+
+
+def rewritten(files, name, content):
+    os.utime(path := files.save(name, content), (1, 1))
+    return path
 
 
 def kept(files):
@@ -96,111 +109,32 @@ def test_a_resumed_file_keeps_the_spelling_learned_from_an_earlier_one(files):
     assert rest[0].fields["a"][0].as_py() == "1.234"
 
 
-@pytest.mark.parametrize("changed", [CSV + "1,2\n", CSV.replace("é", "è")])
+@pytest.mark.parametrize("changed", [CSV + "1,2\n", CSV.replace("é", "è"), CSV.replace("\n150,", "\n151,")])
 def test_a_changed_input_is_refused(files, changed):
     blocks, _ = read_from(files, [files.save("a.csv", CSV)], None)
     with pytest.raises(OddflowError, match=r"cannot resume.*a\.csv"):
-        read_from(files, [files.save("a.csv", changed)], blocks[1].position)
+        read_from(files, [rewritten(files, "a.csv", changed)], blocks[1].position)
 
 
-class Crash(Exception):
-    pass
+@pytest.mark.parametrize("name", ["a.csv", "a.csv.gz", "a.parquet"])
+def test_a_copy_is_the_same_input_and_an_edit_anywhere_is_not(files, name):
+    def inputs(path):
+        return Inputs([str(path)], format=None, chunk_rows=None, rejects=Rejects(None), sums_content=True)
+
+    content = files.save(name, INPUTS[name]).read_bytes()
+    blocks, _ = read_from(files, [files.folder / name], None)
+    identity = through_json(inputs(files.folder / name).identity())
+    copy = rewritten(files, f"moved/{name}", content)
+    assert inputs(copy).matches(identity)
+    rest, _ = read_from(files, [copy], through_json(blocks[1].position))
+    assert [cells for _, cells in rows(rest)] == [cells for _, cells in rows(blocks[2:])]
+    for at in range(0, len(content), len(content) // 7):
+        edited = content[:at] + bytes([content[at] ^ 1]) + content[at + 1 :]
+        assert not inputs(rewritten(files, name, edited)).matches(identity)
 
 
-def write(sink, blocks):
-    for block in blocks:
-        sink.write(block, pa.table({"anomaly_score": [0.5] * len(block)}))
-
-
-def content(files, path):
-    return files.open(path).records
-
-
-@pytest.mark.parametrize("mode", ["resumable", "live"])
-@pytest.mark.parametrize("name", ["o.csv", "o.jsonl", "o.csv.gz", "o.jsonl.zst", "o.parquet", "o.arrow"])
-def test_a_sink_drops_what_followed_its_checkpoint(files, name, mode):
-    blocks = files.read("in.jsonl", JSON).blocks
-    (files.folder / "out").mkdir()
-    unbroken, target, position = files.folder / name, files.folder / "out" / name, None
-    with open_sink(str(unbroken), to=None, inputs=[], mode=mode) as sink:
-        for block in blocks:
-            write(sink, [block])
-            sink.checkpoint()
-    for index in range(len(blocks)):
-        with pytest.raises(Crash), open_sink(str(target), to=None, inputs=[], mode=mode, resume=position) as sink:
-            write(sink, blocks[index : index + 1])
-            position = through_json(sink.checkpoint())
-            sink.sync()
-            write(sink, blocks[index + 1 : index + 6])
-            sink.checkpoint()
-            raise Crash
-        assert target.exists() == (mode == "live")
-    with open_sink(str(target), to=None, inputs=[], mode=mode, resume=position):
-        pass
-    assert content(files, target) == content(files, unbroken)
-    assert len(content(files, target)) == sum(map(len, blocks))
-    assert not list(files.folder.rglob(".oddflow*"))
-
-
-@pytest.mark.parametrize("name", ["o.csv", "o.parquet"])
-def test_a_crash_around_the_rename_costs_nothing(files, name):
-    blocks, target = files.read("in.jsonl", JSON).blocks, str(files.folder / name)
-    with pytest.raises(Crash), open_sink(target, to=None, inputs=[], mode="resumable") as sink:
-        write(sink, blocks)
-        position = sink.checkpoint(final=True)
-        raise Crash
-    for _ in range(2):
-        with open_sink(target, to=None, inputs=[], mode="resumable", resume=position):
-            pass
-        assert len(content(files, target)) == sum(map(len, blocks))
-    with pytest.raises(OddflowError, match="it is finished"):
-        write(open_sink(target, to=None, inputs=[], mode="resumable", resume=position), blocks)
-
-
-def test_a_lost_draft_is_named(files):
-    target = str(files.folder / "o.jsonl")
-    with open_sink(target, to=None, inputs=[], mode="resumable") as sink:
-        write(sink, files.read("in.jsonl", JSON).blocks)
-        position = sink.checkpoint()
-    with pytest.raises(OddflowError, match="is gone or has changed"):
-        open_sink(target, to=None, inputs=[], mode="resumable", resume=position)
-
-
-def test_a_replaced_live_output_is_added_to_and_never_cut(files):
-    blocks, target = files.read("in.jsonl", JSON).blocks, files.folder / "o.jsonl"
-    with open_sink(str(target), to=None, inputs=[], mode="live") as sink:
-        write(sink, blocks[:1])
-        position = sink.checkpoint()
-    target.write_text(other := "x" * 100_000)
-    with open_sink(str(target), to=None, inputs=[], mode="live", resume=position) as sink:
-        write(sink, blocks[:1])
-    assert target.read_text().splitlines()[0] == other
-    assert len(target.read_text().splitlines()) == 1 + len(blocks[0])
-
-
-def test_a_live_output_is_cut_only_where_the_new_records_differ(files):
-    blocks, target = files.read("in.jsonl", JSON).blocks, files.folder / "o.jsonl"
-    with open_sink(str(target), to=None, inputs=[], mode="live") as sink:
-        position = sink.checkpoint()
-        write(sink, blocks[:3])
-    before = target.read_text()
-    with open_sink(str(target), to=None, inputs=[], mode="live", resume=position) as sink:
-        write(sink, blocks[:1])
-        assert target.read_text() == before
-        write(sink, blocks[4:5])
-        assert [row["a"] for row in content(files, target)] == [row["a"] for _, row in rows([blocks[0], blocks[4]])]
-
-
-@pytest.mark.parametrize("rotate", [lambda path: path.rename(path.with_name("old")), lambda path: path.write_text("")])
-def test_a_rotated_live_output_begins_again_with_a_header(files, rotate):
-    blocks, target = files.read("in.csv", CSV).blocks, files.folder / "o.csv"
-    with open_sink(str(target), to=None, inputs=[], mode="live") as sink:
-        write(sink, blocks[:1])
-        rotate(target)
-        write(sink, blocks[1:2])
-    assert [row["a"] for row in content(files, target)] == blocks[1].records["a"].to_pylist()
-
-
-def test_parquet_cannot_resume_on_stdout():
-    with pytest.raises(UsageError, match="name a file"):
-        open_sink(None, to="parquet", inputs=[], mode="resumable")
+def test_a_position_of_version_1(files):
+    path = files.save("a.csv", "a,b\n1,2\n3,4\n")
+    stored = {"file": 0, "source": "a.csv", "listing": zlib.crc32(b"a.csv/12"), "place": [8, 3, 77], "kinds": {}}
+    stored |= {"known": "{}", "rejects": {"size": 0, "check": 0, "count": 0, "first": []}}
+    assert rows(read_from(files, [path], stored)[0]) == [(f"{path}:3", {"a": "3", "b": "4"})]

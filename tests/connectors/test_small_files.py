@@ -49,7 +49,9 @@ def test_files_read_together_give_what_they_give_apart(files, monkeypatch, suffi
 def test_reading_resumes_after_a_run_of_files(files, monkeypatch, suffix):
     def read(count, resume):
         paths = [files.save(f"{number}.{suffix}", USUAL[suffix]) for number in range(count)]
-        return list(inputs.Inputs(paths, format=None, chunk_rows=None, rejects=Rejects(None), resume=resume))
+        return list(
+            inputs.Inputs(paths, format=None, chunk_rows=None, rejects=Rejects(None), resume=resume, sums_content=True)
+        )
 
     monkeypatch.setattr(inputs.Inputs, "_read_file", counted(inputs.Inputs._read_file, alone := []))
     rest = read(9, read(5, None)[-1].position)

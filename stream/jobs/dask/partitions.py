@@ -6,9 +6,10 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from oddflow.connectors.block import Block
-from oddflow.connectors.formats.layout import Layout
+from oddflow.connectors.formats.layout import Layout, Options
 from oddflow.connectors.rejects import Rejects
 from oddflow.connectors.sources.reader import FileReader, Place
+from oddflow.connectors.storage.lakes import DeltaFile
 from oddflow.connectors.storage.listing import size_of
 from oddflow.connectors.storage.locations import Location, open_file
 
@@ -22,7 +23,7 @@ class Partition:
     number: int
     """Of the file, among the inputs."""
     size: int
-    format: str | None
+    options: Options
     known: dict[bytes, Layout]
     """The layouts that a reader would have learned from the files before."""
     kind: str = ""
@@ -34,7 +35,7 @@ class Partition:
 
     def reader(self, rejects: Rejects | None = None) -> FileReader:
         rejects = rejects or Rejects(Path(os.devnull))
-        return FileReader(self.file, self.format, rejects, dict(self.known), self.start, self.end)
+        return FileReader(self.file, self.options, rejects, dict(self.known), self.start, self.end)
 
     def blocks(self, rejects: Rejects | None = None) -> Iterator[Block]:
         return (block for block, _ in self.reader(rejects))
@@ -45,13 +46,15 @@ def aimed_size(total_bytes: int) -> int:
     return min(max(total_bytes // _AIMED_COUNT, _LEAST_BYTES), _MOST_BYTES)
 
 
-def outline(file: Location, number: int, format: str | None, aim: int) -> list[Partition]:
+def outline(file: Location, number: int, options: Options | str | None, aim: int) -> list[Partition]:
     """Look at the head of a file, and at the index of Parquet. `known` is what this file teaches."""
+    options = options if isinstance(options, Options) else Options(options)
     size, known = size_of(file) or 0, dict[bytes, Layout]()
-    reader = FileReader(file, format, Rejects(Path(os.devnull)), known)
-    kind = ", ".join(reader.notes) if next(iter(reader), None) else "empty"
-    whole = Partition(file, number, size, format, known, kind, reader.can_seek and size > 2 * aim)
-    return cut(whole, _group_bounds(file), aim) if kind == "parquet" and size > aim else [whole]
+    reader = FileReader(file, options, Rejects(Path(os.devnull)), known)
+    kind = reader.describe() if next(iter(reader), None) else "empty"
+    whole = Partition(file, number, size, options, known, kind, reader.can_seek and size > 2 * aim)
+    has_groups = not len(file.deleted_rows) if isinstance(file, DeltaFile) else kind == "parquet"
+    return cut(whole, _group_bounds(file), aim) if has_groups and size > aim else [whole]
 
 
 def in_sequence(outlines: Sequence[list[Partition]]) -> list[Partition]:
