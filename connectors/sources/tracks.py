@@ -177,9 +177,7 @@ class Tracks:
                 return []  # It cannot be opened at present.
             was_growing = place.progress.offset and not place.finished and place.then not in ("end", "cut")
             if was_growing and not track.pauses.last_data:
-                log.warning(
-                    f"{place.name} was replaced or removed, or moved away; any lines not yet read are lost"
-                )
+                log.warning(f"{place.name} was replaced or removed, or moved away; any lines not yet read are lost")
             return [self.forget(track)]
         content = self._unknown.pop(entry.inode)
         place.cut |= was_current and entry.inode != place.inode

@@ -143,7 +143,8 @@ threading.Thread(target=list, args=(inputs,), daemon=True).start()
 try:
     time.sleep(0.2)
     print(flush=True)
-    time.sleep(60)
+    for _ in range(600):  # A signal that comes just before a sleep does not end it.
+        time.sleep(0.1)
 except KeyboardInterrupt:
     pass
 """
