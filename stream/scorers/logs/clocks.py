@@ -1,5 +1,7 @@
 """Find a line's time, with no format given."""
 
+import numpy as np
+
 from oddflow.core.evidence import NO_TIME
 from oddflow.core.jit import helper
 from oddflow.features.time_text import (
@@ -8,21 +10,23 @@ from oddflow.features.time_text import (
     UNAMBIGUOUS,
     days_since_1970,
     read_date,
+    read_last_year,
+    read_offset,
     read_time_of_day,
-    read_zone_and_year,
 )
-from oddflow.scorers.logs.text import Text, digits
+from oddflow.scorers.logs.text import Text, digits, inlined
 from oddflow.scorers.logs.vocabulary import BYTE_CLASSES, DIGIT, LETTER, Records, wide
 
 _DOT, _COLON = b".:"
-_DATE_LENGTHS = (10, *range(5, 10), *range(11, 19))  # That of 2024-03-01 first.
+_DATE_LENGTHS = np.array([10, 6, 11, 5, 7, 8, 9, *range(12, 19)])  # 2024-03-01, Mar 01 and 01/Mar/2024 first.
 
 
-@helper
+@inlined
 def _date_before(text: Text, begin: int, end: int) -> tuple[int, int, int]:
-    for length in _DATE_LENGTHS:
-        at = end - length
-        if at == begin or (at > begin and not BYTE_CLASSES[text[at - 1]] & BYTE_CLASSES[text[at]] & (DIGIT | LETTER)):
+    for index in range(len(_DATE_LENGTHS) if end > begin else 0):
+        at = end - _DATE_LENGTHS[index]
+        kind = BYTE_CLASSES[text[at]] & (DIGIT | LETTER) if at >= begin else 0
+        if kind and (at == begin or not BYTE_CLASSES[text[at - 1]] & kind):
             year, month, day, stop = read_date(text, at, end, wide(UNAMBIGUOUS))
             if month and stop == end:
                 return year, month, day
@@ -40,7 +44,9 @@ def read_clock(text: Text, begin: int, start: int, stop: int, end: int, line: Re
             continue
         if line.time == NO_TIME:
             year, month, day = _date_before(text, begin, at - 1)
-            offset, year, _ = read_zone_and_year(text, after, end, year)
+            offset, after = read_offset(text, after, end) if month else (0, after)
+            if month and not year:
+                year = read_last_year(text, after, end)[0]
             days = days_since_1970(year, month, day)
             line.time, line.dated = (days * DAY + time - offset if days >= 0 else time), days >= 0
         return True
