@@ -79,7 +79,7 @@ def can_keep_kernels() -> bool:
 
 
 def lean_kernel[Function: Callable[..., Any]](function: Function) -> Function:
-    """Compile a kernel that allocates nothing, and that may use helpers and constants from its folder and from `features`.
+    """Compile a kernel that allocates nothing. It may use helpers and constants of its folder and of `features`.
 
     Without allocation numba need not count references at each call of a helper, which halves the time to scan text.
     """

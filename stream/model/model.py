@@ -91,7 +91,7 @@ class Model(Stateful):
         if len(warm_up) >= LEAST_ROWS or (len(warm_up) and is_log(warm_up)):
             self.roles = table_roles
             self._adopt(self._new_scorer(warm_up, is_table=table_roles is not None))
-            self.clock = self.roles and find_feed(self.settings, warm_up, self.roles).clock
+            self.clock = find_feed(self.settings, warm_up, self.roles).clock if self.roles else None
             if isinstance(share := self.judge.policy, FixedShare):
                 rehearsal = self._new_scorer(warm_up, is_table=table_roles is not None).observe(warm_up)
                 share.aim(histogram(to_scores(rehearsal.highest_rarity(len(warm_up)))))
