@@ -39,6 +39,7 @@ def folder(tmp_path):
         ("detectors", "a=50 (usual"),
         ("report", '"roc_auc"'),
         ("cluster", "silhouette"),
+        ("alerts", "dismissed incident 1, a=50"),
         ("guarantees", "anomalies: 1 "),
     ],
 )

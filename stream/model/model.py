@@ -30,6 +30,7 @@ from oddflow.scorers.logs.fields import is_log
 from oddflow.scorers.series.choice import series_scorer
 from oddflow.scorers.tables.running import LEAST_ROWS
 from oddflow.scorers.tables.scorer import TableScorer
+from oddflow.scorers.windows.quality import Quality
 from oddflow.state.stateful import State, Stateful
 
 TEMPLATE_COLUMNS = pa.schema({"log_template": pa.string(), "log_template_id": pa.int64()})
@@ -44,7 +45,11 @@ class Model(Stateful):
     """Fill `warm_up`, call `start`, then `score` every record in order, those of the warm-up included."""
 
     saved = ("started", "late_columns", "judge", "fitted_scores", "quartiles", "flagged_early")
+<<<<<<< ours
     extras = ("warm_up", "roles", "kind", "scorer", "clock")
+=======
+    extras = ("warm_up", "roles", "kind", "scorer", "quality")
+>>>>>>> theirs
 
     def __init__(self, settings: Settings) -> None:
         chosen_detectors(settings)  # A wrong name fails now, not after the warm-up.
@@ -55,8 +60,13 @@ class Model(Stateful):
         """None for a log."""
         self.scorer: Scorer | None = None
         self.late_columns: LateColumns | None = None
+<<<<<<< ours
         self.clock: Clock | None = None
         """For timed rules on records whose scorer has no use for their time."""
+=======
+        self.quality: Quality | None = None
+        """None for a log, whose scorer has its own windows, and for a fitted table, whose records have no order."""
+>>>>>>> theirs
         self.judge = Judge(settings)
         self.fitted_scores: Ints | None = None
         """A histogram of the scores of the records that a frozen model was fitted on."""
@@ -91,7 +101,12 @@ class Model(Stateful):
         if len(warm_up) >= LEAST_ROWS or (len(warm_up) and is_log(warm_up)):
             self.roles = table_roles
             self._adopt(self._new_scorer(warm_up, is_table=table_roles is not None))
+<<<<<<< ours
             self.clock = find_feed(self.settings, warm_up, self.roles).clock if self.roles else None
+=======
+            if self.roles and table_roles is None:
+                self.quality = Quality(self.settings, warm_up, self.roles)
+>>>>>>> theirs
             if isinstance(share := self.judge.policy, FixedShare):
                 rehearsal = self._new_scorer(warm_up, is_table=table_roles is not None).observe(warm_up)
                 share.aim(histogram(to_scores(rehearsal.highest_rarity(len(warm_up)))))
@@ -109,6 +124,8 @@ class Model(Stateful):
         if self.scorer:
             exempt = self.judge.rules.exemption(circumstances, is_log=self.roles is None)
             observation = self.scorer.observe(fields, exempt)
+            if self.quality:
+                self.quality.observe(fields, observation, exempt)
             if self.late_columns:
                 self.late_columns.extend(observation, fields, exempt)
         else:
@@ -160,6 +177,10 @@ class Model(Stateful):
         self.scorer.freeze()
         if self.late_columns:
             self.late_columns.freeze()
+        if isinstance(self.scorer, TableScorer):
+            self.quality = None
+        elif self.quality:
+            self.quality.freeze()
 
     def admit(self, block: Block) -> Block:
         """Refuse records of another kind than the earlier ones, or that lack columns of a frozen model."""
@@ -182,7 +203,9 @@ class Model(Stateful):
         found: dict[str, Any] = {"kind": self.scorer.name, "learning": not self.frozen}
         if self.roles:
             found["roles"] = [{"column": name, "taken for": role.value} for name, role in self.roles.by_column.items()]
-        return found | self.scorer.inspect(key) | (self.late_columns.inspect(key) if self.late_columns else {})
+        for part in (self.scorer, self.late_columns, self.quality):
+            found |= part.inspect(key) if part else {}
+        return found
 
     def gauges(self) -> dict[str, int]:
         return self.scorer.gauges() if self.scorer else {}
@@ -190,7 +213,7 @@ class Model(Stateful):
     def describe(self) -> list[str]:
         if self.scorer is None:
             return [f"no scores: it takes at least {LEAST_ROWS} records to tell what is normal", *self.judge.describe()]
-        parts = self.roles, self.scorer, self.late_columns, self.judge
+        parts = self.roles, self.scorer, self.late_columns, self.quality, self.judge
         lines = [line for part in parts if part for line in part.describe()] + self.notes
         return [*lines, f"in the model, but missing from the input: {listed(self._unseen)}"] if self._unseen else lines
 
@@ -201,6 +224,7 @@ class Model(Stateful):
             "clock": self.clock and self.clock.state(),
             "kind": self.scorer and self.scorer.name,
             "scorer": self.scorer and self.scorer.state(),
+            "quality": self.quality and self.quality.state(),
         }
 
     def restore(self, state: State) -> None:
@@ -210,7 +234,12 @@ class Model(Stateful):
             self.roles = state["roles"] and Roles.from_names(dict(state["roles"]))
             kind: type[Scorer] = pkgutil.resolve_name(_SCORERS[state["kind"]])
             self._adopt(kind.restored(self.settings, self.roles, state["scorer"]))
+<<<<<<< ours
         self.clock = Clock.from_state(state["clock"]) if state.get("clock") else None
+=======
+            if self.roles and (state["fitted_scores"] is None or kind is not TableScorer):
+                self.quality = Quality.restored(self.settings, self.roles, state.get("quality"))
+>>>>>>> theirs
         super().restore(state)
         if self.fitted_scores is not None:
             self.judge.policy.freeze(self.fitted_scores)

@@ -60,6 +60,7 @@ def refitting(
         )
         model.notes.append(f"two passes: fitted on all of the input first{why}")
         model.judge.dismissals, model.judges_stream = head.judge.dismissals, head.judges_stream
+        model.quality = None
         return model
 
     return improve

@@ -72,7 +72,7 @@ def by_resumed_score(source, out, options):
     job = ScoreJob([str(source)], load_settings(flags=flags))
 
     with pytest.raises(Interruption):
-        job.run(FailingWrite(4))
+        job.run(FailingWrite(2))
     resumed = ScoreJob([str(source)], load_settings(flags=flags))
     assert 0 < resumed.tally.records < ROWS
     resumed.run()
@@ -108,7 +108,7 @@ def essence(entries, options):
 
 @pytest.mark.parametrize("option", OPTIONS)
 @pytest.mark.parametrize("kind", ["table", "feed", "log"])
-def test_entry_points_agree(kind, option, tmp_path, monkeypatch):
+def test_entry_points_agree(kind, option, tmp_path):
     options = OPTIONS[option] | ({"key": ["device"]} if kind == "feed" else {})
     records, source = [record(kind, row) for row in range(ROWS)], tmp_path / "in.jsonl"
     if (kind, option) == ("table", "alerts"):
@@ -118,9 +118,7 @@ def test_entry_points_agree(kind, option, tmp_path, monkeypatch):
     if option == "model":
         oddflow.fit([record(kind, -row) for row in range(600, 0, -1)], **options).save(tmp_path / "model")
         options = {"model": str(tmp_path / "model")}
-    source.write_text("".join(json.dumps(each) + "\n" for each in records))
-    monkeypatch.setattr("oddflow.connectors.sources.inputs.BLOCK_BYTES", 2)
-    monkeypatch.setattr("oddflow.connectors.sources.reader.block_bytes", lambda *_: source.stat().st_size // 9)
+    source.write_text("".join(" " * 5000 + json.dumps(each) + "\n" for each in records))  # Several blocks.
 
     def written(entry_point):
         entry_point(source, out := tmp_path / f"{entry_point.__name__}.jsonl", options)

@@ -60,9 +60,7 @@ class Silence(Stateful):
 
     def _event(self, name: Literal["open", "close"], start: str, end: str | None, reason: str) -> Event:
         log.warning(f"{self._name}: {reason}")
-        return Event(
-            event=name, key=self._key, kind="silent", start=start, end=end, reason=reason, source=self._name
-        )
+        return Event(event=name, key=self._key, kind="silent", start=start, end=end, reason=reason, source=self._name)
 
 
 def _clock(seconds_ago: float) -> str:
