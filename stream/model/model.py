@@ -45,11 +45,7 @@ class Model(Stateful):
     """Fill `warm_up`, call `start`, then `score` every record in order, those of the warm-up included."""
 
     saved = ("started", "late_columns", "judge", "fitted_scores", "quartiles", "flagged_early")
-<<<<<<< ours
-    extras = ("warm_up", "roles", "kind", "scorer", "clock")
-=======
-    extras = ("warm_up", "roles", "kind", "scorer", "quality")
->>>>>>> theirs
+    extras = ("warm_up", "roles", "kind", "scorer", "clock", "quality")
 
     def __init__(self, settings: Settings) -> None:
         chosen_detectors(settings)  # A wrong name fails now, not after the warm-up.
@@ -60,13 +56,10 @@ class Model(Stateful):
         """None for a log."""
         self.scorer: Scorer | None = None
         self.late_columns: LateColumns | None = None
-<<<<<<< ours
         self.clock: Clock | None = None
         """For timed rules on records whose scorer has no use for their time."""
-=======
         self.quality: Quality | None = None
         """None for a log, whose scorer has its own windows, and for a fitted table, whose records have no order."""
->>>>>>> theirs
         self.judge = Judge(settings)
         self.fitted_scores: Ints | None = None
         """A histogram of the scores of the records that a frozen model was fitted on."""
@@ -101,12 +94,9 @@ class Model(Stateful):
         if len(warm_up) >= LEAST_ROWS or (len(warm_up) and is_log(warm_up)):
             self.roles = table_roles
             self._adopt(self._new_scorer(warm_up, is_table=table_roles is not None))
-<<<<<<< ours
             self.clock = find_feed(self.settings, warm_up, self.roles).clock if self.roles else None
-=======
             if self.roles and table_roles is None:
                 self.quality = Quality(self.settings, warm_up, self.roles)
->>>>>>> theirs
             if isinstance(share := self.judge.policy, FixedShare):
                 rehearsal = self._new_scorer(warm_up, is_table=table_roles is not None).observe(warm_up)
                 share.aim(histogram(to_scores(rehearsal.highest_rarity(len(warm_up)))))
@@ -234,12 +224,9 @@ class Model(Stateful):
             self.roles = state["roles"] and Roles.from_names(dict(state["roles"]))
             kind: type[Scorer] = pkgutil.resolve_name(_SCORERS[state["kind"]])
             self._adopt(kind.restored(self.settings, self.roles, state["scorer"]))
-<<<<<<< ours
-        self.clock = Clock.from_state(state["clock"]) if state.get("clock") else None
-=======
             if self.roles and (state["fitted_scores"] is None or kind is not TableScorer):
                 self.quality = Quality.restored(self.settings, self.roles, state.get("quality"))
->>>>>>> theirs
+        self.clock = Clock.from_state(state["clock"]) if state.get("clock") else None
         super().restore(state)
         if self.fitted_scores is not None:
             self.judge.policy.freeze(self.fitted_scores)
