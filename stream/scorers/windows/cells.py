@@ -26,7 +26,7 @@ from oddflow.state.stateful import State, Stateful
 
 _MOST_READ = 4  # Of columns of ids, and of times, since the scorer has not read these.
 _MOST_COMPARED = 8
-_UNIQUE = 0.9
+_UNIQUE = 0.98
 _LEAST_DUPLICATES, _LEAST_CHANCE_REPEATS = 0.02, 0.2
 _LONGEST_MISSING_WORD = 4
 _MIXER = np.uint64(0xD6E8_FEB8_6659_FD93)

@@ -12,7 +12,7 @@ from oddflow.state.records import Record
 
 _LEAST_SECONDS = 10.0
 _MOST_RECORDS = 4096
-_MOST_HELD = 8
+_MOST_HELD = 12
 _HABIT_WINDOWS, _HABIT_SECONDS = 128, 6 * HOUR  # Earlier runs count for half after the longer of these.
 
 
@@ -111,7 +111,10 @@ def _learn(series: Record, group: Record, stream: Record, exposure: float) -> No
     value = series.amount / exposure
     run = series.rise if value > series.level else series.fall
     is_suspect = series.windows >= YOUNG_WINDOWS and run.side * (value - run.edge) > 0
-    is_suspect &= run.peak > 0 or deviance(series, series.amount, exposure, run.edge) > 2
+    if series.days:
+        is_suspect |= run.peak > 0
+    else:  # On the first day it is more likely the turn of a cycle.
+        is_suspect &= run.peak > 0 or deviance(series, series.amount, exposure, run.edge) > 2
     series.held = series.held + 1 if is_suspect else 0
     if not 1 < series.held <= _MOST_HELD:
         learn_spread(series, exposure)
