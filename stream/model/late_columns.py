@@ -16,7 +16,7 @@ from oddflow.core.evidence import Evidence, Exempt, Observation
 from oddflow.core.settings import Settings
 from oddflow.features.cells import column_or_nulls, has_value
 from oddflow.features.feed import Feed, as_readings
-from oddflow.features.roles import Role, Roles, infer_roles, is_wanted, listed
+from oddflow.features.roles import Roles, infer_roles, is_wanted, listed
 from oddflow.features.unforeseen import Unforeseen, only, under_review
 from oddflow.features.warm_up import WARM_UP_ROWS, WarmUp
 from oddflow.scorers.base import Scorer
@@ -44,10 +44,10 @@ class LateColumns(Stateful):
     saved = ("waiting", "settled", "records", "learning")
     extras = ("groups",)
 
-    def __init__(self, settings: Settings, roles: Roles | list[str], feed: Feed | None = None) -> None:
+    def __init__(self, settings: Settings, roles: Roles, feed: Feed | None) -> None:
         """In a `feed`, late columns get a baseline for each key too."""
         self._settings = msgspec.structs.replace(settings, detector_scores=False)
-        self._roles = dict(roles.by_column) if isinstance(roles, Roles) else dict.fromkeys(roles, Role.ID)
+        self._roles = dict(roles.by_column)
         self._feed = feed and dataclasses.replace(feed, may_be_table=False)
         self._placing = feed.columns if feed else []
         self._unmodelled: dict[str, None] = {}
@@ -59,10 +59,6 @@ class LateColumns(Stateful):
         self.records = 0
         self.learning = True
         self.groups: list[_Group] = []
-
-    def observe(self, fields: pa.Table) -> list[Evidence]:
-        self.extend(observation := Observation([]), fields)
-        return observation.evidence
 
     def extend(self, observation: Observation, fields: pa.Table, exempt: Exempt | None = None) -> None:
         """Add to what the main scorer has found in the next records."""
