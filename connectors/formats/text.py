@@ -49,7 +49,6 @@ class Text(msgspec.Struct):
     saw_windows_1252: bool = False
     within_rejected_line: bool = False
     is_binary: bool = False
-    is_quiet: bool = False
 
 
 class Layouts(Protocol):

@@ -1,7 +1,7 @@
 """Turns the chunks of live feeds into blocks. The same chunks always give the same blocks, whatever the clock says."""
 
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, cast
 
 import msgspec
 
@@ -12,20 +12,12 @@ from oddflow.connectors.formats.layout import Layout, Options
 from oddflow.connectors.formats.text import Ending, Text, TextReader
 from oddflow.connectors.limits import MAX_COLUMNS
 from oddflow.connectors.rejects import Rejects
-from oddflow.connectors.sources.source import Chunk, Then
+from oddflow.connectors.sources.source import Chunk
 from oddflow.core.errors import OddflowError
 from oddflow.core.log import log
 
 _MOST_FAMILIES = 10_000
 _MOST_QUOTED_LINES = 100
-_ENDINGS: dict[Then, Ending] = {
-    "more": "more",
-    "quiet": "quiet",
-    "cut": "quiet",
-    "skip": "quiet",
-    "end": "end",
-    "gone": "end",
-}
 
 
 class _Family(msgspec.Struct):
@@ -110,10 +102,7 @@ class Feeds:
         return text
 
     def _decode(self, text: Text, chunk: Chunk) -> Iterator[Block]:
-        ending = _ENDINGS[chunk.then]
-        if chunk.data or ending != "more":
-            is_idle = text.is_quiet and chunk.then == "quiet" and not chunk.data
-            ending, text.is_quiet = "idle" if is_idle else ending, ending == "quiet"
+        ending = cast(Ending, {"cut": "quiet", "skip": "quiet", "gone": "end"}.get(chunk.then, chunk.then))
         self._reader.add(text, chunk.data, ending)
         if text.layout and chunk.then == "skip":
             text.line, text.pending = chunk.skipped_lines + 1, b""

@@ -12,6 +12,7 @@ import msgspec
 from oddflow.connectors.formats import sniff
 from oddflow.connectors.limits import BLOCK_BYTES
 from oddflow.connectors.sources.content import Content
+from oddflow.connectors.sources.pauses import pause_after
 from oddflow.connectors.sources.rotation import Listing
 from oddflow.connectors.sources.source import Chunk, Positions, Run, Source
 from oddflow.connectors.sources.tracks import Place, Track, Tracks
@@ -52,7 +53,7 @@ class FileSource(Source):
     def open(self, positions: Positions, run: Run) -> None:
         tracks = [Track(feed, msgspec.convert(place, Place)) for feed, place in positions.items() if feed != _BEGAN]
         for track in tracks:
-            track.pauses.expect(track.place.progress.offset, is_quiet=track.place.then != "more")
+            track.last_data = time.monotonic()
         self._tracks = Tracks(self.listing, tracks, positions.get(_BEGAN))
         if not self.listing.entries([]):
             log.warning(f"waiting for {self.listing.describe()} to appear")
@@ -148,7 +149,7 @@ class FileSource(Source):
         data, place.progress = found
         if data:
             is_old = len(data) < room and time.time() - status.st_mtime > _LINE_SECONDS and track not in self._stamps
-            track.pauses.hear(len(data), is_quiet=is_old)
+            track.last_data, track.last_size = time.monotonic(), len(data)
             yield track.chunk(data, "quiet" if is_old else "more")
         if len(data) < room and content.is_compressed:
             track.hold(None)
@@ -159,11 +160,11 @@ class FileSource(Source):
 
     def _settle(self, track: Track, now: float, is_superseded: bool) -> Iterator[Chunk]:
         """Say what the lack of further bytes means."""
-        place, content, idle = track.place, track.content, now - track.pauses.last_data
+        place, content, idle = track.place, track.content, now - track.last_data
         if is_superseded and place.then not in ("end", "cut"):
             yield track.chunk(then="cut" if place.cut else "end")
-        elif place.then in ("more", "quiet") and track.pauses.is_due():
-            yield track.chunk(then="quiet")
+        elif pause := pause_after(place.then, idle, track.last_size or place.progress.offset):
+            yield track.chunk(then=pause)
         if content and idle >= _LINGER_SECONDS and not (track.entry and track.entry.is_current):
             status = content.status()
             if self._stamps.get(track) != stamp_of(status) or time.time() - status.st_ctime < _LINGER_SECONDS:

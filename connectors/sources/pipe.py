@@ -5,11 +5,12 @@ import fcntl
 import os
 import select
 import sys
+import time
 
 from oddflow.connectors.formats.sniff import require_text
 from oddflow.connectors.limits import BLOCK_BYTES
-from oddflow.connectors.sources.pauses import Pauses
-from oddflow.connectors.sources.source import Chunk, Positions, Run, Source
+from oddflow.connectors.sources.pauses import pause_after
+from oddflow.connectors.sources.source import Chunk, Positions, Run, Source, Then
 from oddflow.connectors.storage.streams import compression_of
 from oddflow.core.errors import OddflowError
 
@@ -26,7 +27,8 @@ class PipeSource(Source):
         self._poll.register(self._descriptor, select.POLLIN)
         self._owed: list[Chunk] = []
         self._has_begun = False
-        self._pauses = Pauses()
+        self._then: Then = "end"
+        self._last_data, self._last_size = 0.0, 0
 
     def open(self, positions: Positions, run: Run) -> None:
         # An earlier run had another writer, whose last line will never be finished.
@@ -47,12 +49,13 @@ class PipeSource(Source):
                 self._require_text(chunk.data)
             self.is_behind = len(chunk.data) >= _SMALLEST_PIPE_BYTES
             self.ended = not chunk.data
-            self._pauses.hear(len(chunk.data))
+            self._last_data, self._last_size = time.monotonic(), len(chunk.data)
             chunk.then = "gone" if self.ended else "more"
-        elif self._pauses.is_due():
-            chunk.then = "quiet"
+        elif pause := pause_after(self._then, time.monotonic() - self._last_data, self._last_size):
+            chunk.then = pause
         else:
             return []
+        self._then = chunk.then
         return [chunk]
 
     def _require_text(self, head: bytes) -> None:

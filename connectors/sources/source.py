@@ -8,13 +8,10 @@ import msgspec
 
 from oddflow.core.log import log
 
-QUIET_SECONDS = 0.1
-"""How long a feed must rest before its last line counts as having no stack trace below it."""
-
 type Positions = dict[str, Any]
 """The latest `Chunk.position` of each feed of one source."""
 type Receipt = Callable[[], None]
-type Then = Literal["more", "quiet", "end", "cut", "gone", "skip"]
+type Then = Literal["more", "quiet", "idle", "end", "cut", "gone", "skip"]
 
 
 class Chunk(msgspec.Struct):
@@ -25,8 +22,9 @@ class Chunk(msgspec.Struct):
     """What users call it."""
     data: bytes = b""
     then: Then = "more"
-    """`quiet`: nothing has followed for a while. `end`: even an unfinished line is a record. `cut`: an unfinished line
-    goes on in the family's next feed. `gone`: it ends and can be forgotten. `skip`: the data only shows the layout.
+    """`quiet`: nothing has followed for a moment. `idle`: nor for seconds. `end`: even an unfinished line is a record.
+    `cut`: an unfinished line goes on in the family's next feed. `gone`: it ends and can be forgotten. `skip`: the data
+    only shows the layout.
     """
     position: Any = None
     """Plain data from which the source can go on after these bytes."""

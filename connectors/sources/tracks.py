@@ -3,13 +3,12 @@
 import contextlib
 import time
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 
 import msgspec
 
 from oddflow.connectors.sources.content import Content
-from oddflow.connectors.sources.pauses import Pauses
 from oddflow.connectors.sources.rotation import Entry, Listing
 from oddflow.connectors.sources.source import Chunk, Then
 from oddflow.connectors.storage.identity import HEAD_BYTES, Inode, Progress, Stamp, inode_of
@@ -47,7 +46,9 @@ class Track:
     content: Content | None = None
     entry: Entry | None = None
     """None if it was deleted or moved out of sight."""
-    pauses: Pauses = field(default_factory=Pauses)
+    last_data: float = 0.0
+    last_size: int = 0
+    """Of its latest read in this run."""
 
     def chunk(self, data: bytes = b"", then: Then | None = None) -> Chunk:
         place = self.place
@@ -176,7 +177,7 @@ class Tracks:
             if old and old.inode not in opened:
                 return []  # It cannot be opened at present.
             was_growing = place.progress.offset and not place.finished and place.then not in ("end", "cut")
-            if was_growing and not track.pauses.last_data:
+            if was_growing and not track.last_size:
                 log.warning(f"{place.name} was replaced or removed, or moved away; any lines not yet read are lost")
             return [self.forget(track)]
         content = self._unknown.pop(entry.inode)
