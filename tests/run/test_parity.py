@@ -108,7 +108,7 @@ def essence(entries, options):
 
 @pytest.mark.parametrize("option", OPTIONS)
 @pytest.mark.parametrize("kind", ["table", "feed", "log"])
-def test_entry_points_agree(kind, option, tmp_path):
+def test_entry_points_agree(kind, option, tmp_path, monkeypatch):
     options = OPTIONS[option] | ({"key": ["device"]} if kind == "feed" else {})
     records, source = [record(kind, row) for row in range(ROWS)], tmp_path / "in.jsonl"
     if (kind, option) == ("table", "alerts"):
@@ -119,6 +119,7 @@ def test_entry_points_agree(kind, option, tmp_path):
         oddflow.fit([record(kind, -row) for row in range(600, 0, -1)], **options).save(tmp_path / "model")
         options = {"model": str(tmp_path / "model")}
     source.write_text("".join(" " * 5000 + json.dumps(each) + "\n" for each in records))  # Several blocks.
+    monkeypatch.setattr("oddflow.connectors.sources.inputs.BLOCK_BYTES", 2)  # They are not joined again.
 
     def written(entry_point):
         entry_point(source, out := tmp_path / f"{entry_point.__name__}.jsonl", options)
