@@ -53,14 +53,14 @@ def test_newest_first():
 
 
 @pytest.mark.parametrize("seed", range(3))
-def test_gaps_jitter_duplicates_and_late_records_are_ordinary(seed):
+def test_gaps_jitter_duplicates_and_late_records_make_no_reading_odd(seed):
     random = np.random.default_rng(seed)
     seconds = changed(random.integers(200, 400, ROWS), [3000, 4000], to=[200_000, 7000]).cumsum()
     table = feed(10 * np.sin(2 * np.pi * seconds / 86_400) + noise(seed) / 2, seconds=seconds)
     rows = np.sort(np.r_[:ROWS, random.choice(ROWS, 100)])
     delays = (random.random(len(rows)) < 0.02) * random.integers(1, 30, len(rows))
     outcome = judge(table.take(rows[np.argsort(np.arange(len(rows)) + delays, kind="stable")]))
-    assert not outcome.incidents
+    assert [incident["kind"] for incident in outcome.incidents] == ["volume"] * 2  # The two gaps themselves.
     assert "came after a later one" in outcome.summary
 
 
