@@ -169,8 +169,8 @@ def _without_numbers(fields: pa.Table, numbers: dict[str, Doubles]) -> tuple[dic
     empty = {name: np.isnan(values) for name, values in numbers.items() if math.isnan(np.minimum.reduce(values))}
     doubtful = {}
     for name, is_empty in empty.items():
-        column, rows = column_or_nulls(fields, name), np.flatnonzero(is_empty)
-        if column.null_count < len(rows):
+        if (column := column_or_nulls(fields, name)).null_count < np.count_nonzero(is_empty):
+            rows = np.flatnonzero(is_empty)
             doubtful[name] = rows, to_text(column.take(rows))
     unreadable = {}
     if doubtful:

@@ -14,14 +14,13 @@ from oddflow.scorers.windows.layouts import (
     LEVELS,
     MOST_SERIES,
     OTHER_LABELS,
-    VOLUME,
     Batch,
     Memory,
 )
 from oddflow.scorers.windows.runs import add, restart
 from oddflow.scorers.windows.turning import check_group, least_span, position
 from oddflow.scorers.windows.usual import YOUNG_WINDOWS, set_range
-from oddflow.state.records import Record
+from oddflow.state.records import Record, Records
 
 WHOLE_STREAM = 2**64 - 1
 """The key of the group that holds every record."""
@@ -29,7 +28,7 @@ WHOLE_STREAM = 2**64 - 1
 _MOST_LABELS = 24
 _RESERVED = MOST_SERIES // 4  # For the whole stream, however many groups there are.
 _LATE_SECONDS, _LATE_RECORDS = 60.0, 32
-_SWEPT = 4  # Series that each record looks at, in case their own group has fallen silent.
+_SWEPT = 2  # Series that each record looks at, in case their own group has fallen silent.
 _MIXER = np.uint64(0x9E37_79B9_7F4A_7C15)
 
 
@@ -42,12 +41,13 @@ def count_records(memory: Memory, batch: Batch, first: int, last: int) -> int:
         _advance(stream, batch.times[row])
         if stream.era <= 0:
             continue
+        raised = 0.0
         for index in range(len(batch.groupings)):
             grouping, key = batch.groupings[index], batch.keys[index, row]
             if not key:
                 continue
             identity = _mixed(grouping.identity, key)
-            home = _find(memory, identity)
+            home = _find(memory.series, memory.slots, identity)
             if home < 0:
                 home = _found(memory, identity, home, key, row)
                 if home < 0:
@@ -57,19 +57,26 @@ def count_records(memory: Memory, batch: Batch, first: int, last: int) -> int:
             group = volume.group
             if group.era != stream.era:
                 _begin_era(memory, home)
-            if stream.clock >= min(group.due, volume.began + group.span) or group.records >= group.due_records:
+            if stream.clock >= group.due or group.records >= group.due_records:
                 check_group(memory, home, group.era > 0)
             _arrive(volume, stream)
-            _count(volume, stream, batch.raised, row, stream.clock, 1.0)
+            raised = max(raised, add(volume, stream, stream.clock, stream.clock, 1.0))
             for place in range(grouping.first, grouping.last):
                 measure = batch.measures[place]
                 cell = batch.cells[measure.source, row]
-                if cell:
-                    _measure(memory, batch, home, measure, cell, row)
+                if not cell:
+                    continue
+                label = cell if measure.kind == LABELS else np.uint64(OTHER_LABELS)
+                slot = _find(memory.series, memory.slots, _mixed(identity + measure.identity, label))
+                if slot < 0:
+                    slot = _place(memory, home, measure, label, row)
+                if slot >= 0:
+                    raised = max(raised, _measure(memory.series[slot], group, stream, cell))
+        batch.raised[row] = raised
         for _ in range(min(_SWEPT, stream.used - 1)):
             stream.cursor = stream.cursor + 1 if stream.cursor + 1 < stream.used else 0
             group = memory.series[stream.cursor].group
-            if group.era == stream.era and stream.clock >= group.due:
+            if group.era == stream.era and stream.clock >= group.overdue:
                 check_group(memory, stream.cursor, group.record == stream.records)
         if stream.has_news:
             return row + 1
@@ -99,40 +106,35 @@ def _arrive(volume: Record, stream: Record) -> None:
     if pause > group.pause and not stream.exempt and not is_night:
         group.pause, group.longest_pause = min(pause, group.longest_pause), max(pause, group.longest_pause)
     group.records, group.record, group.seen = group.records + 1, stream.records, stream.clock
+    group.overdue = stream.clock + 1.5 * group.pause + group.span / 8
     if stream.exempt:
         group.exempt = stream.records
 
 
 @helper
-def _count(series: Record, stream: Record, raised: Record, row: int, reached: float, value: float) -> None:
-    add(series, stream, reached - (series.kind != VOLUME), reached, value)
-    fault = series.fault
-    if fault.side > 0 and not fault.calm_exposure and fault.rarity > raised[row]:
-        raised[row] = fault.rarity
-
-
-@helper
-def _measure(memory: Memory, batch: Batch, home: int, measure: Record, cell: np.uint64, row: int) -> None:
-    volume, number = memory.series[home], np.uint64(cell).view(np.float64)
-    base, label = _mixed(volume.identity, measure.identity), cell if measure.kind == LABELS else np.uint64(OTHER_LABELS)
-    slot = _find(memory, _mixed(base, label))
-    if slot < 0:
-        slot = _find(memory, _mixed(base, np.uint64(OTHER_LABELS)))
-        if slot < 0:
-            slot = _join(memory, home, measure, np.uint64(OTHER_LABELS), row)
-        if slot >= 0 and label != OTHER_LABELS and memory.series[slot].labels < _MOST_LABELS:
-            memory.series[slot].labels += 1
-            slot = _join(memory, home, measure, label, row)
-        if slot < 0:
-            return
-    series, reached, value = memory.series[slot], volume.group.records, 1.0
-    if measure.kind == LEVELS:  # Logarithms, but for the smallest numbers, so that 0 has its place too.
+def _measure(series: Record, group: Record, stream: Record, cell: np.uint64) -> float:
+    reached, value = group.records, 1.0
+    if series.kind == LEVELS:  # Logarithms, but for the smallest numbers, so that 0 has its place too.
+        number = np.uint64(cell).view(np.float64)
         series.unit = series.unit or abs(number) / 64
         reached = series.events + 1
         value = math.copysign(math.log1p(min(abs(number) / series.unit, 1e300)), number) if number else 0.0
     series.entries += reached != series.latest + 1
     series.latest = reached
-    _count(series, memory.stream[0], batch.raised, row, reached, value)
+    return add(series, stream, reached - 1, reached, value)
+
+
+@helper
+def _place(memory: Memory, home: int, measure: Record, label: np.uint64, row: int) -> int:
+    """Return the series for a value that has none of its own yet, or -1."""
+    other = np.uint64(OTHER_LABELS)
+    slot = _find(memory.series, memory.slots, _mixed(memory.series[home].identity + measure.identity, other))
+    if slot < 0:
+        slot = _join(memory, home, measure, other, row)
+    if slot >= 0 and label != other and memory.series[slot].labels < _MOST_LABELS:
+        memory.series[slot].labels += 1
+        return _join(memory, home, measure, label, row)
+    return slot
 
 
 @helper
@@ -142,13 +144,13 @@ def _mixed(one: np.uint64, other: np.uint64) -> np.uint64:
 
 
 @helper
-def _find(memory: Memory, identity: np.uint64) -> int:
+def _find(series: Records, slots: Records, identity: np.uint64) -> int:
     """Return the place of a series, or else ~(the free slot of the hash table)."""
     slot = np.int64(identity & np.uint64(INDEX_SLOTS - 1))
-    while memory.slots[slot]:
-        if memory.series[memory.slots[slot] - 1].identity == identity:
-            return int(np.int64(memory.slots[slot]) - 1)
-        slot = (slot + 1) % INDEX_SLOTS
+    while slots[slot]:
+        if series[slots[slot] - 1].identity == identity:
+            return int(np.int64(slots[slot]) - 1)
+        slot = (slot + 1) & (INDEX_SLOTS - 1)
     return int(-1 - slot)
 
 
@@ -171,8 +173,8 @@ def _found(memory: Memory, identity: np.uint64, free: int, key: np.uint64, row: 
 def _join(memory: Memory, home: int, measure: Record, label: np.uint64, row: int) -> int:
     """Add a series to a group. A share is made when it is first needed, and has been 0 until then."""
     stream, volume = memory.stream[0], memory.series[home]
-    group, identity = volume.group, _mixed(_mixed(volume.identity, measure.identity), label)
-    slot = _found(memory, identity, _find(memory, identity), group.key, row)
+    group, identity = volume.group, _mixed(volume.identity + measure.identity, label)
+    slot = _found(memory, identity, _find(memory.series, memory.slots, identity), group.key, row)
     if slot < 0:
         group.incomplete = True
         return slot

@@ -34,7 +34,8 @@ STREAM = layout(
     used="i8", cursor="i8", refused="i8", exempt="?", has_news="?",
 )  # fmt: skip
 GROUP = layout(
-    era="i8", due="f8", due_records="f8", span="f8",
+    era="i8", span="f8",
+    due="f8", due_records="f8", overdue="f8",  # When it is checked: at a record of its own, or for want of one.
     records="f8", record="i8", seen="f8", born="f8",  # `record` and `seen` are those of its latest record.
     wait="f8",  # The mean time from one record to the next.
     longest_pause="f8", pause="f8",  # The second longest pause, since one outage must not hide the next.

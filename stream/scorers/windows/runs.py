@@ -13,7 +13,8 @@ from oddflow.scorers.windows.noise import deviance, scatter
 from oddflow.scorers.windows.usual import YOUNG_WINDOWS
 from oddflow.state.records import Record
 
-_LEAST_RECORDS, _LEAST_MARKS, _LEAST_ENTRIES = 16, 6, 8
+_LEAST_RECORDS, _LEAST_LABELLED = 16, 40  # In a run. A figure from fewer would mislead.
+_LEAST_MARKS, _LEAST_ENTRIES = 6, 8
 _TRIES = 1.5  # A run can begin at any record, which costs this many digits of rarity.
 _MAJORITY = 0.75
 _STEEP = 4.0
@@ -33,8 +34,8 @@ def restart(run: Record, stream: Record, position: float) -> None:
 
 
 @helper
-def add(series: Record, stream: Record, before: float, position: float, value: float) -> None:
-    """Count an event that takes the exposure from `before` to `position`."""
+def add(series: Record, stream: Record, before: float, position: float, value: float) -> float:
+    """Count an event that takes the exposure from `before` to `position`. Return the rarity of the rise it adds to."""
     series.amount += value
     series.events += 1
     rise, fall, clipped = series.rise, series.fall, value
@@ -49,32 +50,39 @@ def add(series: Record, stream: Record, before: float, position: float, value: f
     if fall.amount >= fall.limit * (position - fall.start):
         restart(fall, stream, position)
 
-    if series.kind != LEVELS:
-        _sharpen(series, stream, before, position)
-
-    # The slack counts as ordinary records, so that a moment's excess proves nothing.
-    exposure = position - rise.start
-    ordinary = series.slack * series.level if series.kind == LEVELS else 0.0
-    if rise.amount + ordinary <= rise.limit * (exposure + series.slack) or series.windows < YOUNG_WINDOWS:
-        return
-    if series.kind == VOLUME or (exposure >= _LEAST_RECORDS and (series.kind == LEVELS or rise.amount >= _LEAST_MARKS)):
-        evidence = deviance(series, rise.amount + ordinary, exposure + series.slack, rise.edge)
-        weigh(series, rise, stream, max(exposure, series.slack * (series.kind == VOLUME)), evidence)
-
-
-@helper
-def _sharpen(series: Record, stream: Record, before: float, position: float) -> None:
-    """A gross rise takes the place of a slight one that chance had begun, which would water down its figure."""
-    rise, steep = series.rise, series.steep
+    steep = series.steep
     if steep.amount <= _STEEP * rise.limit * (before - steep.start):
         steep.amount, steep.start, steep.since, steep.record = 0.0, before, stream.clock, stream.records
     steep.amount += 1
-    if steep.amount >= _LEAST_MARKS and steep.start > rise.start and not series.fault.side:
-        whole = deviance(series, rise.amount, position - rise.start + series.slack, rise.edge)
-        exposure = position - steep.start + series.slack
-        if steep.amount > rise.limit * exposure and deviance(series, steep.amount, exposure, rise.edge) > 0.8 * whole:
-            rise.amount = rise.unclipped = steep.amount
+    if rise.amount + _ordinary(series) > rise.limit * (position - rise.start + series.slack):
+        _judge_rise(series, stream, position)
+    return float(series.fault.rarity if series.fault.side > 0 and not series.fault.calm_exposure else 0.0)
+
+
+@helper
+def _ordinary(series: Record) -> float:
+    """Return the amount of the slack: ordinary records that are added to a run, so that a moment proves nothing."""
+    return float(series.slack * series.level if series.kind == LEVELS else 0.0)
+
+
+@helper
+def _judge_rise(series: Record, stream: Record, position: float) -> None:
+    """A steep rise takes the place of a slight one that chance had begun, which would water down its figure."""
+    if series.windows < YOUNG_WINDOWS:
+        return
+    rise, steep = series.rise, series.steep
+    evidence = deviance(series, rise.amount + _ordinary(series), position - rise.start + series.slack, rise.edge)
+    if series.kind != LEVELS and steep.amount >= _LEAST_MARKS and steep.start > rise.start and not series.fault.side:
+        diluted = position - steep.start + series.slack
+        own = deviance(series, steep.amount, diluted, rise.edge)
+        if steep.amount > rise.limit * diluted and own > 0.8 * evidence:
+            rise.amount, rise.unclipped, evidence = steep.amount, steep.amount, own
             rise.start, rise.since, rise.record = steep.start, steep.since, steep.record
+    exposure, least = position - rise.start, _LEAST_LABELLED if series.kind == LABELS else _LEAST_RECORDS
+    if series.kind == VOLUME:
+        weigh(series, rise, stream, max(exposure, series.slack), evidence)
+    elif exposure >= least and (series.kind == LEVELS or rise.amount >= _LEAST_MARKS):
+        weigh(series, rise, stream, exposure, evidence)
 
 
 @helper
@@ -98,7 +106,7 @@ def judge_fall(series: Record, group: Record, stream: Record, position: float) -
         if series.windows and is_steady(group) and fall.edge > series.level / 3:
             evidence = 5 * ((position - group.seen) / max(group.pause, group.wait) - 1)  # Each missed tick tells.
     elif series.kind == LEVELS:
-        amount, exposure = amount + series.slack * series.level, exposure + series.slack
+        amount, exposure = amount + _ordinary(series), exposure + series.slack
     elif series.level < _MAJORITY:
         exposure -= series.slack
     else:

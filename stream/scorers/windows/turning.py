@@ -45,7 +45,8 @@ def check_group(memory: Memory, home: int, has_record: bool) -> None:
     is_over = clock >= ends and (has_record or clock - group.seen > 1.5 * group.pause)
     is_over &= volume.windows > 0 or volume.amount >= WINDOW_RECORDS or stream.span > 0
     records = group.records - group.window_records
-    is_full = (is_over and records >= WINDOW_RECORDS) or (records >= fill and not stream.span)
+    least = 2 * WINDOW_RECORDS if group.windows > 2 * YOUNG_WINDOWS and not stream.span else WINDOW_RECORDS
+    is_full = (is_over and records >= least) or (records >= fill and not stream.span)
     slot = home
     while slot >= 0:
         series = memory.series[slot]
@@ -62,7 +63,10 @@ def check_group(memory: Memory, home: int, has_record: bool) -> None:
         slot = series.next if series.next else -1
     if is_full:
         group.window_records, group.window_began, group.windows = group.records, clock, group.windows + 1
-    group.due, group.due_records = clock + group.span / 4, group.records + fill / 4
+    group.due, group.due_records = volume.began + group.span / 2, group.records + fill / 4
+    if group.due <= clock:
+        group.due = volume.began + group.span
+    group.overdue = clock + group.span / 4
 
 
 @helper
