@@ -1,7 +1,6 @@
 """`score --state`: a job that was cut short goes on where it was, and a finished one hands its model to the next."""
 
 import contextlib
-import zlib
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
@@ -56,7 +55,6 @@ class Checkpoints:
 
     def resume(self, inputs: Inputs, reopen: Callable[[Position], Inputs]) -> Inputs:
         """Restore the model and the counts, and return the inputs that are left."""
-        self._run["inputs"] = _fingerprint(inputs)
         with contextlib.ExitStack() as unless_resumed, understood(self._store.folder):
             unless_resumed.push(self._store)
             if saved := self._store.load():
@@ -84,13 +82,14 @@ class Checkpoints:
             if learned:
                 self._save("running", learned, sink, sink.checkpoint())
 
-    def finish(self, sink: Sink) -> None:
+    def finish(self, inputs: Inputs, sink: Sink) -> None:
+        self._run["identity"] = inputs.identity()
         self._written = self._save("written", self._learned(), sink, sink.checkpoint(final=True))
         self._store.wait()
 
     def _resume(self, saved: State, inputs: Inputs, reopen: Callable[[Position], Inputs]) -> Inputs:
         folder, is_running = self._store.folder, saved.get("phase") == "running"
-        is_same_job = is_running or (self._run["inputs"] is not None and saved.get("inputs") == self._run["inputs"])
+        is_same_job = is_running or inputs.matches(saved.get("identity", saved.get("input")))
         if is_same_job or saved["command"] != "score" or saved["model"]["scorer"] is not None:
             resume_model(self._loop.model, saved, self._run, folder)
         if is_same_job:
@@ -144,11 +143,3 @@ class Checkpoints:
         self._store.wait()
         self._store.save(self._store.number + 1, state, before=lambda: [part.sync() for part in (sink, self._rejects)])
         return state
-
-
-def _fingerprint(inputs: Inputs) -> int | None:
-    """Tells the inputs of a finished job from new ones. None for a pipe, which is always new."""
-    if inputs.total_bytes is None:
-        return None
-    times = [file.stat().st_mtime_ns for file in inputs.files if isinstance(file, Path)]
-    return zlib.crc32(repr(([file.name for file in inputs.files], inputs.total_bytes, times)).encode())

@@ -69,7 +69,7 @@ class ScoreJob:
                         )
                         write(sink, self.shaped(scored), writing)
                         if checkpoints:
-                            checkpoints.finish(sink)
+                            checkpoints.finish(self.inputs, sink)
                 except BrokenPipeError:
                     # Whoever read the records has seen enough, but the exit status and the report speak of all.
                     if checkpoints or not (report or self.settings.fail_on_anomaly):

@@ -2,6 +2,7 @@
 
 import dataclasses
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -121,7 +122,7 @@ class Loop:
 
 def as_records(table: pa.Table, name: str) -> ScoredBlock:
     """Return a table in the form that sinks take, with no columns added."""
-    return ScoredBlock(to_block(table, "arrow", name, 1), table.select([]))
+    return ScoredBlock(replace(to_block(table, "arrow", name, 1), is_input=False), table.select([]))
 
 
 def only_events(events: Sequence[Event]) -> ScoredBlock:

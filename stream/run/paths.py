@@ -7,6 +7,7 @@ from collections.abc import Hashable, Iterable, Mapping
 from pathlib import Path
 
 from oddflow.connectors.rejects import Rejects
+from oddflow.connectors.storage.identity import inode_of
 from oddflow.connectors.storage.locations import Location, Remote, locate
 from oddflow.core.errors import UsageError
 from oddflow.core.settings import Settings
@@ -42,4 +43,4 @@ def identity(path: Location, standard_stream: int) -> Hashable | None:
         return standard_stream if path == _STANDARD else os.path.realpath(path)
     if stat.S_ISCHR(status.st_mode) or stat.S_ISSOCK(status.st_mode):  # A terminal or a socket goes both ways.
         return standard_stream if path == _STANDARD else None
-    return status.st_dev, status.st_ino
+    return inode_of(status)

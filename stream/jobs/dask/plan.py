@@ -20,7 +20,7 @@ class Plan:
         self._files = [file.absolute() if isinstance(file, Path) else file for file in inputs.files]
         self._aim = aimed_size(inputs.total_bytes or 0)
         outlines = client.gather(
-            [self.submit(outline, file, number, settings.format, self._aim) for number, file in enumerate(self._files)]
+            [self.submit(outline, file, number, inputs.options, self._aim) for number, file in enumerate(self._files)]
         )
         inputs.kinds.update(parts[0].kind for parts in outlines)
         self.partitions = [partition for partition in in_sequence(outlines) if partition.kind != "empty"]
