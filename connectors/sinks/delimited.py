@@ -27,11 +27,17 @@ LATE_FIELDS = "late_fields"
 
 class CsvSink(LineSink):
     def __init__(
-        self, destination: Destination, separator: str, *, headers: Sequence[list[str]] = (), overflow: bool = False
+        self,
+        destination: Destination,
+        separator: str,
+        *,
+        headers: Sequence[list[str]] = (),
+        overflow: bool = False,
+        has_header: bool = True,
     ) -> None:
         """A stream or each draft may have its header already. `overflow` makes room for late columns of any input."""
         super().__init__(destination)
-        self._separator = separator
+        self._separator, self._has_header = separator, has_header
         self._names = headers[-1] if headers else []
         self._wants_overflow = overflow
         has_overflow = self._draft is None and self._names and self._names[-1].endswith(LATE_FIELDS)
@@ -73,7 +79,8 @@ class CsvSink(LineSink):
 
     def _start(self, names: list[str]) -> None:
         self._names = names
-        self._put(encode_header(names, self._separator))
+        if self._has_header:
+            self._put(encode_header(names, self._separator))
 
     def _widen(self, late: list[str], added: list[str]) -> None:
         if self._draft is None:
@@ -100,7 +107,7 @@ class CsvSink(LineSink):
     def _copy(self, path: Path, names: list[str]) -> None:
         from oddflow.connectors.formats.cells import split  # Imports numba.
 
-        pending, header = b"", 1
+        pending, header = b"", int(self._has_header)
         with open_bytes(path) as stream:
             while data := stream.read():
                 pending += data

@@ -1,7 +1,6 @@
 """A file that others read, and may append to, while records are added to it."""
 
 import io
-import lzma
 import os
 import re
 import shutil
@@ -9,18 +8,13 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, cast
 
-import pyarrow as pa
-from isal import isal_zlib
-
 from oddflow.connectors.sinks.written import FIRST_VERDICT, SEPARATORS, AlreadyWritten, is_whole, read_rows
 from oddflow.connectors.sources.rotation import original_of
 from oddflow.connectors.storage.destination import Destination, Writer, compressed
 from oddflow.connectors.storage.locations import open_file
 from oddflow.connectors.storage.marks import Position, has_mark, mark_end, sync
-from oddflow.connectors.storage.streams import COMPRESSED_SUFFIXES, MAGIC_BYTES, ByteStream
+from oddflow.connectors.storage.streams import COMPRESSED_SUFFIXES, MAGIC_BYTES, UNREADABLE, ByteStream
 from oddflow.core.log import log
-
-_DAMAGE: Any = (OSError, EOFError, lzma.LZMAError, isal_zlib.error, pa.ArrowException)
 
 
 class GrowingFile(Destination):
@@ -75,7 +69,7 @@ class GrowingFile(Destination):
             self._compared, before = None, self._written.state()
             try:
                 self._note(self.path, start)
-            except _DAMAGE:
+            except UNREADABLE:
                 if not self.compression:
                     raise
                 self._written = AlreadyWritten(before)
@@ -111,7 +105,7 @@ class GrowingFile(Destination):
         for number, (_, path) in enumerate(later):
             try:
                 self._note(path, 0 if number else mark["size"])
-            except _DAMAGE:
+            except UNREADABLE:
                 log.warning(f"cannot read {path}, so its last records may be written again")
         start = mark["size"] if not later and has_mark(self.path, mark) else 0
         if not start and self.header and not self.compression:
@@ -134,7 +128,7 @@ class GrowingFile(Destination):
             return []
         try:
             line, row = next(read_rows(_lines(path, 0), self._format, ()), (b"", {}))
-        except _DAMAGE:
+        except UNREADABLE:
             return []
         return list(row.values()) if is_whole(line, self._format) else []
 

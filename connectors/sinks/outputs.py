@@ -1,12 +1,12 @@
 """Chooses the sink for an output path and format."""
 
-import contextlib
 import sys
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Literal
 
 from oddflow.connectors.formats.sniff import format_of_name
+from oddflow.connectors.sinks.as_input import AsInputSink
 from oddflow.connectors.sinks.columnar import ColumnarSink
 from oddflow.connectors.sinks.delimited import CsvSink
 from oddflow.connectors.sinks.endless import GrowingSink, PartsSink
@@ -15,9 +15,9 @@ from oddflow.connectors.sinks.sink import FinishedSink, JsonLinesSink, Sink, Tex
 from oddflow.connectors.sinks.written import SEPARATORS
 from oddflow.connectors.storage.destination import Destination, explained, is_stream, target_of
 from oddflow.connectors.storage.durable import KeptDrafts
-from oddflow.connectors.storage.listing import is_among
 from oddflow.connectors.storage.locations import Location, Remote
 from oddflow.connectors.storage.marks import Position
+from oddflow.connectors.storage.streams import COMPRESSED_SUFFIXES
 from oddflow.core.errors import OddflowError, UsageError
 
 __all__ = ["OUTPUT_FORMATS", "Sink", "open_sink"]
@@ -31,6 +31,7 @@ def open_sink(
     to: str | None,
     inputs: Sequence[Location],
     ranked: bool = False,
+    as_input: bool = False,
     mode: Literal["whole", "part", "resumable", "live"] = "whole",
     resume: Position | None = None,
     spool: Path | None = None,
@@ -40,9 +41,14 @@ def open_sink(
     `ranked` says that the records are a chosen few, so the text view hides and folds none of them. A `resumable` file
     keeps its drafts through a failure, and a `live` one grows in place. Both can `resume` from a checkpoint. The
     drafts of a resumable URL are kept in the folder `spool`. A `part` lies in a folder that the caller has locked.
+    `as_input` keeps the form of the input, as far as the name allows.
     """
     target = target_of(path) if isinstance(path, str) else path
     with explained(name := str(target or "stdout")):
+        if isinstance(target, Path) and target.is_dir() and mode != "live":
+            raise OddflowError(f"cannot write {target}: it is a folder")
+        if as_input and target and not to and _leaves_form_open(target):
+            return AsInputSink(Destination(target), format_of_name(target))
         format = choose_format(target, to)
         is_columnar = format in ("parquet", "arrow")
         if resume and (Path(resume["name"]).name != Path(name).name or is_stream(target)):
@@ -51,7 +57,6 @@ def open_sink(
             raise UsageError(f"{format} cannot be written to {name} bit by bit; name a file with -o")
         if target and mode == "live" and is_columnar:
             return PartsSink(target, format, resume)
-        _refuse_overwriting(target, inputs)
 
         def sink_for(destination: Destination) -> Sink:
             if is_columnar:
@@ -85,9 +90,7 @@ def choose_format(target: Location | None, to: str | None) -> str:
     raise UsageError(f"cannot tell a format from the name {target.name}; add --to with one of {choices}")
 
 
-def _refuse_overwriting(target: Location | None, inputs: Sequence[Location]) -> None:
-    if isinstance(target, Path) and target.is_dir():
-        raise OddflowError(f"cannot write {target}: it is a folder")
-    with contextlib.suppress(OSError):  # Under a test or a notebook, stdout has no descriptor.
-        if is_among(target or sys.stdout.fileno(), inputs):
-            raise UsageError(f"the output, {target or 'stdout'}, is also an input")
+def _leaves_form_open(target: Location) -> bool:
+    """JSON may be an array or lines, CSV has many separators, and `.txt` or `.log` says nothing."""
+    name = target.name.lower().removesuffix(target.suffix.lower() * (target.suffix.lower() in COMPRESSED_SUFFIXES))
+    return name.endswith((".json", ".csv", ".txt", ".log", ".dat", ".out"))

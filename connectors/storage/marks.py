@@ -1,14 +1,13 @@
 """A place in a file that only grows, to which it can be cut back after a crash."""
 
 import os
-import zlib
 from pathlib import Path
 from typing import Any
 
+from oddflow.connectors.storage.identity import TAIL_BYTES, checksum
+
 type Position = dict[str, Any]
 """How far a reader or writer has come, as plain JSON values."""
-
-_CHECKED_BYTES = 4096
 
 
 def mark_end(path: Path, size: int | None = None) -> Position:
@@ -43,7 +42,4 @@ def _size(path: Path) -> int:
 
 
 def _check(path: Path, end: int) -> int:
-    if not end:
-        return 0
-    with path.open("rb") as file:
-        return zlib.crc32(file.read(end - file.seek(max(end - _CHECKED_BYTES, 0))))
+    return checksum(path, max(end - TAIL_BYTES, 0), end)

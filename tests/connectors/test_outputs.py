@@ -15,8 +15,8 @@ from oddflow.connectors.formats.columnar import to_block
 from oddflow.connectors.sinks.outputs import open_sink
 from oddflow.connectors.sinks.terminal import TextEncoder
 from oddflow.core.errors import OddflowError, UsageError
-from oddflow.core.events import events_table
-from oddflow.jobs.score import as_records
+from oddflow.core.events import Event, events_table
+from oddflow.run.loop import as_records
 
 NAMES = ["o.csv", "o.tsv", "o.jsonl", "o.parquet", "o.arrow", "o.arrows", "o.parquet.gz"]
 NAMES += ["o.csv.gz", "o.jsonl.zst", "o.csv.bz2", "o.jsonl.xz", "o.csv.lz4"]
@@ -211,16 +211,13 @@ def test_a_closed_pipe_is_left_to_the_caller(files, monkeypatch):
 
 
 def test_impossible_outputs_are_refused_at_once(files):
-    source = files.save("in.csv", SMALL)
-    (files.folder / "alias.csv").hardlink_to(source)
     for name, error, message in [
-        ("alias.csv", UsageError, "also an input"),
         ("o.xlsx", UsageError, "--to"),
         ("absent/o.parquet", OddflowError, "No such file"),
         ("", OddflowError, "folder"),
     ]:
         with pytest.raises(error, match=message):
-            open_sink(str(files.folder / name), to=None, inputs=[source])
+            open_sink(str(files.folder / name), to=None, inputs=[])
 
 
 @pytest.mark.parametrize("no_colour", ["", "1"])
@@ -252,15 +249,22 @@ def test_places_are_no_longer_than_they_need_be(files):
     assert alone.split() == b"0.50 line 2 a=1 b=2".split()
 
 
-def test_incidents_read_as_sentences(files):
-    opened = {"event": "open", "incident": 3, "key": "pump\x07", "first_record": 9, "peak_score": 5, "reason": "x=9"}
-    events = pa.Table.from_pylist(
-        [opened, opened | {"event": "close", "last_record": 12, "count": 4}], events_table([]).schema
-    )
-    shown = TextEncoder(colour=False, width=None).encode(*as_records(events)[:2])
+def test_incidents_and_silences_read_as_sentences():
+    known = {"incident": 3, "key": "pump\x07", "kind": "spike", "first_record": 9, "peak_score": 5, "reason": "x=9"}
+    silence = {"key": "files", "kind": "silent", "start": "10:00", "reason": "silent: no records for 60 s"}
+    events = [
+        Event(event="open", source="in.log", line=10, record="x is 9\x1b[2J", **known),
+        Event(event="close", last_record=12, count=4, **known),
+        Event(event="open", **silence),
+        Event(event="close", end="10:05", **silence),
+    ]
+    shown = TextEncoder(colour=False, width=None).encode(*as_records(events_table(events), "incidents")[:2])
     assert shown.decode().splitlines() == [
         r"!  5.00  incident 3 opened  record 9  pump\x07  x=9",
+        r"         in.log:10  x is 9\x1b[2J",
         r"   5.00  incident 3 closed  record 9 to record 12  pump\x07  4 flagged",
+        r"!     -  silence opened  10:00  files  silent: no records for 60 s",
+        r"      -  silence closed  10:00 to 10:05  files",
     ]
 
 
@@ -301,3 +305,25 @@ def test_csv_and_json_pass_no_control_characters_to_a_terminal(files, monkeypatc
     os.close(screen)
     assert text.splitlines()[-1] == shown
     assert text.replace("\r\n", "").isprintable()
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "output", "expected"),
+    [
+        ("in.json", '[{"a": 1.50},\n {"a":\n "x\\ny"}]', "o.json", [{"a": 1.5}, {"a": "x\ny"}]),
+        ("in.json", "[]", "o.json", []),
+        ("in.jsonl", '{"a": 1}\n{"a": 2}\n', "o.json", [{"a": 1}, {"a": 2}]),
+        ("in.csv", SMALL, "o.json", [{"a": 1, "b": 2}]),
+        ("in.json", '{"a": 1}\n{"a": 2}\n', "o.json", None),
+        ("in.txt", "a\tb\n1.50\tx y\n2\tz\n", "o.txt", None),
+        ("in.csv", "a;b\n1,5;x\n2,5;y\n", "o.csv", None),
+        ("in.csv", "1,2\n3,4\n5,6\n", "o.dat", None),
+        ("in.log", "10:00:00 INFO =up\n10:00:01 ERROR down\n\tat a.B(C.java:1)\n", "o.log", None),
+    ],
+)
+def test_records_can_keep_the_form_of_their_input(files, name, content, output, expected):
+    with open_sink(str(files.folder / output), to=None, inputs=[], as_input=True) as sink:
+        for block in files.read(name, content, chunk_rows=1).blocks:
+            sink.write(block, block.records.select([]))
+    written = (files.folder / output).read_text()
+    assert written == content if expected is None else json.loads(written) == expected

@@ -8,11 +8,11 @@ from pathlib import Path
 from oddflow.connectors.sinks.outputs import choose_format
 from oddflow.connectors.storage.destination import Destination, explained, is_stream, target_of
 from oddflow.connectors.storage.durable import is_draft, part_name
-from oddflow.connectors.storage.listing import is_among
 from oddflow.connectors.storage.locations import Location
 from oddflow.connectors.storage.locks import locked
 from oddflow.connectors.storage.streams import COMPRESSED_SUFFIXES
 from oddflow.core.errors import UsageError
+from oddflow.run.paths import identity
 
 _MARKER = "_SUCCESS"
 _OURS = re.compile(rf"part-\d{{6,}}\.[a-z.24]+|{_MARKER}|\..*")
@@ -33,8 +33,9 @@ class OutputFolder:
                 raise UsageError(f"workers write a folder of parts, and {folder} is a file")
             folder.mkdir(exist_ok=True)
             Destination(self._folder / _MARKER, is_part=True).close()
+            read = {identity(file, 0) for file in inputs}
             for file in self._files():
-                if is_among(file, inputs):
+                if identity(file, 1) in read:
                     raise UsageError(f"the output, {folder}, is also an input")
                 if not _OURS.fullmatch(file.name):
                     raise UsageError(f"{folder} holds {file.name}, which is no part of an output; name another folder")

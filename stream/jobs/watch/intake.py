@@ -79,7 +79,7 @@ class Intake:
         self._request_files: list[Path] = []
         self._caught_up_at: float | None = None
         rejects.resume(None)
-        self._feeds = Feeds(settings.format, rejects)
+        self._feeds = Feeds(settings.format, rejects, settings.encoding)
         self._can_reread = all(source.can_reread for source in sources)
         self._journal = Journal(store, is_only_copy=not self._can_reread) if store else None
         self._identity = secrets.token_hex(6)
