@@ -12,9 +12,8 @@ from river.base import AnomalyDetector
 from oddflow.api.keywords import MODEL_KEYWORDS, settings_of
 from oddflow.api.learner import Learner
 from oddflow.connectors.limits import MAX_COLUMNS
-from oddflow.core.arrays import Doubles, Floats
+from oddflow.core.arrays import Doubles
 from oddflow.core.evidence import LITERAL_SCORE, to_scores
-from oddflow.core.tape import Tape
 from oddflow.features.levels import CELL_ROWS
 from oddflow.scorers.tables.running import LEAST_ROWS
 
@@ -41,7 +40,6 @@ class RiverDetector(AnomalyDetector):  # type: ignore[misc]
         self._learner: Learner | None = None
         self._waiting: list[Record] = []
         self._learned, self._batch_rows = 0, LEAST_ROWS
-        self._tape: Tape[Floats] | None = None
 
     def learn_one(self, x: Record) -> None:
         # The model changes only between cells of records anyway, so learning them together loses nothing.
@@ -53,7 +51,6 @@ class RiverDetector(AnomalyDetector):  # type: ignore[misc]
     def score_one(self, x: Record) -> float:
         if self._learner is None:
             return 0.0
-        tape = self._tape or self._record(self._learner)
         try:
             values = [x[name] for name in self._names]
             is_plain = math.isfinite(math.fsum(values))
@@ -61,25 +58,19 @@ class RiverDetector(AnomalyDetector):  # type: ignore[misc]
             is_plain = False
         if not is_plain:
             return float(self._learner.score(self._values([x]))[0])
-        self._row[:] = values
-        rarity = tape.replay()
-        return round(rarity.item(), 3) if rarity.item() <= LITERAL_SCORE else to_scores(rarity).item()
-
-    def __getstate__(self) -> dict[str, Any]:
-        """A tape works on the very arrays that it was recorded with, so a copy records its own."""
-        return self.__dict__ | {"_tape": None}
+        deviations = self._levels.follow(np.array(values, np.float64)[:, None])[0]
+        rarity = self._learner.ensemble.current.score(deviations).rarity
+        return round(score, 3) if (score := rarity.item()) <= LITERAL_SCORE else to_scores(rarity).item()
 
     def _learn(self, records: list[Record]) -> None:
         if names := self._new_names(records):
             self._names += names
             self._learner, self._learned = Learner(self._settings, len(self._names)), 0
         if self._learner:
-            before = self._learned and self._learner.ensemble.standing()
             self._learner.learn(self._values(records))
             self._learned += len(records)
             self._batch_rows = min(self._learned, CELL_ROWS)
-            if self._learner.ensemble.standing() != before:
-                self._tape = None
+            self._levels = self._learner.ensemble.levels.held_still()
 
     def _new_names(self, records: list[Record]) -> list[Hashable]:
         unknown = set[Hashable]().union(*records).difference(self._names)
@@ -96,11 +87,6 @@ class RiverDetector(AnomalyDetector):  # type: ignore[misc]
         values = np.array(columns, np.float64)
         values[np.isinf(values)] = np.nan
         return values
-
-    def _record(self, learner: Learner) -> Tape[Floats]:
-        row = np.zeros((len(self._names), 1))
-        self._row, self._tape = row[:, 0], learner.ensemble.tape(row)
-        return self._tape
 
 
 def _number(value: Any) -> float:

@@ -11,7 +11,9 @@ from oddflow.api.keywords import MODEL_KEYWORDS, settings_of
 from oddflow.api.learner import Learner
 from oddflow.core.arrays import Doubles, Ints
 from oddflow.core.errors import UsageError
+from oddflow.detectors.scikit import seed_from
 
+_GENERATORS = np.random.RandomState, np.random.Generator
 _LOWEST_THRESHOLD = 1.5
 _HALF_A_STEP = 0.0005  # Scores have three decimals, and one that equals the threshold is flagged.
 
@@ -33,7 +35,7 @@ class SklearnDetector(OutlierMixin, BaseEstimator):  # type: ignore[misc]
         tuning: dict[str, dict[str, Any]] | None = None,
         scaling: bool = True,
         sample_rows: int = 8192,
-        random_state: int | None = 0,
+        random_state: int | np.random.RandomState | None = 0,
     ) -> None:
         self.contamination = contamination
         self.sensitivity = sensitivity
@@ -73,7 +75,8 @@ class SklearnDetector(OutlierMixin, BaseEstimator):  # type: ignore[misc]
 
     def _start(self, X: ArrayLike) -> Doubles:
         keywords = self.get_params()
-        keywords["seed"] = keywords.pop("random_state")
+        seed = keywords.pop("random_state")
+        keywords["seed"] = seed_from(np.random.default_rng(seed)) if isinstance(seed, _GENERATORS) else seed
         keywords["contamination"] = None if self.contamination == "auto" else self.contamination
         try:
             self._settings = settings_of(keywords, MODEL_KEYWORDS)

@@ -1,7 +1,8 @@
 """The interface of every detector."""
 
 from abc import ABC, abstractmethod
-from typing import Annotated, ClassVar
+from collections.abc import Mapping
+from typing import Annotated, ClassVar, Protocol, Self
 
 import numpy as np
 import pyarrow as pa
@@ -15,6 +16,16 @@ RIVER_PREFIX = "river:"
 type Count = Annotated[int, Meta(ge=1, le=4096)]
 type Share = Annotated[float, Meta(gt=0, le=1)]
 type Length = Annotated[float, Meta(gt=0, le=1e15)]
+
+
+class Form(Protocol):
+    """What a detector has learned, as arrays for a kernel. Forms of one class can be scored together."""
+
+    @classmethod
+    def joined(cls, by_line: Mapping[int, Self], /) -> Self: ...
+
+    def score_into(self, rows: Floats, lines: Floats) -> None:
+        """Write the scores of each joined form to its line of a C-contiguous (lines, rows) array."""
 
 
 class Detector(Stateful, ABC):
@@ -51,3 +62,14 @@ class Detector(Stateful, ABC):
     def describe(self) -> str | None:
         """Return what the latest fit chose from the data, for the closing summary."""
         return None
+
+
+class FormDetector(Detector):
+    """A detector that is nothing but its `form` once it has learned, which lets an ensemble score it with others."""
+
+    @abstractmethod
+    def form(self) -> Form: ...
+
+    def score(self, rows: Floats) -> Floats:
+        self.form().score_into(rows, lines := np.empty((1, rows.shape[1]), np.float32))
+        return lines.ravel()

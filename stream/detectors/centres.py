@@ -5,14 +5,14 @@ from typing import ClassVar
 import numpy as np
 
 from oddflow.core.arrays import Doubles, Floats, Ints
-from oddflow.detectors.base import Detector
-from oddflow.detectors.distances import nearest_distance
+from oddflow.detectors.base import Form, FormDetector
+from oddflow.detectors.distances import Distances, nearest_distance
 
 # Centres that together hold less of the weight than this describe outliers, so nearness to them does not count.
 _IGNORED_WEIGHT = 0.02
 
 
-class CentreDetector(Detector):
+class CentreDetector(FormDetector):
     """Scores a row by its distance to the nearest sizeable centre."""
 
     saved: ClassVar[tuple[str, ...]] = ("centres", "weights", "sizeable_centres")
@@ -24,8 +24,8 @@ class CentreDetector(Detector):
         """End a round of learning."""
         self.sizeable_centres: Floats = self.centres[sizeable(self.weights)].astype(np.float32, order="C")
 
-    def score(self, rows: Floats) -> Floats:
-        return nearest_distance(self.sizeable_centres, rows)
+    def form(self) -> Form:
+        return Distances.to_points(self.sizeable_centres)
 
 
 def sizeable(weights: Doubles | Ints) -> Ints:
@@ -41,6 +41,6 @@ def spread_centres(rows: Floats, count: int, random: np.random.Generator, taken:
     for centre in range(count):
         odds = np.cumsum(np.ones(rows.shape[1]) if distance is None else distance.astype(np.float64) ** 2)
         chosen[centre] = rows[:, odds.searchsorted(random.random() * odds[-1])]
-        to_chosen = nearest_distance(chosen[centre : centre + 1], rows)
+        to_chosen = np.linalg.norm(rows - chosen[centre, :, None], axis=0)
         distance = to_chosen if distance is None else np.minimum(distance, to_chosen)
     return chosen.astype(np.float64)

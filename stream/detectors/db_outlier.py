@@ -9,8 +9,8 @@ from oddflow.core.arrays import Floats
 from oddflow.core.jit import lean_kernel
 from oddflow.detectors.base import Length
 from oddflow.detectors.distances import fill_tile, square_to, with_tile
-from oddflow.detectors.lanes import LANES, add, below, choose, repeat, store
 from oddflow.detectors.neighbours import NeighbourDetector, Neighbours, capped, nearest, usual_radius
+from oddflow.detectors.simd import LANES, add, below, choose, repeat, store
 
 _COVERED_SHARE = 0.99
 # Rows with no neighbour at all gain this much for each further radius to the nearest.

@@ -1,27 +1,72 @@
 """Linear algebra for scoring. BLAS rounds a row differently by its place in the block; these kernels do not."""
 
-from typing import Any
+from collections.abc import Mapping
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from oddflow.core.arrays import Doubles, Floats, Ints
 from oddflow.core.jit import helper, lean_kernel
-from oddflow.core.tape import step
-from oddflow.detectors.lanes import LANES, add_product, aligned, below, choose, load, repeat, root, store, subtract
+from oddflow.detectors.simd import LANES, add_product, aligned, below, choose, load, repeat, root, store, subtract
+
+# What follows from a row of the matrix. A part is a point, or a run of axes that ends with the last of them.
+_AXIS, _LAST_AXIS, _POINT, _PROJECTION = range(4)
+_KIND, _FIRST_COLUMN, _END_COLUMN, _LINE = range(4)
 
 
-def project(matrix: Floats, rows: Floats, out: Floats | None = None) -> Floats:
-    """Return `matrix @ rows`."""
-    out = np.empty((len(matrix), rows.shape[1]), np.float32) if out is None else out
-    step(_project, matrix, _used_columns(matrix), *with_tile(rows), out)
-    return out
+class Distances(NamedTuple):
+    """Each line of scores is the distance to the nearest of some points or ellipsoids, or a projection on one axis."""
+
+    matrix: Floats
+    """(axes or points, columns)"""
+    offsets: Floats
+    """(the same, 2) What is added along the axis, and to the square of its part."""
+    layout: Ints
+    """(the same, 4) The kind, the stretch of columns that are not zero, and the line."""
+
+    @classmethod
+    def to_points(cls, points: Floats) -> Self:
+        return cls._of(points, _POINT)
+
+    @classmethod
+    def to_ellipsoids(cls, whiteners: Floats, shifts: Floats, penalties: Floats) -> Self:
+        """The distance is the root of the least `|whitener @ row - shift|^2 + penalty`."""
+        axes, form = whiteners.shape[1], cls._of(whiteners.reshape(-1, whiteners.shape[2]), _AXIS)
+        form.layout[axes - 1 :: axes, _KIND] = _LAST_AXIS
+        form.offsets[:, 0], form.offsets[:, 1] = -shifts.ravel(), penalties.repeat(axes)
+        return form
+
+    @classmethod
+    def along(cls, axes: Floats) -> Self:
+        """The lines are `axes @ rows`."""
+        form = cls._of(axes, _PROJECTION)
+        form.layout[:, _LINE] = range(len(axes))
+        return form
+
+    @classmethod
+    def joined(cls, by_first_line: Mapping[int, Self]) -> Self:
+        moved = [form._replace(layout=form.layout + np.array([0, 0, 0, line])) for line, form in by_first_line.items()]
+        return cls._make(map(np.concatenate, zip(*moved, strict=True)))
+
+    def score_into(self, rows: Floats, lines: Floats) -> None:
+        _measure(self, *with_tile(rows), lines)
+
+    def score(self, rows: Floats) -> Floats:
+        """Return the only line."""
+        self.score_into(rows, lines := np.empty((1, rows.shape[1]), np.float32))
+        return lines.ravel()
+
+    @classmethod
+    def _of(cls, matrix: Floats, kind: int) -> Self:
+        layout, used = np.zeros((len(matrix), 4), np.int64), matrix != 0
+        layout[:, _KIND], layout[:, _FIRST_COLUMN] = kind, used.argmax(1)
+        layout[:, _END_COLUMN] = matrix.shape[1] - used[:, ::-1].argmax(1)
+        return cls(np.array(matrix, np.float32, order="C"), np.zeros((len(matrix), 2), np.float32), layout)
 
 
 def nearest_distance(centres: Floats, rows: Floats) -> Floats:
     """Return each row's Euclidean distance to the nearest of the (centres, columns) centres."""
-    least = np.empty(rows.shape[1], np.float32)
-    step(_nearest_distance, centres, *with_tile(rows), least)
-    return least
+    return Distances.to_points(centres).score(rows)
 
 
 def nearest_centre(centres: Floats, rows: Floats) -> tuple[Floats, Ints]:
@@ -43,13 +88,6 @@ def centre_distances(centres: Floats, rows: Floats) -> Floats:
     return np.asarray(np.sqrt(squares, out=squares))
 
 
-def ellipsoid_distance(whiteners: Floats, shifts: Floats, penalties: Floats, rows: Floats) -> Floats:
-    """Return the root of the least `|whitener @ row - shift|^2 + penalty` over the ellipsoids."""
-    least, matrix = np.empty(rows.shape[1], np.float32), whiteners.reshape(-1, len(rows))
-    step(_nearest_ellipsoid, matrix, _used_columns(matrix), shifts, penalties, *with_tile(rows), least)
-    return least
-
-
 def squared_distances(centres: Floats | Doubles, rows: Floats | Doubles) -> Doubles:
     """Return all (centres, rows) squared distances. For learning only: it uses BLAS."""
     squares = (centres**2).sum(1)[:, None] - 2 * centres @ rows + (rows**2).sum(0)
@@ -64,40 +102,14 @@ def assign(centres: Floats | Doubles, rows: Floats | Doubles) -> Ints:
 
 def with_tile(rows: Floats) -> tuple[Floats, Floats]:
     """The kernels copy 64 rows at a time into a tile, which stays in the nearest cache whatever the rows' stride."""
-    allocate = aligned if rows.shape[1] > LANES else lambda size: np.empty(size, np.float32)
-    return np.ascontiguousarray(rows), allocate(len(rows) * LANES)
-
-
-def _used_columns(matrix: Floats) -> Ints:
-    """Return for each axis how many of its weights are not zero, and then which. Most matrices here are half zeros."""
-    used = np.empty((len(matrix), matrix.shape[1] + 1), np.int64)
-    _list_used(matrix, used)
-    return used
-
-
-@lean_kernel
-def _list_used(matrix: Floats, used: Ints) -> None:
-    for axis in range(len(matrix)):
-        count = 0
-        for column in range(matrix.shape[1]):
-            used[axis, 1 + count] = column
-            count += matrix[axis, column] != 0
-        used[axis, 0] = count
+    size = len(rows) * LANES
+    return np.ascontiguousarray(rows), aligned(size) if rows.shape[1] > LANES else np.empty(size, np.float32)
 
 
 @helper
 def fill_tile(tile: Floats, rows: Floats, start: int) -> None:
     for column in range(len(rows)):
         store(tile, column * LANES, LANES, load(rows, column * rows.shape[1] + start, rows.shape[1] - start))
-
-
-@helper
-def _along(matrix: Floats, used: Ints, axis: int, tile: Floats, offset: np.float32) -> Any:
-    total = repeat(offset)
-    for place in range(used[axis, 0]):
-        column = used[axis, 1 + place]
-        total = add_product(total, repeat(matrix[axis, np.uint64(column)]), load(tile, column * LANES, LANES))
-    return total
 
 
 @helper
@@ -110,23 +122,29 @@ def square_to(centres: Floats, centre: int, tile: Floats) -> Any:
 
 
 @lean_kernel
-def _project(matrix: Floats, used: Ints, rows: Floats, tile: Floats, projected: Floats) -> None:
+def _measure(form: Distances, rows: Floats, tile: Floats, lines: Floats) -> None:
+    matrix, offsets, layout = form
     count = rows.shape[1]
     for start in range(0, count, LANES):
         fill_tile(tile, rows, start)
+        least, square, kind = repeat(np.inf), repeat(0), _POINT
         for axis in range(len(matrix)):
-            store(projected, axis * count + start, count - start, _along(matrix, used, axis, tile, np.float32(0)))
-
-
-@lean_kernel
-def _nearest_distance(centres: Floats, rows: Floats, tile: Floats, distances: Floats) -> None:
-    for start in range(0, len(distances), LANES):
-        fill_tile(tile, rows, start)
-        least = repeat(np.inf)
-        for centre in range(len(centres)):
-            square = square_to(centres, centre, tile)
-            least = choose(below(square, least), square, least)
-        store(distances, start, len(distances) - start, root(least))
+            if kind != _AXIS:
+                square = repeat(offsets[axis, 1])
+            kind, line = layout[axis, _KIND], layout[axis, _LINE]
+            if kind == _POINT:
+                square = square_to(matrix, axis, tile)
+            else:
+                along = repeat(offsets[axis, 0])
+                for column in range(layout[axis, _FIRST_COLUMN], layout[axis, _END_COLUMN]):
+                    weight = repeat(matrix[axis, np.uint64(column)])
+                    along = add_product(along, weight, load(tile, column * LANES, LANES))
+                square = along if kind == _PROJECTION else add_product(square, along, along)
+            if kind != _AXIS:
+                least = choose(below(square, least), square, least)
+                if axis + 1 == len(matrix) or layout[axis + 1, _LINE] != line:
+                    store(lines, line * count + start, count - start, square if kind == _PROJECTION else root(least))
+                    least = repeat(np.inf)
 
 
 @lean_kernel
@@ -149,20 +167,3 @@ def _centre_squares(centres: Floats, rows: Floats, tile: Floats, squares: Floats
         fill_tile(tile, rows, start)
         for centre in range(len(centres)):
             store(squares, centre * count + start, count - start, square_to(centres, centre, tile))
-
-
-@lean_kernel
-def _nearest_ellipsoid(
-    matrix: Floats, used: Ints, shifts: Floats, penalties: Floats, rows: Floats, tile: Floats, distances: Floats
-) -> None:
-    axes = shifts.shape[1]
-    for start in range(0, len(distances), LANES):
-        fill_tile(tile, rows, start)
-        least = repeat(np.inf)
-        for part in range(len(shifts)):
-            square = repeat(penalties[part])
-            for axis in range(axes):
-                along = _along(matrix, used, part * axes + axis, tile, -shifts[part, axis])
-                square = add_product(square, along, along)
-            least = choose(below(square, least), square, least)
-        store(distances, start, len(distances) - start, root(least))

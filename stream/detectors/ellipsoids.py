@@ -5,7 +5,7 @@ from typing import Literal
 import numpy as np
 
 from oddflow.core.arrays import Doubles, Floats
-from oddflow.detectors.distances import ellipsoid_distance
+from oddflow.detectors.distances import Distances
 from oddflow.state.stateful import Stateful
 
 type Covariance = Literal["full", "tied", "diag", "spherical"]
@@ -24,9 +24,12 @@ class Ellipsoids(Stateful):
         self.shifts = (whiteners @ means[:, :, None])[:, :, 0].astype(np.float32, order="C")
         self.penalties = (penalties - penalties.min()).astype(np.float32)
 
+    def form(self) -> Distances:
+        return Distances.to_ellipsoids(self.whiteners, self.shifts, self.penalties)
+
     def distance(self, rows: Floats) -> Floats:
         """Return the Mahalanobis distance; with several parts, to the likeliest, a thin part counting as farther."""
-        return ellipsoid_distance(self.whiteners, self.shifts, self.penalties, rows)
+        return self.form().score(rows)
 
     def squares(self, rows: Floats) -> Floats:
         """Return -2 log density of (parts, rows), up to a constant. For learning only: it uses BLAS."""

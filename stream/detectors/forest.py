@@ -1,8 +1,8 @@
 """Complete binary trees in flat arrays, which all three tree detectors are made of."""
 
 import math
-from collections.abc import Callable
-from typing import Annotated
+from collections.abc import Callable, Mapping
+from typing import Annotated, NamedTuple, Self
 
 import numpy as np
 from msgspec import Meta
@@ -10,14 +10,36 @@ from numpy.typing import NDArray
 
 from oddflow.core.arrays import Bools, Doubles, Floats, Ints
 from oddflow.core.jit import lean_kernel
-from oddflow.core.tape import step
-from oddflow.detectors.lanes import LANES, add, add_product, below, choose, first_lanes, load, repeat, store
+from oddflow.detectors.simd import LANES, add, below, choose, first_lanes, load, repeat, store
 from oddflow.state.stateful import Stateful
 
 type Depth = Annotated[int, Meta(ge=1, le=15)]
 type Indices = NDArray[np.uint32]
 
 _FEW_ROWS = 4
+_MINUS_LOG_2 = np.float32(-math.log(2))
+
+
+class Splits(NamedTuple):
+    """The splits of one or more forests that lead to different values."""
+
+    links: Indices
+    """(splits, 2) Which mask of its own forest holds the rows that reach the split, and its column."""
+    numbers: Floats
+    """(splits, 2) The threshold, and the change of value from turning right."""
+    layout: Ints
+    """(forests, 3) The number of splits, whether the score is 2 to the minus value, and the line."""
+    leftmost: Floats
+    """(forests,)"""
+
+    @classmethod
+    def joined(cls, by_line: Mapping[int, Self]) -> Self:
+        splits = cls._make(map(np.concatenate, zip(*by_line.values(), strict=True)))
+        splits.layout[:, 2] = list(by_line)
+        return splits
+
+    def score_into(self, rows: Floats, lines: Floats) -> None:
+        _walk(self, np.ascontiguousarray(rows), np.empty(2 * len(self.links) + 1, np.int64), lines)
 
 
 class Forest(Stateful):
@@ -55,17 +77,11 @@ class Forest(Stateful):
         self.numbers: Floats = np.column_stack([self.thresholds[tree, node], changes]).astype(np.float32)
         self.leftmost = float(lefts[:, 1].sum())
 
-    def mean_value(self, rows: Floats, factor: float = 1.0) -> Floats:
-        """Return the mean over the trees of the value at each row's leaf, times a factor."""
-        scores, masks = np.empty(rows.shape[1], np.float32), np.empty(2 * len(self.links) + 1, np.int64)
-        step(_walk, self.links, self.numbers, self.leftmost, factor, np.ascontiguousarray(rows), masks, scores)
-        return scores
-
-    def isolation(self, rows: Floats) -> Floats:
-        """Return the score of both isolation forests, given values that are depths relative to the usual depth."""
-        scores = self.mean_value(rows, -math.log(2))
-        step(np.exp, scores, scores)
-        return scores
+    def form(self, *, isolating: bool = False) -> Splits:
+        """A row scores the mean value of its leaves. If `isolating`, those are relative depths, so less is stranger."""
+        layout = np.array([[len(self.links), isolating, 0]])
+        arrays = np.ascontiguousarray(self.links), np.ascontiguousarray(self.numbers)
+        return Splits(*arrays, layout, np.array([self.leftmost], np.float32))
 
     def route(self, rows: Floats, picks: Ints, visit: Callable[[int, Ints, Ints], None] | None = None) -> Ints:
         """Send the (trees, picks) rows down their trees, and return how many pass through each node.
@@ -116,20 +132,25 @@ class Forest(Stateful):
 
 
 @lean_kernel
-def _walk(
-    links: Indices, numbers: Floats, leftmost: float, factor: float, rows: Floats, masks: Ints, scores: Floats
-) -> None:
+def _walk(splits: Splits, rows: Floats, masks: Ints, lines: Floats) -> None:
     """Send 64 rows down all trees at once. Split n reads one mask of rows, and writes masks 2n + 1 and 2n + 2."""
-    count = len(scores)
-    for start in range(0, count, LANES):
-        total, masks[0] = repeat(leftmost), first_lanes(count - start)
-        # Passing over a split pays only where few rows make that easy to predict.
-        is_sparse = count - start <= _FEW_ROWS
-        for split in range(len(links)):
-            mask, turning = masks[links[split, 0]], 0
-            if not is_sparse or mask:
-                values = load(rows, links[split, 1] * count + start, count - start)
-                turning = mask & below(repeat(numbers[split, 0]), values)
-                total = choose(turning, add(total, repeat(numbers[split, 1])), total)
-            masks[2 * split + 1], masks[2 * split + 2] = mask ^ turning, turning
-        store(scores, start, count - start, add_product(repeat(0), total, repeat(factor)))
+    links, numbers, layout, leftmost = splits
+    count, first = rows.shape[1], 0
+    for forest in range(len(layout)):
+        line = layout[forest, 2]
+        for start in range(0, count, LANES):
+            total, masks[0] = repeat(leftmost[forest]), first_lanes(count - start)
+            # Passing over a split pays only where few rows make that easy to predict.
+            is_sparse = count - start <= _FEW_ROWS
+            for split in range(layout[forest, 0]):
+                at = np.uint64(first + split)
+                mask, turning = masks[links[at, 0]], 0
+                if not is_sparse or mask:
+                    values = load(rows, links[at, 1] * count + start, count - start)
+                    turning = mask & below(repeat(numbers[at, 0]), values)
+                    total = choose(turning, add(total, repeat(numbers[at, 1])), total)
+                masks[2 * split + 1], masks[2 * split + 2] = mask ^ turning, turning
+            store(lines, line * count + start, count - start, total)
+        for row in range(count * layout[forest, 1]):
+            lines[line, row] = math.exp(lines[line, row] * _MINUS_LOG_2)
+        first += layout[forest, 0]

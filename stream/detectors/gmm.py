@@ -7,7 +7,7 @@ import numpy as np
 from msgspec import Meta
 
 from oddflow.core.arrays import Doubles, Floats
-from oddflow.detectors.base import Detector, Share
+from oddflow.detectors.base import Form, FormDetector, Share
 from oddflow.detectors.centres import spread_centres
 from oddflow.detectors.distances import assign
 from oddflow.detectors.ellipsoids import Covariance, Ellipsoids, moments, parameter_count
@@ -23,7 +23,7 @@ _LEAST_WEIGHT = 0.03
 
 
 @dataclass
-class GaussianMixture(Detector):
+class GaussianMixture(FormDetector):
     """Low density under a mixture of Gaussians fitted by EM.
 
     It sees rows between clusters, and needs many more rows than columns.
@@ -54,8 +54,8 @@ class GaussianMixture(Detector):
         counts = [1, *list(range(2, self.max_components + 1)) * _STARTS_TO_COMPARE]
         self.parts = min((self._fit(rows, count, _STEPS_TO_COMPARE, random) for count in counts), key=criterion)
 
-    def score(self, rows: Floats) -> Floats:
-        return self.parts.distance(rows)
+    def form(self) -> Form:
+        return self.parts.form()
 
     def describe(self) -> str | None:
         chosen = f"{len(self.parts.penalties)} components, by {str(self.components).upper()}"
@@ -74,7 +74,8 @@ class GaussianMixture(Detector):
             kept = sizes >= min(_LEAST_WEIGHT * count, sizes.max())
             membership, sizes = membership[kept], sizes[kept]
             means = membership @ rows.T / sizes[:, None]
-            weighted = (rows - means[:, :, None]) * np.sqrt(membership)[:, None]
+            weighted = rows - means[:, :, None].astype(np.float32)
+            weighted *= np.sqrt(membership)[:, None]
             covariances = (weighted @ weighted.swapaxes(1, 2) + borrowed) / (sizes + borrowed_rows)[:, None, None]
             parts.set(means, self._constrained(covariances, sizes) + self.ridge * np.eye(columns), sizes)
             squares = parts.squares(rows)

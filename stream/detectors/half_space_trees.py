@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from oddflow.core.arrays import Floats
-from oddflow.detectors.base import Count, Detector
+from oddflow.detectors.base import Count, Form, FormDetector
 from oddflow.detectors.forest import Depth, Forest
 
 # The paper's unit cube stands for this many spreads to either side of the median.
@@ -13,7 +13,7 @@ _REACH = 3.0
 
 
 @dataclass
-class HalfSpaceTrees(Detector):
+class HalfSpaceTrees(FormDetector):
     """Streaming half-space trees (Tan, Ting and Liu, 2011), averaging log masses so that no one tree decides.
 
     The splits ignore the data, so it weakens as columns outnumber the depth.
@@ -44,8 +44,8 @@ class HalfSpaceTrees(Detector):
             values[:, nodes] = np.where(stopped[:, parents], values[:, parents], own)
         self.forest.set_values(values)
 
-    def score(self, rows: Floats) -> Floats:
-        return self.forest.mean_value(rows)
+    def form(self) -> Form:
+        return self.forest.form()
 
     def _halve_workspaces(self, columns: int, random: np.random.Generator) -> None:
         forest = self.forest

@@ -5,12 +5,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from oddflow.core.arrays import Doubles, Floats, Ints
-from oddflow.detectors.base import Count, Detector
+from oddflow.detectors.base import Count, Form, FormDetector
 from oddflow.detectors.forest import Depth, Forest
 
 
 @dataclass
-class IsolationForest(Detector):
+class IsolationForest(FormDetector):
     """Isolation Forest (Liu, Ting and Zhou, 2008). A row far out in one of many columns scores like one at the edge."""
 
     trees: Count = 64
@@ -30,8 +30,8 @@ class IsolationForest(Detector):
         counts = self.forest.grow(rows, picks, [2] * self.depth, random)
         self.forest.set_values((self.forest.splits_above() + _mean_path(counts)) / _mean_path(max(size, 2)))
 
-    def score(self, rows: Floats) -> Floats:
-        return self.forest.isolation(rows)
+    def form(self) -> Form:
+        return self.forest.form(isolating=True)
 
 
 def _mean_path(count: Ints | int) -> Doubles:

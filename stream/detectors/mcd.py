@@ -5,12 +5,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from oddflow.core.arrays import Floats
-from oddflow.detectors.base import Detector, Share
+from oddflow.detectors.base import Form, FormDetector, Share
 from oddflow.detectors.ellipsoids import Ellipsoids, concentrate
 
 
 @dataclass
-class Mcd(Detector):
+class Mcd(FormDetector):
     """Mahalanobis distance under the minimum covariance determinant (Rousseeuw and Van Driessen, 1999).
 
     The search starts once, from the rows nearest the median. It sees one cloud, so it misses rows between clusters.
@@ -29,5 +29,5 @@ class Mcd(Detector):
     def learn(self, rows: Floats, random: np.random.Generator) -> None:
         self.shape = concentrate(rows, self.support, self.ridge)
 
-    def score(self, rows: Floats) -> Floats:
-        return self.shape.distance(rows)
+    def form(self) -> Form:
+        return self.shape.form()

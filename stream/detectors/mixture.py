@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from oddflow.core.arrays import Doubles, Floats, Ints
-from oddflow.detectors.distances import ellipsoid_distance
+from oddflow.detectors.distances import Distances
 from oddflow.detectors.ellipsoids import Covariance, Ellipsoids, parameter_count
 from oddflow.detectors.partition import Partition
 
@@ -47,7 +47,7 @@ class Mixture(Partition):
     def _distances(self, rows: Floats) -> Floats:
         each = zip(self.parts.whiteners, self.parts.shifts, self.parts.penalties, strict=True)
         distances = [
-            ellipsoid_distance(whitener[None], shift[None], np.array([penalty]), rows)
+            Distances.to_ellipsoids(whitener[None], shift[None], penalty[None]).score(rows)
             for whitener, shift, penalty in each
         ]
         return np.minimum(distances, np.finfo(np.float32).max)

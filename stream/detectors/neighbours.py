@@ -15,8 +15,8 @@ from oddflow.core.arrays import Doubles, Floats, Ints
 from oddflow.core.jit import helper, lean_kernel
 from oddflow.detectors.base import Detector
 from oddflow.detectors.distances import centre_squares, fill_tile, square_to, with_tile
-from oddflow.detectors.lanes import LANES, aligned, below, choose, first_lanes, load, lowest_lane, repeat, store
 from oddflow.detectors.scikit import at_most
+from oddflow.detectors.simd import LANES, aligned, below, choose, first_lanes, load, lowest_lane, repeat, store
 
 type Neighbours = Annotated[int, Meta(ge=1, le=256)]
 type MaxRows = Annotated[int, Meta(ge=16, le=16384)]
@@ -57,7 +57,7 @@ def nearest(reference: Floats, rows: Floats, count: int, *, others: bool = True)
     found, known = np.empty((2, count, rows.shape[1]), np.float32), capped(reference.T)
     best, waiting = aligned(2, wanted, LANES), aligned(2, 2 * wanted + _SPARE_PLACES, LANES)
     _search(
-        known, *with_tile(capped(rows)), aligned(len(known), LANES), best, waiting, np.zeros(LANES, np.int64), found
+        known, *with_tile(capped(rows)), (aligned(len(known), LANES), best, waiting, np.zeros(LANES, np.int64)), found
     )
     return np.sqrt(found[0].T.astype(np.float64, order="C")), found[1].T.astype(np.int64, order="C")
 
@@ -97,16 +97,10 @@ def capped(rows: Floats) -> Floats:
 
 @lean_kernel
 def _search(
-    known: Floats,
-    rows: Floats,
-    tile: Floats,
-    squares: Floats,
-    best: Floats,
-    waiting: Floats,
-    depths: Ints,
-    found: Floats,
+    known: Floats, rows: Floats, tile: Floats, room: tuple[Floats, Floats, Floats, Ints], found: Floats
 ) -> None:
     """`best`, `waiting` and `found` each hold squares and then their indices, with a lane or a column for each row."""
+    squares, best, waiting, depths = room
     count, wanted, ranks = rows.shape[1], best.shape[1], found.shape[1]
     _clear(waiting)
     for start in range(0, count, LANES):

@@ -5,12 +5,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from oddflow.core.arrays import Floats
-from oddflow.detectors.base import Count, Detector
+from oddflow.detectors.base import Count, Form, FormDetector
 from oddflow.detectors.forest import Forest
 
 
 @dataclass
-class OnlineIsolationForest(Detector):
+class OnlineIsolationForest(FormDetector):
     """Online Isolation Forest (Leveni et al., 2024): a bin splits when it fills up and merges when it drains.
 
     A new bin's height is counted from the window, where the paper estimates it. The trees are shallow, so it sees
@@ -38,5 +38,5 @@ class OnlineIsolationForest(Detector):
         unbuilt_levels = np.log2(np.maximum(heights / self.leaf_rows, 1)) / 2
         self.forest.set_values((self.forest.splits_above() + unbuilt_levels) / self.full_depth)
 
-    def score(self, rows: Floats) -> Floats:
-        return self.forest.isolation(rows)
+    def form(self) -> Form:
+        return self.forest.form(isolating=True)

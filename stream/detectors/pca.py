@@ -5,15 +5,15 @@ from dataclasses import dataclass
 import numpy as np
 
 from oddflow.core.arrays import Floats
-from oddflow.detectors.base import Detector, Share
-from oddflow.detectors.distances import ellipsoid_distance
+from oddflow.detectors.base import Form, FormDetector, Share
+from oddflow.detectors.distances import Distances
 from oddflow.detectors.ellipsoids import moments
 
 _ROUNDING = 1e-12
 
 
 @dataclass
-class Pca(Detector):
+class Pca(FormDetector):
     """Reconstruction error: the distance from a row to the span of the principal components.
 
     It sees broken straight relations, and misses a row that is far out along a component that is kept.
@@ -37,8 +37,8 @@ class Pca(Detector):
         self.discarded: Floats = np.flip(np.linalg.qr(discarded[:, ::-1]).R).astype(np.float32, order="C")
         self.shifts: Floats = (self.discarded @ mean).astype(np.float32)[None]
 
-    def score(self, rows: Floats) -> Floats:
-        return ellipsoid_distance(self.discarded[None], self.shifts, np.zeros(1, np.float32), rows)
+    def form(self) -> Form:
+        return Distances.to_ellipsoids(self.discarded[None], self.shifts, np.zeros(1, np.float32))
 
     def describe(self) -> str:
         return f"{self.components} components keep {self.kept_variance:.0%} of the variance"

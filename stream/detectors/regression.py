@@ -7,11 +7,11 @@ import numpy as np
 
 from oddflow.core.arrays import Doubles, Floats, Ints
 from oddflow.core.jit import lean_kernel
-from oddflow.core.tape import step
 from oddflow.detectors.base import Detector
-from oddflow.detectors.distances import project
+from oddflow.detectors.distances import Distances
 from oddflow.detectors.ellipsoids import Ellipsoids, concentrate
 from oddflow.detectors.fences import MOST_FAULTS, Fences
+from oddflow.state.stateful import State
 
 MAX_COLUMNS = 128
 
@@ -66,8 +66,13 @@ class Regression(Detector):
         gain = self.precision.diagonal() * np.linalg.inv(self.precision).diagonal()
         self.targets = np.flatnonzero((gain > _LEAST_GAIN) & ~tied)
         self.predictors = (self.precision / self.precision.diagonal()[:, None])[self.targets].astype(np.float32)
+        self._join()
         self.fences.fit(self.misses(self.fill(held_out)), least_spread=_LEAST_MISS, fault_share=fault_share)
         self.fences.allow_low_values(-1)  # Filled-in rows lie nearer the centre than real ones.
+
+    def restore(self, state: State) -> None:
+        super().restore(state)
+        self._join()
 
     def score(self, rows: Floats) -> Floats:
         return self.fences.rarest(self.misses(rows))
@@ -76,8 +81,9 @@ class Regression(Detector):
         """Return each target's miss, up to a constant, and then the distance of the row as a whole."""
         rows = rows[:MAX_COLUMNS]
         misses = np.empty((len(self.targets) + 1, rows.shape[1]), np.float32)
-        project(self.predictors, rows, misses[:-1])
-        step(_finish_misses, leverage(rows), self.shape.distance(rows), misses)
+        self._misses.score_into(rows, misses)
+        if len(self.targets):
+            _allow_for_leverage(rows, misses, np.empty(rows.shape[1], np.float32))
         return misses
 
     def broken_relations(self, rows: Floats) -> Relations:
@@ -92,7 +98,9 @@ class Regression(Detector):
         columns, weights = self.targets[worst], np.abs(self.predictors[worst])
         weights[at, columns] = -1
         partners = np.where(np.isnan(rows[:MAX_COLUMNS].T), -1, weights).argmax(1)
-        expected = filled[columns, at] + (allowed - misses[worst, at]) * leverage(filled)
+        expected = filled[columns, at] + (allowed - misses[worst, at]) * np.maximum(
+            np.abs(filled[:MAX_COLUMNS]).max(0) / _ORDINARY, 1
+        )
         return Relations(np.where(partners == columns, 0, rarity.max(0)), columns, partners, expected)
 
     def fill(self, rows: Floats) -> Floats:
@@ -103,41 +111,34 @@ class Regression(Detector):
         filled = np.where(missing, np.float32(0), rows)
         width = len(self.mean)
         incomplete = np.flatnonzero(missing[:width].any(0))
-        _fill(self.mean, self.precision, rows, incomplete, filled, np.empty(width, np.int64), np.empty((4, width)))
+        _fill((self.mean, self.precision), rows, incomplete, filled, (np.empty(width, np.int64), np.empty((4, width))))
         return filled
 
-
-def leverage(rows: Floats) -> Floats:
-    """Return how many times the usual miss each row is allowed. A relation holds less well far from the centre."""
-    leverages = np.empty(rows.shape[1], np.float32)
-    step(_leverage, rows[:MAX_COLUMNS], leverages)
-    return leverages
+    def _join(self) -> None:
+        parts = {0: Distances.along(self.predictors)} | {len(self.targets): self.shape.form()}
+        self._misses = Distances.joined(parts)
 
 
 @lean_kernel
-def _leverage(rows: Floats, leverages: Floats) -> None:
+def _allow_for_leverage(rows: Floats, misses: Floats, leverages: Floats) -> None:
+    """A relation holds less well far from the centre."""
     for row in range(len(leverages)):
         leverages[row] = 1
     for column in range(len(rows)):
         for row in range(len(leverages)):
             far = abs(rows[column, row]) * np.float32(1 / _ORDINARY)
             leverages[row] = far if far > leverages[row] else leverages[row]
-
-
-@lean_kernel
-def _finish_misses(leverages: Floats, distances: Floats, misses: Floats) -> None:
     for target in range(len(misses) - 1):
         for row in range(len(leverages)):
             misses[target, row] /= leverages[row]
-    for row in range(len(leverages)):
-        misses[len(misses) - 1, row] = distances[row]
 
 
 @lean_kernel
 def _fill(
-    mean: Doubles, precision: Doubles, rows: Floats, incomplete: Ints, filled: Floats, holes: Ints, scratch: Doubles
+    gaussian: tuple[Doubles, Doubles], rows: Floats, incomplete: Ints, filled: Floats, room: tuple[Ints, Doubles]
 ) -> None:
     """Minimise each row's Mahalanobis distance over its holes by conjugate gradients: exact for a few holes."""
+    (mean, precision), (holes, scratch) = gaussian, room
     offset, residual, direction, bent = scratch[0], scratch[1], scratch[2], scratch[3]
     for row in incomplete:
         count = 0

@@ -6,8 +6,7 @@ from typing import Self
 import numpy as np
 
 from oddflow.core.arrays import Doubles, Floats, Ints
-from oddflow.core.jit import helper, lean_kernel
-from oddflow.core.tape import step
+from oddflow.core.jit import lean_kernel
 from oddflow.state.stateful import Stateful
 
 CELL_ROWS = 256
@@ -65,112 +64,68 @@ class Levels(Stateful):
     def follow(self, values: Doubles) -> tuple[Floats, Doubles]:
         """Return the deviation of each value from its column's level, in `units`, and that level."""
         deviations, levels = np.empty(values.shape, np.float32), np.empty(values.shape)
-        state = self.levels, self.runs, self.cell, self.filled, self.pinned
-        step(_follow, np.require(values, np.float64, ["C", "W"]), *state, deviations, levels)
-        self.filled = 0 if self.pinned else (self.filled + values.shape[1]) % CELL_ROWS
+        values, done = np.ascontiguousarray(values), 0
+        while done < values.shape[1]:
+            place = done, self.filled, self.pinned
+            end = _follow(values, place, (self.levels, self.runs, self.cell), deviations, levels)
+            if not self.pinned:
+                self.filled = (self.filled + end - done) % CELL_ROWS
+                if not self.filled:
+                    self._move(np.flatnonzero(np.abs(self.runs[:, _STREAK]) >= _CELLS_TO_MOVE))
+            done = end
         return deviations, levels
 
-
-@helper
-def _select(values: Doubles, count: int, rank: int) -> float:
-    """Return the value of this rank among the first `count`, which are reordered."""
-    left, right = 0, count - 1
-    while left < right:
-        pivot, low, high = values[rank], left, right
-        while low <= high:
-            while values[low] < pivot:
-                low += 1
-            while values[high] > pivot:
-                high -= 1
-            if low <= high:
-                values[low], values[high] = values[high], values[low]
-                low, high = low + 1, high - 1
-        left, right = low if high < rank else left, high if rank < low else right
-    return float(values[rank])
-
-
-@helper
-def _close_cell(cell: Doubles, state: Doubles, runs: Ints) -> None:
-    level, below, above, present = state[_LEVEL], 0, 0, 0
-    for row in range(CELL_ROWS):
-        below += cell[row] < level
-        above += cell[row] > level
-        present += cell[row] == cell[row]
-    lopsided = _LOPSIDED * present + 4
-    side = 1 if above > lopsided else -1 if below > lopsided else 0
-    runs[_STREAK] = runs[_STREAK] + side if side * runs[_STREAK] > 0 else side
-    if abs(runs[_STREAK]) >= _CELLS_TO_MOVE:
-        present = 0
-        for row in range(CELL_ROWS):
-            cell[present] = cell[row]
-            present += cell[row] == cell[row]
-        state[_LEVEL] = _select(cell, present, present // 2)
-        spread = _select(cell, present, present * 9 // 10) - _select(cell, present, present // 10)
-        # Only a jump leaves a level to return to; drift just passes through.
-        state[_EARLIER] = level if abs(state[_LEVEL] - level) > 1.5 * spread else np.nan
-        runs[_STREAK] = 0 if state[_EARLIER] == level else runs[_STREAK]
-
-
-@helper
-def _follow_column(
-    values: Doubles,
-    state: Doubles,
-    runs: Ints,
-    cell: Doubles,
-    filled: int,
-    pinned: bool,
-    deviations: Floats,
-    levels: Doubles,
-) -> None:
-    start = 0
-    while start < len(values):
-        part = values[start : start + CELL_ROWS - filled]
-        part_levels, part_deviations, part_cell = levels[start:], deviations[start:], cell[filled:]
-        level, earlier, per_unit = state[_LEVEL], state[_EARLIER], 1 / state[_UNIT]
-        if level == level and earlier != earlier:
-            for row in range(len(part)):
-                part_levels[row] = level
-        else:
-            for row in range(len(part)):
-                level = level if level == level or pinned else part[row]
-                if abs(part[row] - earlier) < abs(part[row] - level):
-                    runs[_NEAR_EARLIER] += 1
-                elif part[row] == part[row]:
-                    runs[_NEAR_EARLIER] = 0
-                if runs[_NEAR_EARLIER] == _ROWS_TO_RETURN:
-                    level, earlier, runs[_NEAR_EARLIER] = earlier, level, 0
-                part_levels[row] = level
-            state[_LEVEL], state[_EARLIER] = level, earlier
-        for row in range(len(part)):
-            deviation = (part[row] - part_levels[row]) * per_unit
-            part_deviations[row] = (
-                _LARGEST if deviation > _LARGEST else -_LARGEST if deviation < -_LARGEST else deviation
-            )
-            part_cell[row] = part[row]
-        start, filled = start + len(part), (filled + len(part)) % CELL_ROWS
-        if filled == 0 and not pinned:
-            _close_cell(cell, state, runs)
+    def _move(self, columns: Ints) -> None:
+        if len(columns):
+            cells, before = np.sort(self.cell[columns], axis=1), self.levels[columns, _LEVEL]
+            present = (cells == cells).sum(1, keepdims=True)
+            low, median, high = np.take_along_axis(cells, present * [1, 5, 9] // 10, axis=1).T
+            # Only a jump leaves a level to return to; drift just passes through.
+            is_jump = np.abs(median / 4 - before / 4) > 1.5 * (high / 4 - low / 4)
+            self.levels[columns, _LEVEL], self.levels[columns, _EARLIER] = median, np.where(is_jump, before, np.nan)
+            self.runs[columns[is_jump], _STREAK] = 0
 
 
 @lean_kernel
 def _follow(
     values: Doubles,
-    state: Doubles,
-    runs: Ints,
-    cells: Doubles,
-    filled: int,
-    pinned: bool,
+    place: tuple[int, int, bool],
+    kept: tuple[Doubles, Ints, Doubles],
     deviations: Floats,
     levels: Doubles,
-) -> None:
-    for column in range(len(values)):
-        _follow_column(
-            values[column],
-            state[column],
-            runs[column],
-            cells[column],
-            filled,
-            pinned,
-            deviations[column],
-            levels[column],
-        )
+) -> int:
+    """Go on from a row and a place in the cell, until a level must move or the values end. Return the row reached."""
+    (start, filled, pinned), (state, runs, cells), must_move = place, kept, False
+    while start < values.shape[1] and not must_move:
+        count = CELL_ROWS - filled if CELL_ROWS - filled < values.shape[1] - start else values.shape[1] - start
+        for column in range(len(values)):
+            level, earlier, per_unit = state[column, _LEVEL], state[column, _EARLIER], 1 / state[column, _UNIT]
+            is_steady = level == level and earlier != earlier
+            for step in range(0 if is_steady else count):
+                value = values[column, start + step]
+                level = level if level == level or pinned else value
+                if value == value:
+                    is_near = abs(value - earlier) < abs(value - level)
+                    runs[column, _NEAR_EARLIER] = (runs[column, _NEAR_EARLIER] + 1) * is_near
+                if runs[column, _NEAR_EARLIER] == _ROWS_TO_RETURN:
+                    level, earlier, runs[column, _NEAR_EARLIER] = earlier, level, 0
+                levels[column, start + step] = level
+            state[column, _LEVEL], state[column, _EARLIER] = level, earlier
+            for step in range(count if is_steady else 0):
+                levels[column, np.uint64(start + step)] = level
+            for step in range(count):
+                row = np.uint64(start + step)  # An index that cannot be negative lets the loop run on vectors.
+                cells[column, np.uint64(filled + step)] = value = values[column, row]
+                far = (value - levels[column, row]) * per_unit
+                deviations[column, row] = _LARGEST if far > _LARGEST else -_LARGEST if far < -_LARGEST else far
+            if filled + count == CELL_ROWS and not pinned:
+                below = above = present = 0
+                for step in range(CELL_ROWS):
+                    value = cells[column, step]
+                    below, above, present = below + (value < level), above + (value > level), present + (value == value)
+                lopsided, streak = _LOPSIDED * present + 4, runs[column, _STREAK]
+                side = 1 if above > lopsided else -1 if below > lopsided else 0
+                runs[column, _STREAK] = streak = streak + side if side * streak > 0 else side
+                must_move |= abs(streak) >= _CELLS_TO_MOVE
+        start, filled = start + count, 0
+    return start

@@ -6,13 +6,13 @@ import numpy as np
 
 from oddflow.core.arrays import Doubles, Floats, Ints
 from oddflow.core.jit import lean_kernel
-from oddflow.core.tape import step
 from oddflow.state.stateful import Stateful
 
 _FARTHEST = 1e6
 # A column that has never varied has no scale, so any change in it counts as this many spreads.
 _CHANGE_OF_A_CONSTANT = 10.0
 _LEAST_VALUES = 8
+_ROOT_OF_A_HALF = np.float32(math.sqrt(0.5)).view(np.int32)
 
 
 class Scaler(Stateful):
@@ -35,9 +35,12 @@ class Scaler(Stateful):
         self.limits: Floats = limits.astype(np.float32)
 
     def scale(self, rows: Floats) -> Floats:
-        scaled = np.empty(rows.shape, np.float32)
-        step(_scale, np.ascontiguousarray(rows), self.centres, self.spreads, self.limits, scaled)
+        self.scale_into(rows, scaled := np.empty(rows.shape, np.float32))
         return scaled
+
+    def scale_into(self, rows: Floats, scaled: Floats) -> int:
+        """Return how many values are missing."""
+        return _scale(np.ascontiguousarray(rows), (self.centres, self.spreads, self.limits), scaled)
 
     def unscale(self, scaled: Floats | Doubles, columns: Ints) -> Doubles:
         return np.asarray(self.centres[columns, 0] + scaled.astype(np.float64) * self.spreads[columns, 0])
@@ -46,33 +49,37 @@ class Scaler(Stateful):
 def soften(scaled: Floats) -> Floats:
     """Return `2 * arcsinh(scaled / 2)`: nearly unchanged within two spreads, logarithmic beyond.
 
-    Otherwise the column with the longest tail would decide every distance. This form is several times as fast.
+    Otherwise the column with the longest tail would decide every distance.
     """
-    values = scaled.ravel()
-    softened = np.empty(len(values), np.float32)
-    step(_before_logarithm, values, softened)
-    step(np.log, softened, softened)
-    step(_after_logarithm, values, softened)
+    _soften(scaled.ravel(), softened := np.empty(scaled.size, np.float32))
     return softened.reshape(scaled.shape)
 
 
 @lean_kernel
-def _scale(rows: Floats, centres: Floats, spreads: Floats, limits: Floats, scaled: Floats) -> None:
+def _scale(rows: Floats, scales: tuple[Floats, Floats, Floats], scaled: Floats) -> int:
+    missing = 0
     for column in range(len(rows)):
-        centre, spread, limit = centres[column, 0], spreads[column, 0], limits[column, 0]
+        centre, spread, limit = scales[0][column, 0], scales[1][column, 0], scales[2][column, 0]
         for row in range(rows.shape[1]):
             value = (rows[column, row] - centre) / spread
             scaled[column, row] = limit if value > limit else -limit if value < -limit else value
+            missing += value != value
+    return missing
 
 
 @lean_kernel
-def _before_logarithm(values: Floats, softened: Floats) -> None:
+def _soften(values: Floats, softened: Floats) -> None:
+    """The logarithm is written out, as a power of 2 and a series, since a call of the library's would be scalar."""
+    one = np.float32(1)
     for index in range(len(values)):
         half = abs(values[index]) * np.float32(0.5)
-        softened[index] = half + math.sqrt(half * half + np.float32(1))
-
-
-@lean_kernel
-def _after_logarithm(values: Floats, softened: Floats) -> None:
-    for index in range(len(values)):
-        softened[index] *= np.float32(-2) if values[index] < 0 else np.float32(2)
+        bits = np.float32(half + math.sqrt(half * half + one)).view(np.int32)
+        power = np.int32(np.int32(bits - _ROOT_OF_A_HALF) >> 23)
+        rest = np.int32(bits - (power << 23)).view(np.float32)
+        ratio = (rest - one) / (rest + one)
+        square = ratio * ratio
+        series = np.float32(4) + square * (
+            np.float32(4 / 3) + square * (np.float32(4 / 5) + square * np.float32(4 / 7))
+        )
+        size = np.float32(power) * np.float32(2 * math.log(2)) + ratio * series
+        softened[index] = math.copysign(size, values[index]) if half == half else half

@@ -5,7 +5,7 @@ import pytest
 from scipy.spatial.distance import cdist
 
 from oddflow.detectors import distances
-from oddflow.detectors.forest import Forest
+from oddflow.detectors.forest import Forest, Splits
 from oddflow.detectors.neighbours import nearest
 
 sizes = pytest.mark.parametrize(("columns", "count"), [(1, 1), (3, 0), (2, 63), (7, 64), (5, 65), (130, 200)])
@@ -18,7 +18,7 @@ def normal(*shape):
 @sizes
 def test_projection_writes_its_own_rows_only(columns, count):
     matrix, rows, out = np.maximum(normal(4, columns), 0), normal(columns, count), np.full((6, count), 7, np.float32)
-    distances.project(matrix, rows, out[1:5])
+    distances.Distances.joined({1: distances.Distances.along(matrix)}).score_into(rows, out)
     np.testing.assert_allclose(out[1:5], matrix @ rows, atol=1e-4)
     assert (out[[0, 5]] == 7).all()
 
@@ -38,7 +38,7 @@ def test_distance_to_ellipsoids(columns, count):
     whiteners, shifts, rows = np.tril(normal(3, columns, columns)), normal(3, columns), normal(columns, count)
     penalties = np.abs(normal(3))
     squares = np.square(whiteners @ rows - shifts[:, :, None]).sum(1) + penalties[:, None]
-    found = distances.ellipsoid_distance(whiteners, shifts, penalties, rows)
+    found = distances.Distances.to_ellipsoids(whiteners, shifts, penalties).score(rows)
     np.testing.assert_allclose(found, np.sqrt(squares.min(0)), rtol=1e-4)
 
 
@@ -52,7 +52,10 @@ def test_tree_walk(columns, count, depth):
     trees, nodes = np.arange(5)[:, None], np.ones((5, count), np.int64)
     for _ in range(depth):
         nodes = 2 * nodes + (rows[forest.columns[trees, nodes], np.arange(count)] > forest.thresholds[trees, nodes])
-    np.testing.assert_allclose(forest.mean_value(rows), values[trees, nodes].mean(0), atol=1e-5)
+    forms, lines = {0: forest.form(isolating=True), 1: forest.form()}, np.empty((2, count), np.float32)
+    Splits.joined(forms).score_into(rows, lines)
+    means = values[trees, nodes].mean(0)
+    np.testing.assert_allclose(lines, [2**-means, means], atol=1e-5)
 
 
 @pytest.mark.parametrize("known", [2, 63, 65, 700])

@@ -4,14 +4,17 @@ import math
 
 import numpy as np
 
-from oddflow.core.arrays import Floats
-from oddflow.core.jit import lean_kernel
-from oddflow.core.tape import step
+from oddflow.core.arrays import Doubles, Floats
+from oddflow.core.jit import helper, lean_kernel
 from oddflow.detectors.fences import Fences
+from oddflow.detectors.tails import BASE, BEND, GAIN, START
 from oddflow.state.stateful import Stateful
 
 _KNOT_SHARES = np.array([1, 0.97, 0.9, 0.8, 0.65, 0.5, 0.35, 0.25, 0.16, 0.1, 0.06, 0.035])
 _LEAST_ROWS_ABOVE_A_KNOT = 40
+
+type Curve = tuple[Floats, Floats, Floats, Doubles]
+"""Knots, their rarities, and the quartiles and tails of the scores."""
 
 
 class Calibration(Stateful):
@@ -31,19 +34,33 @@ class Calibration(Stateful):
         self.knots = np.unique(ordered[((1 - shares) * len(scores)).astype(np.int64)])
         self.rarities = np.log10(len(scores) / (len(scores) - ordered.searchsorted(self.knots))).astype(np.float32)
 
+    @property
+    def curve(self) -> Curve:
+        return self.knots, self.rarities, self.tail.quartiles, self.tail.tails
+
     def rarity(self, scores: Floats) -> Floats:
-        rarity = self.tail.rarest(scores[None])
-        step(_count_up_to_the_tail, self.knots, self.rarities, scores, rarity)
+        _calibrate(self.curve, np.ascontiguousarray(scores), rarity := np.empty(len(scores), np.float32))
         return rarity
 
 
 @lean_kernel
-def _count_up_to_the_tail(knots: Floats, rarities: Floats, scores: Floats, rarity: Floats) -> None:
-    """`rarity` holds that of the tail, which allows for two sides where a score is odd on one."""
-    last = len(knots) - 1
+def _calibrate(curve: Curve, scores: Floats, rarity: Floats) -> None:
+    calibrate(curve, scores, rarity)
+
+
+@helper
+def calibrate(curve: Curve, scores: Floats, rarity: Floats) -> None:
+    knots, rarities, quartiles, tails = curve
+    last, start, base = len(knots) - 1, tails[0, 1, START], tails[0, 1, BASE]
     for row in range(len(scores)):
-        beyond = rarity[row] + np.float32(math.log10(2)) - rarities[last]
-        rarity[row] = rarities[0] + (beyond if (scores[row] > knots[last]) & (beyond > 0) else np.float32(0))
+        rarity[row] = rarities[0]
+        if scores[row] > knots[last]:
+            excess = scores[row] - quartiles[0, 1] - start
+            if excess > 0:
+                found = base + tails[0, 1, GAIN] * math.log1p(tails[0, 1, BEND] * excess)
+            else:
+                found = base + (base - 0.3) * excess / start if start > 0 else 0.3
+            rarity[row] += found - rarities[last] if found > rarities[last] else 0
     for knot in range(last):
         low, high = knots[knot], knots[knot + 1]
         slope = (rarities[knot + 1] - rarities[knot]) / (high - low)

@@ -7,7 +7,6 @@ import numpy as np
 from oddflow.core.arrays import Bools, Doubles, Floats
 from oddflow.core.errors import OddflowError
 from oddflow.core.settings import Settings
-from oddflow.core.tape import Tape
 from oddflow.features.levels import CELL_ROWS, Levels
 from oddflow.scorers.tables.ensemble import Ensemble, Scores
 from oddflow.scorers.tables.refit import Refit, cause_of
@@ -118,22 +117,12 @@ class RunningEnsemble(Stateful):
         spans = (levels.follow(values[:, start : start + self._span_rows])[0] for start in starts)
         return np.concatenate([np.empty(0, np.float32), *(self.current.score(span).rarity for span in spans)])
 
-    def tape(self, row: Doubles) -> Tape[Floats]:
-        """Return a `peek` at whatever a (columns, 1) array will hold, as long as no value of it is missing."""
-        levels = self.levels.held_still()
-        row[:] = np.nan_to_num(row)
-        return Tape(lambda: self.current.score(levels.follow(row)[0]).rarity)
-
     def count_as_seen(self, sample: Doubles) -> None:
         """Keep the rows of the first fit for later refits, in place of observing them."""
         deviations = self.levels.held_still().follow(sample)[0]
         self.reservoir.offer(deviations, 0, _has_a_value(deviations))
         self.seen = -(-sample.shape[1] // CELL_ROWS) * CELL_ROWS
         self.refit_at = 2 * self.seen
-
-    def standing(self) -> tuple[Ensemble, bytes]:
-        """Return a value that changes whenever `peek` may."""
-        return self.current, self.levels.levels.tobytes()
 
     def freeze(self) -> None:
         """Stop learning, and let go of the rows that were kept for it."""

@@ -70,18 +70,16 @@ def _running_ensemble(old: State, origin: Origin) -> State:
 def _ensemble(old: State, settings: State) -> State:
     known = {name: (weight, tuning) for name, weight, tuning in _DEFAULT_MEMBERS}
     if chosen := settings.get("detector"):  # Where `iqr` was not among them, it could join without a vote.
-        known = {name: (int(name in chosen), {}) for name in (old["norms"] if old["voters"] else chosen)}
+        known = {name: (int(name in chosen), {}) for name in old["norms"]}
     members = [
         {"name": name, "weight": weight, "tuning": tuning | settings.get("tuning", {}).get(name, {})}
         for name, (weight, tuning) in known.items()
     ]
-    new = {name: value for name, value in old.items() if name != "landmarks"}
-    folding = None
+    new = {name: value for name, value in old.items() if name not in ("landmarks", "norms")}
+    norms = np.array([old["norms"][name] for name in known], np.float32)
+    new |= {"members": members, "vote": {"calibration": old["vote"], "norms": norms}}
     if (columns := len(old["usual"])) > _FOLDED_COLUMNS:
-        random, folding = (
-            np.random.default_rng(settings.get("seed", 0)),
-            np.zeros((_FOLDED_COLUMNS, columns), np.float32),
-        )
-        folding[random.permutation(columns) % _FOLDED_COLUMNS, np.arange(columns)] = random.choice([-1, 1], columns)
-        folding *= np.float32(np.sqrt(_FOLDED_COLUMNS / columns))
-    return new | {"members": members, "folding": folding, "extremes": old["usual"], "examples": old["landmarks"]}
+        random = np.random.default_rng(settings.get("seed", 0))
+        signs = random.choice([-1, 1], columns)
+        new["folding"] = np.column_stack([random.permutation(columns) % _FOLDED_COLUMNS, signs])
+    return new | {"extremes": old["usual"], "examples": old["landmarks"]}

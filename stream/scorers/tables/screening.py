@@ -1,4 +1,4 @@
-"""Tell a small group of normal rows from a recurring fault.
+"""Keep faults out of the sample, and tell a small group of normal rows from a recurring fault.
 
 By size alone they look the same. But data that falls into separate groups has small ones as a matter of course: as
 tight as the others, and about as far from them as they are from each other.
@@ -7,9 +7,11 @@ tight as the others, and about as far from them as they are from each other.
 import numpy as np
 
 from oddflow.core.arrays import Bools, Doubles, Floats
+from oddflow.detectors.fences import MOST_FAULTS
+from oddflow.detectors.iqr import Iqr
+from oddflow.detectors.regression import Regression
 
-SMALLEST_MODE = 0.01
-
+_SMALLEST_MODE = 0.01
 _SIDE_SHARE = 0.04
 _MOST_COMPARED = 200
 _MOST_COLUMNS = 128
@@ -19,10 +21,27 @@ _LOOSEST, _FARTHEST = 3.0, 1.8
 _DIFFERENT = 8.0
 
 
-def are_modes(rows: Floats, faults: Bools) -> bool:
+def fit_guards(iqr: Iqr, regression: Regression, rows: Floats, random: np.random.Generator) -> tuple[Bools, Floats]:
+    """Return in which of (columns, rows) the guards find no fault, and the rows with missing values filled in."""
+    for fault_share in (MOST_FAULTS, _SMALLEST_MODE / 2):
+        iqr.learn(rows, random, fault_share)
+        kept = _unless_most(iqr.fences.faults(rows))
+        regression.learn(rows.compress(kept, axis=1), random, fault_share)
+        filled = regression.fill(rows)
+        kept[kept] = _unless_most(regression.fences.faults(regression.misses(filled))[kept])
+        if not _are_modes(filled, ~kept):
+            break
+    return kept, filled
+
+
+def _unless_most(faults: Bools) -> Bools:
+    return ~faults if faults.mean() < 0.5 else np.ones_like(faults)
+
+
+def _are_modes(rows: Floats, faults: Bools) -> bool:
     """Return whether the supposed faults among (columns, rows) look like more of the groups that the others form."""
     rows = rows[:_MOST_COLUMNS]
-    if faults.sum() < max(4, SMALLEST_MODE * len(faults)):
+    if faults.sum() < max(4, _SMALLEST_MODE * len(faults)):
         return False
     grouped = _grouped_columns(np.sort(rows.compress(~faults, axis=1), axis=1))
     if not grouped.any():
