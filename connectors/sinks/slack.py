@@ -60,7 +60,7 @@ class SlackForm(Form):
 def _opening(event: Event, host: str = "") -> str:
     place = event.source and _code(f"{event.source}:{event.line}" if event.line else event.source)
     facts = [
-        f"since {_code(event.start)}" if event.start else event.first_record and f"at record {event.first_record:,}",
+        f"since {_span(event)}" if event.start else event.first_record and f"at record {event.first_record:,}",
         place and event.incident and f"in {place}",
         host and f"on {host}",
         event.peak_score and f"score {event.peak_score:.1f}",
@@ -78,7 +78,7 @@ def _closings(events: list[Event]) -> str:
         return f":white_check_mark: *{len(events):,} incidents closed*: {', '.join(map(_name, events))}"
     (event,) = events
     facts = [
-        event.start and event.end and f"{_code(event.start)} to {_code(event.end)}",
+        _span(event),
         event.count and f"{event.count:,} flagged",
         event.peak_score and f"worst score {event.peak_score:.1f}",
     ]
@@ -89,6 +89,12 @@ def _closings(events: list[Event]) -> str:
 def _title(event: Event) -> str:
     subject, key = (f"*Incident {event.incident}*", event.key) if event.incident else ("*Silence*", event.source)
     return f"{subject} of {_code(key, _MOST_KEY_CHARACTERS)}" if key else subject
+
+
+def _span(event: Event) -> str:
+    """Records have their own clock, and a silent source has only ours."""
+    moments = dict.fromkeys(moment for moment in (event.start, event.end) if moment)
+    return " to ".join(map(_code, moments)) + " UTC" * (not event.incident)
 
 
 def _name(event: Event) -> str:

@@ -17,40 +17,34 @@ def hidden_prefix(name: str) -> str:
 
 @contextlib.contextmanager
 def locked(path: Path, create: Callable[[], object] = lambda: None) -> Iterator[None]:
-    """Claim a file or folder, which need not exist yet. `create` may make it once its name is ours.
+    """Claim a file or folder through a hidden file beside it. `create` may make it once its name is ours.
 
-    Its name is claimed through a hidden file beside it, and then the thing itself, which may have other names: a hard
-    link, or a mount in a container.
+    The thing itself is locked only where that is not enough, since on SMB such a lock keeps readers out too.
     """
     real = Path(os.path.realpath(path))
-    lock = real.with_name(f"{hidden_prefix(real.name)}.lock")
+    lock, has_name = real.with_name(f"{hidden_prefix(real.name)}.lock"), False
     with contextlib.ExitStack() as held:
-        # In a folder that is not ours to write, nothing can be renamed over the file either.
-        with contextlib.suppress(OSError):
-            while True:
-                held.enter_context(_locked(descriptor := os.open(lock, os.O_RDONLY | os.O_CREAT, 0o644), path))
-                if os.fstat(descriptor).st_nlink:  # Otherwise its last owner removed it just now.
-                    break
-            held.callback(_remove, lock)
+        with contextlib.suppress(OSError):  # The folder may not be ours to write, or have no locks.
+            while not has_name:
+                descriptor = held.enter_context(_locked(lock, os.O_RDWR | os.O_CREAT | os.O_NOFOLLOW, path))
+                # Its last owner may have removed it just now.
+                has_name = lock.exists() and os.path.samestat(os.fstat(descriptor), lock.stat())
+            held.callback(lock.unlink, missing_ok=True)
         create()
         with contextlib.suppress(OSError):
-            held.enter_context(_locked(os.open(real, os.O_RDONLY | os.O_NONBLOCK), path))
+            if not has_name or real.is_mount() or (real.is_file() and real.stat().st_nlink > 1):
+                held.enter_context(_locked(real, os.O_RDONLY, path))
         yield
 
 
 @contextlib.contextmanager
-def _locked(descriptor: int, output: Path) -> Iterator[None]:
+def _locked(path: Path, flags: int, output: Path) -> Iterator[int]:
+    descriptor = os.open(path, flags, 0o644)
     try:
-        with contextlib.suppress(OSError):  # Some network file systems have no locks.
-            try:
-                fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            except BlockingIOError:
-                raise OddflowError(f"cannot write {output}: another process is writing it") from None
-        yield
+        try:
+            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise OddflowError(f"cannot write {output}: another process is writing it") from None
+        yield descriptor
     finally:
         os.close(descriptor)
-
-
-def _remove(lock: Path) -> None:
-    with contextlib.suppress(OSError):  # One that another user left in /tmp.
-        lock.unlink()

@@ -57,7 +57,8 @@ class Outlet:
         self._file, self._state = file, state
         # The second of these stays the same when the output and the state move together.
         self._file_names = [str(file.resolve()), os.path.relpath(file, state)] if file and state else []
-        self._own = [path.resolve() for path in (file, self.rejects.path, state) if isinstance(path, Path)]
+        page = settings.report and Path(settings.report).expanduser()
+        self._own = [path.resolve() for path in (file, self.rejects.path, state, page) if isinstance(path, Path)]
 
     def is_ours(self, path: Path) -> bool:
         """Whether we write this file, or wrote it before it was rotated. To read it would never end."""

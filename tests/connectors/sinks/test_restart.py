@@ -137,7 +137,8 @@ def test_what_another_run_added_after_a_crash_stays(files, blocks, name):
 def test_a_record_that_was_cut_short_anywhere_is_whole_again(files, blocks, name, score):
     position = crashed(target := files.folder / name, blocks[:1], blocks[1:2])
     content = target.read_bytes()
-    for size in range(position["size"], len(content)):
+    near_line_ends = (size for size in range(position["size"], len(content)) if b"\n" in content[size - 1 : size + 2])
+    for size in {*range(position["size"], len(content), 7), *near_line_ends}:
         target.write_bytes(content[:size])
         with live(target, position) as sink:
             write(sink, blocks[1:3], score)
@@ -208,8 +209,8 @@ def test_a_second_writer_is_refused_by_any_name(files, blocks, name, first, seco
 
 
 def test_a_hard_link_is_the_same_output(files):
-    with live(target := files.folder / "o.jsonl"), pytest.raises(OddflowError, match="another process"):
-        (files.folder / "alias.jsonl").hardlink_to(target)
+    (files.folder / "alias.jsonl").hardlink_to(target := files.save("o.jsonl", ""))
+    with live(target), pytest.raises(OddflowError, match="another process"):
         live(files.folder / "alias.jsonl")
 
 

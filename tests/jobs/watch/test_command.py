@@ -138,12 +138,13 @@ def test_an_anomaly_fails_the_run_although_the_reader_went_away(watch, tmp_path)
 def test_the_report_is_rewritten_while_it_runs_and_when_it_stops(watch, tmp_path):
     page, out = tmp_path / "live.html", tmp_path / "out.jsonl"
     append(tmp_path / "app.log", log_lines(1000))
-    watcher = watch("app.log", "--report", page, "-o", out)
+    watcher = watch(".", "--report", page, "-o", out)
     watcher.wait_for(lambda: page.exists() and "sector" in page.read_text())
     append(tmp_path / "app.log", ["2023-11-14 22:30:00 FATAL the reactor is melting\n"])
     watcher.wait_for_lines(out, 1001)
     watcher.stop()
     assert "melting" in page.read_text()
+    assert len(records(out)) == 1001, "the page is not read as input"
 
 
 @pytest.mark.parametrize(
