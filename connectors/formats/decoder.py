@@ -5,6 +5,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Generator, Iterator
 
 import numpy as np
+import pyarrow as pa
 
 from oddflow.connectors.block import Block
 from oddflow.connectors.formats.layout import Layout
@@ -41,7 +42,13 @@ codecs.register_error("oddflow-1252", _as_windows_1252)
 
 def as_utf8(data: bytes) -> bytes:
     """Bytes that are not UTF-8 are read as Windows-1252, wherever in the file they first appear."""
-    return data if data.isascii() else data.decode("utf-8", "oddflow-1252").encode()
+    try:
+        if not data.isascii():  # Arrow checks without a copy, and without the interpreter lock.
+            bounds = pa.py_buffer(np.array([0, len(data)]))
+            pa.LargeStringArray.from_buffers(1, bounds, pa.py_buffer(data)).validate(full=True)
+    except pa.ArrowInvalid:
+        return data.decode("utf-8", "oddflow-1252").encode()
+    return data
 
 
 def line_bounds(text: bytes) -> tuple[Ints, Ints]:

@@ -205,6 +205,8 @@ def _holds_records(rows: list[list[str]]) -> bool:
 
 def _is_units(row: list[str], below: list[list[str]], values: list[int]) -> bool:
     """A row with no number or time, whose words are known units, or else short and never seen again."""
+    if not "".join(row).strip("-+="):
+        return True
     held = [row[index] for index in values if index < len(row) and not is_missing(row[index])]
     if not held or any(map(_is_value, held)):
         return False

@@ -108,7 +108,9 @@ def _records(text: bytes, bounds: Ints, first_lines: Ints, end: int) -> tuple[pa
     data, starts, ends = read_only(text), bounds[first_lines], bounds[np.append(first_lines, end)[1:]] - 1
     records = spans(text, starts, np.maximum(starts, ends - (data[ends - 1] == ord("\r"))))
     if len(first_lines) < end:
-        records = pc.ascii_rtrim(pc.replace_substring(records, "\r\n", "\n") if b"\r" in text else records, "\n")
+        records = pc.replace_substring(records, "\r\n", "\n") if b"\r" in text else records
+        if (data[ends - 1] <= ord(" ")).any():
+            records = pc.replace_substring_regex(records, r"(\n[ \t\r]*)+$", "")
     if b"\xef" in text:  # RFC 5424 puts a byte order mark before each message.
         records = pc.replace_substring(records, "\ufeff", "")
     if (data[starts] <= ord(" ")).any():

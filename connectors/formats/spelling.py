@@ -13,6 +13,7 @@ from oddflow.connectors.formats.layout import Column
 JSON_NUMBER = r"^-?(0|[1-9][0-9]{0,14})(\.[0-9]+)?([eE][-+]?[0-9]{1,2})?$"
 """A number that any JSON reader takes back unharmed: no leading zeros, no more digits than a double holds."""
 
+_PLAIN_LINES = re.compile(rf"(?:(?:{JSON_NUMBER[1:-1]})?\n)*+")
 _GROUPERS = " '\u00a0\u202f\u2009\u2019"
 _IN_SPELLED_NUMBERS = b" ,'(\xc2\xe2\xef"  # The last three begin wider spaces, the minus sign and full-width digits.
 _MINUS = "\u2212"
@@ -48,7 +49,15 @@ def learn_columns(names: Sequence[str], samples: Sequence[Sequence[str]], separa
 
     `1,234` reads both ways. The column's other cells decide, then the other columns, then the separator.
     """
-    found = [_numbers(sample) for sample in samples]
+    are_plain = [bool(_PLAIN_LINES.fullmatch("\n".join([*sample, ""]))) for sample in samples]
+    found = [
+        (list(sample), "") if is_plain else _numbers(sample)
+        for sample, is_plain in zip(samples, are_plain, strict=True)
+    ]
+    if all(is_plain or numbers is None for (numbers, _), is_plain in zip(found, are_plain, strict=True)):
+        return tuple(
+            Column(name, "." * is_plain, plain=is_plain) for name, is_plain in zip(names, are_plain, strict=True)
+        )
     votes = [sum(bool(_WITH_COMMA(cell)) - bool(_WITH_POINT(cell)) for cell in numbers or ()) for numbers, _ in found]
     has_commas = any("," in cell for numbers, _ in found for cell in numbers or ())
     usual = sum(votes) or (1 if separator == ";" and has_commas else -1)

@@ -76,10 +76,10 @@ def as_json(column: pa.Array) -> pa.Array:
 
 
 def json_strings(text: pa.Array) -> pa.Array:
-    data = np.frombuffer(packed(text), np.uint8)
-    present = set(np.unique(data[(data < 32) | (data == ord('"')) | (data == ord("\\"))]).tolist())
+    data = packed(text).to_pybytes()
+    least = int(np.frombuffer(data, np.uint8).min(initial=ord(" ")))
     for character, escape in _ESCAPES.items():
-        if ord(character) in present:
+        if ord(character) >= least and ord(character) in data:
             text = pc.replace_substring(text, character, escape)
     return pc.binary_join_element_wise('"', text, '"', "")
 

@@ -14,9 +14,11 @@ from oddflow.connectors.limits import BLOCK_CELLS
 from oddflow.connectors.storage.locations import Location, open_file
 from oddflow.core.errors import OddflowError, UsageError
 
+_MOST_COVER_ROWS = 10
+
 
 class Sheet:
-    """The named sheet, or else the first that is visible and has cells."""
+    """The named sheet, or else the first visible one that is more than a cover, or else the longest."""
 
     def __init__(self, path: Location, source: str, name: str | None) -> None:
         try:
@@ -29,7 +31,12 @@ class Sheet:
                 opened = (
                     book.get_sheet_by_name(each, load_merged_cells=False) for each in ([name] if name else visible)
                 )
-                self._sheet = next((sheet for sheet in opened if sheet.height), None)
+                self._sheet = None
+                for sheet in opened:
+                    if sheet.height > (self._sheet.height if self._sheet else 0):
+                        self._sheet = sheet
+                    if sheet.height > _MOST_COVER_ROWS:
+                        break
         except PasswordError:
             raise OddflowError(f"cannot read {source}: it has a password; save a copy without one") from None
         except CalamineError:

@@ -15,7 +15,7 @@ from oddflow.connectors.block import Block
 from oddflow.connectors.formats import columnar, sniff
 from oddflow.connectors.formats.hive import with_partitions
 from oddflow.connectors.formats.layout import Layout, Options
-from oddflow.connectors.limits import BLOCK_BYTES, BLOCK_CELLS
+from oddflow.connectors.limits import BLOCK_BYTES
 from oddflow.connectors.rejects import HeldRejects
 from oddflow.connectors.sources.reader import Place, source_name
 from oddflow.connectors.storage.lakes import DeltaFile
@@ -25,7 +25,7 @@ from oddflow.core.errors import OddflowError
 
 _SMALL_BYTES = BLOCK_BYTES // 8
 _MOST_FILES = 256
-_MOST_PARQUET_ROWS = 2048
+_PARQUET_ROWS_AT_ONCE = 2048
 _REQUESTS_AT_ONCE = 16
 
 
@@ -43,14 +43,13 @@ def read_together(
     files: Sequence[Location], options: Options, known: dict[bytes, Layout]
 ) -> tuple[Block, Place, str] | None:
     """Their records, the place at the end of the last file, and what to say of each."""
-    named = {options.format or sniff.format_of_name(file) for file in files}
     try:
         contents = _contents(files)
         if all(content.startswith(b"PAR1") for content in contents):
             found = _parquet(files, contents)
         elif options.encoding:
             found = None
-        elif named == {"jsonl"}:
+        elif (named := {options.format or sniff.format_of_name(file) for file in files}) == {"jsonl"}:
             found = _text(contents, b"", Layout("jsonl")) if all(map(_is_json_lines, contents)) else None
         else:
             header, layout = next(iter(known.items()), (b"", None))
@@ -65,8 +64,8 @@ def read_together(
 
 
 def _contents(files: Sequence[Location]) -> list[bytes]:
-    if all(isinstance(file, Path) for file in files):
-        return list(map(_content, files))
+    if len(paths := [file for file in files if isinstance(file, Path)]) == len(files):
+        return [path.read_bytes() for path in paths]
     with ThreadPoolExecutor(_REQUESTS_AT_ONCE) as pool:
         return list(pool.map(_content, files))
 
@@ -98,29 +97,28 @@ def _text(contents: list[bytes], header: bytes, layout: Layout) -> tuple[Block, 
 
 
 def _parquet(files: Sequence[Location], contents: list[bytes]) -> tuple[Block, Ints, Place, str] | None:
-    from pyarrow.parquet import ParquetReader
+    from pyarrow.parquet import ParquetFile
 
-    tables, cells, size = [], 0, 0
-    for file, content in zip(files, contents, strict=True):
-        reader = ParquetReader()
-        reader.open(
-            pa.BufferReader(content), arrow_extensions_enabled=True, coerce_int96_timestamp_unit=columnar.INT96_UNIT
-        )
-        cells += reader.metadata.num_rows * reader.metadata.num_columns
-        if cells > BLOCK_CELLS or size > 4 * BLOCK_BYTES or not 0 < reader.metadata.num_rows <= _MOST_PARQUET_ROWS:
+    from oddflow.connectors.formats.parquet_joining import join_files  # Imports numba.
+
+    parts = [file for file in files if isinstance(file, DeltaFile)]
+    if len(parts) not in (0, len(files)) or any(len(part.deleted_rows) for part in parts):
+        return None
+    joined, counts = join_files(contents) or (b"", np.zeros(1, np.int64))
+    if not counts.all():
+        return None
+    reader = ParquetFile(pa.BufferReader(joined), pre_buffer=False, coerce_int96_timestamp_unit=columnar.INT96_UNIT)
+    batches, size, firsts = [], 0, np.cumsum(counts) - counts
+    for batch in reader.iter_batches(_PARQUET_ROWS_AT_ONCE, use_threads=False):
+        batches.append(batch)
+        if (size := size + batch.get_total_buffer_size()) > 4 * BLOCK_BYTES:
             return None
-        tables.append(reader.read_all(use_threads=False))
-        if isinstance(file, DeltaFile):
-            if len(file.deleted_rows):
-                return None
-            tables[-1] = file.conformed(tables[-1])
-        size += tables[-1].get_total_buffer_size()
-    counts = np.array(list(map(len, tables)))
-    block = columnar.to_block(columnar.with_valid_text(pa.concat_tables(tables).combine_chunks()), "parquet", "", 1)
-    places = block.places - np.repeat(np.cumsum(counts) - counts, counts)
-    return (
-        replace(block, places=places),
-        counts,
-        Place(line=int(counts[-1]) + 1),
-        "Delta table" if isinstance(files[0], DeltaFile) else "parquet",
-    )
+    table = columnar.with_valid_text(pa.Table.from_batches(batches, reader.schema_arrow).combine_chunks())
+    if len(table) != counts.sum():
+        return None
+    if parts:
+        pieces = (part.conformed(table.slice(*span)) for part, *span in zip(parts, firsts, counts, strict=True))
+        table = pa.concat_tables(pieces).combine_chunks()
+    block = columnar.to_block(table, "parquet", "", 1)
+    block = replace(block, places=block.places - np.repeat(firsts, counts))
+    return block, counts, Place(line=int(counts[-1]) + 1), "Delta table" if parts else "parquet"

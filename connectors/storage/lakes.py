@@ -1,7 +1,6 @@
 """Tables whose folders also hold files and rows that are no longer theirs, so that only their log can tell."""
 
 import contextlib
-import functools
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -54,10 +53,9 @@ class DeltaFile(Remote):
 
 def current_files(files: Sequence[Location]) -> list[Location]:
     """Of the files that lie in a Delta table, keep those that are part of it. Other kinds of table are refused."""
-    root_of = functools.cache(_table_root)
-    roots = dict.fromkeys(
-        root for file in files if file.name.endswith(_DATA_SUFFIXES) and (root := root_of(file.parent)) is not None
-    )
+    one_per_folder = {str(file).rpartition("/")[0]: file for file in files if str(file).endswith(_DATA_SUFFIXES)}
+    folders = dict.fromkeys(map(_above_partitions, one_per_folder.values()))
+    roots = dict.fromkeys(root for root in map(_table_root, folders) if root is not None)
     kept = list(files)
     for root in roots:
         inside = [file for file in kept if _below(root, file) and file.name.endswith((".parquet", ".bin"))]
@@ -75,10 +73,15 @@ def _below(root: Location, file: Location) -> str | None:
     return str(file).removeprefix(f"{root}/") if str(file).startswith(f"{root}/") else None
 
 
-def _table_root(folder: Location) -> Location | None:
-    """Data lies in the root, in partitions, or one folder further down."""
+def _above_partitions(file: Location) -> Location:
+    folder = file.parent
     while PARTITION.fullmatch(folder.name):
         folder = folder.parent
+    return folder
+
+
+def _table_root(folder: Location) -> Location | None:
+    """Data lies in the root, in partitions, or one folder further down."""
     for root in (folder, folder.parent) if isinstance(folder, Path) or "/" in folder.path else (folder,):
         with contextlib.suppress(OSError):  # Keys may be for some files only.
             if (root / "_delta_log").is_dir():

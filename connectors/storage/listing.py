@@ -6,7 +6,7 @@ import itertools
 import os
 import re
 import stat
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from pathlib import Path
 
 from oddflow.connectors.storage.identity import Stamp, stamp_of
@@ -43,17 +43,6 @@ def stamp_at(file: Location) -> Stamp | None:
 
 def size_of(file: Location) -> int | None:
     return stamp[0] if (stamp := stamp_at(file)) else None
-
-
-def is_among(path: Location | int, files: Sequence[Location]) -> bool:
-    """Whether a path or descriptor is one of these files, under whatever name."""
-    if isinstance(path, Remote):
-        return path in files
-    if not os.path.isfile(path):  # noqa: PTH113  (takes descriptors too)
-        return False
-    status = os.stat(path)  # noqa: PTH116
-    local = (file for file in files if isinstance(file, Path))
-    return any(os.path.samestat(status, os.fstat(0) if file == STDIN else file.stat()) for file in local)
 
 
 def natural_order(path: Location) -> tuple[list[str | int], str]:

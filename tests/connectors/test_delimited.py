@@ -42,6 +42,7 @@ SAVED_AS = {
     "comments": "# one\n# two, three, four\n" + CLEAN,
     "declared": "sep=;\n" + SEMICOLONS,
     "units row": CLEAN.replace("load\n", "load\n,,kW\n"),
+    "no units": CLEAN.replace("load\n", "load\n-,,-\n"),
     "rare units": CLEAN.replace("load\n", "load\n#,,1/min\n"),
     "two rows of units": CLEAN.replace("load\n", "load\n,,mg/dL\n,,Avg\n"),
     "many empty rows": ",,\r\n" * 3_000_000 + CLEAN,

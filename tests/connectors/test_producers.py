@@ -74,6 +74,7 @@ def test_zstd_with_a_long_window(files):
 @pytest.fixture
 def workbook(files):
     book = openpyxl.Workbook()
+    book.create_sheet("Cover").append(["Exported today"])
     sheet = book.create_sheet("Flow")
     rows = [
         [datetime.datetime(2024, 3, 1, 0), "007", 12, True, datetime.timedelta(hours=26, seconds=5)],
@@ -87,7 +88,7 @@ def workbook(files):
     return files.save("a.xlsx", saved(book.save))
 
 
-def test_a_workbook_is_read_like_the_csv_of_its_first_sheet_with_cells(files, workbook):
+def test_a_workbook_is_read_like_the_csv_of_its_table(files, workbook):
     reading = files.open(workbook)
     assert [list(row.values()) for row in reading.records] == [
         ["2024-03-01 00:00:00", "007", "12", "true", "26:00:05"],
@@ -95,12 +96,12 @@ def test_a_workbook_is_read_like_the_csv_of_its_first_sheet_with_cells(files, wo
         ["2024-03-01 02:00:00", "", "#DIV/0!", "", ""],
     ]
     assert reading.places == [5, 6, 7]
-    assert "sheet 'Flow' of 3" in reading.notes
+    assert "sheet 'Flow' of 4" in reading.notes
 
 
 def test_a_sheet_is_chosen_by_name(files, workbook):
     assert files.open(workbook, sheet="More").records == [{"a": "1", "b": "2"}]
-    with pytest.raises(UsageError, match="no sheet 'Less'; choose from 'Sheet', 'Flow', 'More'"):
+    with pytest.raises(UsageError, match="no sheet 'Less'; choose from 'Sheet', 'Cover', 'Flow', 'More'"):
         files.open(workbook, sheet="Less")
     with pytest.raises(OddflowError, match="is empty"):
         files.open(workbook, sheet="Sheet")

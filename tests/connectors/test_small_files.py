@@ -1,9 +1,12 @@
 import io
+import random
 
+import polars as pl
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
+from oddflow.connectors.formats.parquet_joining import join_files
 from oddflow.connectors.rejects import Rejects
 from oddflow.connectors.sources import inputs
 from oddflow.core.errors import OddflowError
@@ -57,6 +60,41 @@ def test_reading_resumes_after_a_run_of_files(files, monkeypatch, suffix):
     rest = read(9, read(5, None)[-1].position)
     assert sum(map(len, rest)) == 8
     assert alone == [0, 4]
+
+
+def random_table(chance):
+    rows = range(chance.randrange(1, 40))
+    words = [chance.choice(["a", "é" * 200, None]) for _ in rows]
+    return pa.table({"n": rows, "w": pa.array(words, pa.large_string()), "s": [{"on": n % 3 == 0} for n in rows]})
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_a_joined_parquet_file_has_the_rows_of_its_parts(seed):
+    chance, contents = random.Random(seed), []
+    for table in (tables := [random_table(chance) for _ in range(20)]):
+        if seed % 2:
+            pl.from_arrow(table).write_parquet(buffer := io.BytesIO(), row_group_size=chance.randrange(1, 9))
+        else:
+            options = {"compression": chance.choice(["none", "zstd"]), "write_page_index": chance.random() < 0.5}
+            table = table.replace_schema_metadata({"rows": str(len(table))})
+            pq.write_table(table, buffer := io.BytesIO(), row_group_size=chance.randrange(1, 9), **options)
+        contents.append(buffer.getvalue())
+    joined, counts = join_files(contents)
+    assert counts.tolist() == list(map(len, tables))
+    assert pq.read_table(pa.BufferReader(joined)).to_pylist() == pa.concat_tables(tables).to_pylist()
+
+
+def test_a_damaged_footer_gives_together_what_it_gives_apart(files, monkeypatch):
+    chance, sound = random.Random(0), USUAL["parquet"]
+    for number in range(4):
+        files.save(f"in/{number}.parquet", sound)
+    for _ in range(150):
+        at = len(sound) - 8 - chance.randrange(int.from_bytes(sound[-8:-4], "little"))
+        files.save("in/2.parquet", sound[:at] + chance.randbytes(1) + sound[at + 1 :])
+        together = outcome(files)
+        with monkeypatch.context() as apart:
+            apart.setattr(inputs, "run_length", lambda *_: 1)
+            assert together == outcome(files)
 
 
 def counted(read_file, calls):

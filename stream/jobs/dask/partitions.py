@@ -46,9 +46,8 @@ def aimed_size(total_bytes: int) -> int:
     return min(max(total_bytes // _AIMED_COUNT, _LEAST_BYTES), _MOST_BYTES)
 
 
-def outline(file: Location, number: int, options: Options | str | None, aim: int) -> list[Partition]:
+def outline(file: Location, number: int, options: Options, aim: int) -> list[Partition]:
     """Look at the head of a file, and at the index of Parquet. `known` is what this file teaches."""
-    options = options if isinstance(options, Options) else Options(options)
     size, known = size_of(file) or 0, dict[bytes, Layout]()
     reader = FileReader(file, options, Rejects(Path(os.devnull)), known)
     kind = reader.describe() if next(iter(reader), None) else "empty"
