@@ -1,9 +1,11 @@
 """Turns the chunks of live feeds into blocks. The same chunks always give the same blocks, whatever the clock says."""
 
+import dataclasses
 from collections.abc import Iterator
 from typing import Any, cast
 
 import msgspec
+import pyarrow as pa
 
 from oddflow.connectors.block import Block
 from oddflow.connectors.formats import sniff
@@ -12,8 +14,9 @@ from oddflow.connectors.formats.layout import Layout, Options
 from oddflow.connectors.formats.text import Ending, Text, TextReader
 from oddflow.connectors.limits import MAX_COLUMNS
 from oddflow.connectors.rejects import Rejects
-from oddflow.connectors.sources.source import Chunk
+from oddflow.connectors.sources.source import KAFKA_KEY, Chunk
 from oddflow.core.errors import OddflowError
+from oddflow.core.evidence import ARRIVAL_TIME
 from oddflow.core.log import log
 
 _MOST_FAMILIES = 10_000
@@ -49,7 +52,8 @@ class Feeds:
         if text := feeds.get(key):
             text.name, text.family = chunk.name, chunk.family
             if not text.is_binary:
-                yield from self._decode(text, chunk)
+                first_line = text.line
+                yield from (_annotated(block, chunk, first_line) for block in self._decode(text, chunk))
             for cause, record in chunk.rejected:
                 self._rejects.add(text.name, text.line, cause, record)
                 text.line += 1
@@ -136,3 +140,15 @@ class Feeds:
                 elif kept := text.pending.strip():
                     steps += [(kept, error)]
                 text.pending, text.within_rejected_line = b"", not line_end and ending != "end"
+
+
+def _annotated(block: Block, chunk: Chunk, first_line: int) -> Block:
+    """The model sees the times of messages, and the output their keys."""
+    if chunk.times:
+        times = pa.array(chunk.times, pa.timestamp("ms", "UTC")).take(block.places - first_line)
+        fields = block.fields.append_column(ARRIVAL_TIME, times.cast(pa.timestamp("ns", "UTC")))
+        block = dataclasses.replace(block, fields=fields)
+    if chunk.keys:
+        keys = pa.array(chunk.keys, pa.string()).take(block.places - first_line)
+        block = dataclasses.replace(block, records=block.records.append_column(KAFKA_KEY, keys))
+    return block

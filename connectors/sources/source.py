@@ -13,6 +13,8 @@ type Positions = dict[str, Any]
 type Receipt = Callable[[], None]
 type Then = Literal["more", "quiet", "idle", "end", "cut", "gone", "skip"]
 
+KAFKA_KEY = "kafka_key"
+
 
 class Chunk(msgspec.Struct):
     """The next bytes of one feed: one generation of a file, a pipe, or a subscription."""
@@ -35,6 +37,12 @@ class Chunk(msgspec.Struct):
     skipped_lines: int = 0
     rejected: list[tuple[str, str]] = []
     """The cause and the text of each message that cannot be a record."""
+    times: list[int] = []
+    """When the message of each line was sent, in milliseconds since the epoch, if a broker tells."""
+    keys: list[str | None] = []
+    """The key of each log line's message. A JSON record holds its own."""
+    is_other_share: bool = False
+    """From here on we get another part of the stream than before, so what no longer comes has not stopped."""
 
 
 class Run(NamedTuple):
@@ -54,6 +62,8 @@ class Source(ABC):
     ended = False
     is_behind = False
     """Whether more is probably waiting, so that the next read should follow at once."""
+    is_standing_by = False
+    """Whether other readers have the whole stream, so that nothing is to be expected."""
     problem: str | None = None
     """Why it cannot deliver at present."""
     lag_bytes = 0
