@@ -5,6 +5,7 @@ import json
 import mmap
 import os
 import tempfile
+import threading
 from collections import Counter
 from pathlib import Path
 from typing import BinaryIO, Self
@@ -32,6 +33,9 @@ class _Entry(msgspec.Struct, frozen=True):
 
 class Rejects:
     """Writes each rejected record, whole, to a JSON Lines file that is made only when needed."""
+
+    _adding = threading.Lock()
+    """A broker's sink rejects records on another thread than the reader. Shared, so that Dask can pickle them."""
 
     def __init__(self, target: Location | None, *, is_chosen: bool = False) -> None:
         """A file that `is_chosen` by the user is locked from the start, and any other when it is first changed."""
@@ -80,22 +84,24 @@ class Rejects:
                 self._lock.close()
 
     def add(self, source: str, line: int, cause: str, record: str) -> None:
-        if self._written and self._written[known := _Entry(source, line, record)]:
-            self._written[known] -= 1
-        else:
-            self._write({"file": source, "line": line, "cause": cause, "record": record})
-        self.count += 1
-        self._position = None
-        if self.count <= _PLACES_SHOWN:
-            self._first.append(f"{source}:{line}: {cause}")
+        with self._adding:
+            if self._written and self._written[known := _Entry(source, line, record)]:
+                self._written[known] -= 1
+            else:
+                self._write({"file": source, "line": line, "cause": cause, "record": record})
+            self.count += 1
+            self._position = None
+            if self.count <= _PLACES_SHOWN:
+                self._first.append(f"{source}:{line}: {cause}")
 
     def position(self) -> Position:
         """Costs nothing unless a record was rejected since the last call."""
-        if self._position is None:
-            kept = self.path if self._file or self._appends else None
-            mark = mark_end(kept, self._resumed_at) | {"path": str(kept)} if kept else {"size": 0, "check": 0}
-            self._position = mark | {"count": self.count, "first": list(self._first)}
-        return self._position
+        with self._adding:
+            if self._position is None:
+                kept = self.path if self._file or self._appends else None
+                mark = mark_end(kept, self._resumed_at) | {"path": str(kept)} if kept else {"size": 0, "check": 0}
+                self._position = mark | {"count": self.count, "first": list(self._first)}
+            return self._position
 
     def resume(self, position: Position | None) -> None:
         """Add to what the file holds. Records that it gained after a position will come again, and are kept once."""
