@@ -16,3 +16,11 @@ def compile() -> None:
     for subject in compile_everything():
         tell(f"compiled: {subject}")
     tell(f"time: {time.monotonic() - began:.1f} s")
+
+
+def compile_late_kernels() -> None:
+    """The whole work of the process that helps a first run."""
+    prepare_libraries(quiet=True)
+    from oddflow.jobs.compile import compile_windows_and_writers
+
+    compile_windows_and_writers()

@@ -2,12 +2,15 @@
 
 import contextlib
 import ctypes
+import functools
 import gc
 import logging
 import os
 import signal
+import subprocess
 import sys
-from collections.abc import Callable
+import threading
+from collections.abc import Callable, Iterator
 from typing import NoReturn
 
 from oddflow.core.errors import OddflowError, UsageError
@@ -15,6 +18,8 @@ from oddflow.core.log import log
 
 EXIT_FAILED, EXIT_USAGE, EXIT_ANOMALIES = 1, 2, 3
 ERASE_LINE = "\r\x1b[K"
+
+_helpers: list[subprocess.Popen[bytes]] = []
 
 
 def run_to_exit(command: Callable[[], object]) -> NoReturn:
@@ -30,16 +35,27 @@ def run_to_exit(command: Callable[[], object]) -> NoReturn:
         status = EXIT_USAGE if isinstance(error, UsageError) else EXIT_FAILED
     with contextlib.suppress(OSError):
         sys.stdout.flush()
+    for process in _helpers:
+        process.kill()
     # An orderly shutdown would wait for a refit that nobody needs, or abort on a thread that is reading stdin.
     os._exit(status)
 
 
-class _Hider:
+@contextlib.contextmanager
+def _hidden(library: str) -> Iterator[None]:
     """pyarrow and numba each look once for an optional library that loads more slowly than a small file scores."""
+    thread = threading.get_ident()
 
-    def find_spec(self, name: str, *_: object) -> None:
-        if name in ("pandas", "scipy"):
-            raise ModuleNotFoundError(name)
+    class Hider:
+        def find_spec(self, name: str, *_: object) -> None:
+            if name == library and threading.get_ident() == thread:
+                raise ModuleNotFoundError(name)
+
+    sys.meta_path = [Hider(), *(finders := sys.meta_path)]
+    try:
+        yield
+    finally:
+        sys.meta_path = finders
 
 
 class _Teller(logging.Handler):
@@ -50,7 +66,7 @@ class _Teller(logging.Handler):
             tell(record.getMessage())
 
 
-def prepare_libraries(*, quiet: bool) -> None:
+def prepare_libraries(*, quiet: bool, scores: bool = False) -> None:
     """Load numpy, pyarrow and numba in the way that starts fastest. Call it before importing any of them."""
     log.addHandler(_Teller())
     log.setLevel(logging.WARNING if quiet else logging.INFO)
@@ -58,22 +74,34 @@ def prepare_libraries(*, quiet: bool) -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     _keep_freed_blocks()
     gc.disable()
-    sys.meta_path.insert(0, hider := _Hider())
-    try:
-        import numba.core.registry
+    with _hidden("pandas"):
         import pyarrow
 
         pyarrow.array([None, 0], from_pandas=True)
-        numba.core.registry.cpu_target.target_context.refresh()
-    finally:
-        sys.meta_path.remove(hider)
-        gc.freeze()
-        gc.enable()
+    with _hidden("scipy"):
+        from oddflow.core.jit import before_compiling
+    before_compiling.append(functools.partial(_prepare_compiling, scores))
+    gc.freeze()
+    gc.enable()
+
+
+def _prepare_compiling(scores: bool) -> None:
+    """numba compiles on one core, so a second process takes the kernels that this one will need last."""
+    if scores and (os.process_cpu_count() or 1) > 1:
+        command = [sys.executable, "-Pc", "from oddflow.cli.compile import compile_late_kernels as run; run()"]
+        with contextlib.suppress(OSError):
+            nowhere = subprocess.DEVNULL
+            _helpers.append(subprocess.Popen(command, stdin=nowhere, stdout=nowhere, stderr=nowhere))
+    from numba.core.registry import cpu_target
+
+    with _hidden("scipy"):
+        cpu_target.target_context.refresh()
 
 
 def _keep_freed_blocks() -> None:
     """glibc would hand each block's memory back to the system, and the next block would fault it in again."""
     if sys.platform == "linux":
+        os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")  # A pool of its own would hold 40 MB more.
         trim_threshold, mmap_threshold, mallopt = -1, -3, getattr(ctypes.CDLL(None), "mallopt", lambda *_: 0)
         mallopt(mmap_threshold, 32 << 20)
         mallopt(trim_threshold, 128 << 20)

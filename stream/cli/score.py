@@ -49,7 +49,7 @@ def score(
 ) -> None:
     """Score every record of the inputs, and say why the odd ones are odd."""
     settings = options.settings_from(context)
-    prepare_libraries(quiet=settings.quiet)
+    prepare_libraries(quiet=settings.quiet, scores=True)
     from oddflow.cli.progress import Progress
     from oddflow.jobs.score import ScoreJob
 

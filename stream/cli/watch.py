@@ -105,7 +105,7 @@ def watch(
         signal.signal(number, stop)
     signal.signal(signal.SIGHUP, hang_up)
     settings = options.settings_from(context, "watch")
-    prepare_libraries(quiet=settings.quiet)
+    prepare_libraries(quiet=settings.quiet, scores=True)
     from oddflow.cli.progress import StatusLine
     from oddflow.jobs.watch.job import WatchJob
 

@@ -5,6 +5,7 @@ combination of dtype, layout and writability compiles again, so callers pass C-c
 """
 
 import contextlib
+import fcntl
 import functools
 import zlib
 from collections.abc import Callable
@@ -13,17 +14,29 @@ from typing import Any, cast
 
 import numba
 from numba.core.caching import FunctionCache, IndexDataCacheFile, NullCache
+from llvmlite.binding import add_symbol
+from numba.core.runtime import _nrt_python
 
 from oddflow.core.log import log
 
-# No fastmath: it assumes that there is no NaN, and makes a row's result depend on its place in the block.
 _FEATURES = Path(__file__).parent.with_name("features")
+# No fastmath: it assumes that there is no NaN, and makes a row's result depend on its place in the block.
 _OPTIONS = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+
+before_compiling: list[Callable[[], None]] = []
+"""Each is called once, when a kernel is first missing from the cache."""
 
 
 @functools.cache
 def _announce(message: str) -> None:
     log.info(message)
+
+
+@functools.cache
+def _declare_runtime() -> None:
+    """Name the C functions that cached kernels call, without numba's step of compiling their wrappers again."""
+    for name, address in _nrt_python.c_helpers.items():
+        add_symbol(name if name.startswith("_") else f"NRT_{name}", address)
 
 
 class _LabelledFiles(IndexDataCacheFile):  # type: ignore[misc]
@@ -41,21 +54,35 @@ class _DiskCache(FunctionCache):  # type: ignore[misc]
     def __init__(self, function: Callable[..., Any]) -> None:
         super().__init__(function)
         self._cache_file.__class__ = _LabelledFiles
+        self._unlock = contextlib.ExitStack()
 
     def load_overload(self, signature: object, context: object) -> object:
-        compiled = None
-        try:
-            compiled = super().load_overload(signature, context)
-        except Exception:  # A file cut short by a crash fails to unpickle in many ways.
-            with contextlib.suppress(OSError):
-                self.flush()
-        if compiled is None:
-            _announce("compiling kernels for this machine; later runs start at once")
+        """numba would first import all that it takes to compile, which is 70 MB that a cached kernel does not need."""
+        _declare_runtime()
+        if compiled := self._stored(signature, context):
+            return compiled
+        _announce("compiling kernels for this machine; later runs start at once")
+        while before_compiling:
+            before_compiling.pop()()
+        with contextlib.suppress(OSError):  # If another process is compiling this one, wait for its result.
+            self._unlock.close()  # An earlier attempt may have failed.
+            lock = self._unlock.enter_context(Path(self._cache_file._index_path).with_suffix(".lock").open("w"))
+            fcntl.flock(lock, fcntl.LOCK_EX)
+        if compiled := self._stored(signature, context):
+            self._unlock.close()
         return compiled
 
     def save_overload(self, signature: object, compiled: object) -> None:
-        with contextlib.suppress(OSError):  # A full disk costs only the cache.
+        with self._unlock, contextlib.suppress(OSError):  # A full disk costs only the cache.
             super().save_overload(signature, compiled)
+
+    def _stored(self, signature: object, context: object) -> object:
+        try:
+            return self._load_overload(signature, context)
+        except Exception:  # A file cut short by a crash fails to unpickle in many ways.
+            with contextlib.suppress(OSError):
+                self.flush()
+            return None
 
 
 class _NoCache(NullCache):  # type: ignore[misc]
@@ -100,3 +127,10 @@ def _folder_stamp(folder: Path) -> tuple[int, ...]:
 def helper[Function: Callable[..., Any]](function: Function) -> Function:
     """Compile a function that only kernels of the same file call."""
     return cast(Function, numba.njit(no_cpython_wrapper=True, **_OPTIONS)(function))
+
+
+def inlined[Function: Callable[..., Any]](function: Function) -> Function:
+    """Compile a helper into its callers. Calls would take a quarter of the time spent on scanning text."""
+    dispatcher: Any = helper(function)
+    dispatcher.targetoptions["forceinline"] = True
+    return cast(Function, dispatcher)

@@ -5,14 +5,13 @@ Each helper takes the bytes, a place and an end, and returns last the place afte
 
 # ruff: noqa: SIM109  # A test for membership compiles to a loop.
 
-from collections.abc import Callable
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 
 from oddflow.core.arrays import Bytes, Ints
 from oddflow.core.evidence import NO_TIME
-from oddflow.core.jit import helper, lean_kernel
+from oddflow.core.jit import helper, inlined, lean_kernel
 
 type Text = Any
 """An array of bytes, or a pointer to them."""
@@ -35,18 +34,12 @@ _NOT_ASCII = 128
 _NANOSECONDS = SECOND // 10 ** np.arange(10)  # In the last of so many decimals.
 
 
-def _inlined[Function: Callable[..., Any]](function: Function) -> Function:
-    dispatcher: Any = helper(function)
-    dispatcher.targetoptions["forceinline"] = True
-    return cast(Function, dispatcher)
-
-
-@_inlined
+@inlined
 def _peek(text: Text, at: int, end: int) -> int:
     return np.int64(text[at]) if at < end else 0  # type: ignore[return-value]
 
 
-@_inlined
+@inlined
 def _number(text: Text, at: int, end: int) -> tuple[int, int]:
     number = 0
     while at < end and _ZERO <= text[at] <= _ZERO + 9:
@@ -54,14 +47,14 @@ def _number(text: Text, at: int, end: int) -> tuple[int, int]:
     return number, at
 
 
-@_inlined
+@inlined
 def _pair(text: Text, at: int) -> int:
     """Return the number that two digits spell, or one far below zero."""
     tens, ones = _peek(text, at, at + 1) - _ZERO, _peek(text, at + 1, at + 2) - _ZERO
     return tens * 10 + ones if 0 <= tens <= 9 and 0 <= ones <= 9 else -(10**6)
 
 
-@_inlined
+@inlined
 def _word(text: Text, at: int, end: int) -> tuple[int, int]:
     """Return the first three letters, in lower case and packed into a number."""
     key, stop = 0, at
@@ -70,7 +63,7 @@ def _word(text: Text, at: int, end: int) -> tuple[int, int]:
     return key, stop
 
 
-@_inlined
+@inlined
 def _date_part(text: Text, at: int, end: int) -> tuple[int, int, int]:
     """Return a number and its count of digits. That is 0 for the name of a month, and -1 for anything else."""
     number, stop = _number(text, at, min(end, at + 8))
@@ -83,7 +76,7 @@ def _date_part(text: Text, at: int, end: int) -> tuple[int, int, int]:
     return (month, 0, stop) if month else (0, -1, at)
 
 
-@_inlined
+@inlined
 def _skip_separators(text: Text, at: int, end: int) -> int:
     stop = min(end, at + 3)
     while at < stop and (text[at] == _SPACE or _COMMA <= text[at] <= _SLASH or text[at] >= _NOT_ASCII):
@@ -91,7 +84,7 @@ def _skip_separators(text: Text, at: int, end: int) -> int:
     return at
 
 
-@_inlined
+@inlined
 def days_since_1970(year: int, month: int, day: int) -> int:
     """Return `NO_DAY` for a date that does not exist."""
     if not (YEARS[0] <= year <= YEARS[1] and 1 <= month <= 12 and day >= 1):
@@ -101,7 +94,7 @@ def days_since_1970(year: int, month: int, day: int) -> int:
     return days if days < _MONTH_STARTS[index + 1] else NO_DAY
 
 
-@_inlined
+@inlined
 def read_date(text: Text, at: int, end: int, order: int) -> tuple[int, int, int, int]:
     """Return year, month and day. The month is 0 if there is no date, and the year is 0 if it may follow the time."""
     if at + 10 <= end and text[at + 4] == _DASH == text[at + 7]:  # Most are, and this is faster than the rest.
@@ -133,7 +126,7 @@ def read_date(text: Text, at: int, end: int, order: int) -> tuple[int, int, int,
     return 0, 0, 0, at
 
 
-@_inlined
+@inlined
 def read_time_of_day(text: Text, at: int, end: int) -> tuple[int, int]:
     """Return the nanoseconds since midnight, or -1."""
     if at + 3 <= end and text[at + 2] == _COLON:
@@ -168,7 +161,7 @@ def read_time_of_day(text: Text, at: int, end: int) -> tuple[int, int]:
     return ((hour * 60 + minute) * 60 + second) * SECOND + fraction, stop
 
 
-@_inlined
+@inlined
 def read_offset(text: Text, at: int, end: int) -> tuple[int, int]:
     """Return the offset from UTC in nanoseconds."""
     start = at + (_peek(text, at, end) == _SPACE)
@@ -190,7 +183,7 @@ def read_offset(text: Text, at: int, end: int) -> tuple[int, int]:
     return 0, at
 
 
-@_inlined
+@inlined
 def read_last_year(text: Text, at: int, end: int) -> tuple[int, int]:
     """Return the year that follows a time, or 0. Names of zones are ambiguous, so one is passed over."""
     if at + 4 <= end and text[at] == _SPACE:

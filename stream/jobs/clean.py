@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 from oddflow.connectors.block import Block
-from oddflow.connectors.sinks.outputs import open_sink
+from oddflow.connectors.sinks.outputs import Sink, open_sink
 from oddflow.core.background import run_ahead
 from oddflow.core.errors import OddflowError
 from oddflow.core.settings import Settings
@@ -24,7 +24,13 @@ _SAMPLE_CELLS = 1 << 21
 _LONGEST_WAIT = 1 << 18
 
 
-class DropJob(ScoreJob):
+class _CleanJob(ScoreJob):
+    def open_output(self) -> Sink:
+        """The records keep the form that they came in."""
+        return open_sink(self.settings.output, to=self.settings.to, inputs=self.inputs.files, as_input=True)
+
+
+class DropJob(_CleanJob):
     """A table is fitted before it is judged, since a row must not go merely because a new part of the data began."""
 
     fits_every_table = True
@@ -58,7 +64,7 @@ class DropJob(ScoreJob):
         return [*super().describe(), f"cleaned: {kept:,} records kept, {self.tally.flagged:,} dropped{where}"]
 
 
-class ClipJob(ScoreJob):
+class ClipJob(_CleanJob):
     """The bounds come from a model, or else from all of the files, or else from what a pipe has brought so far."""
 
     def __init__(self, paths: Sequence[str], settings: Settings, reach: float) -> None:

@@ -3,6 +3,7 @@
 import datetime
 import tempfile
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -12,11 +13,18 @@ import pyarrow as pa
 import pyarrow.csv
 import pyarrow.parquet
 
+from oddflow.connectors.formats.columnar import to_block
+from oddflow.connectors.formats.encoders import encode_jsonl
 from oddflow.core.errors import OddflowError
+from oddflow.core.evidence import Observation
 from oddflow.core.jit import can_keep_kernels
-from oddflow.core.settings import load_settings
+from oddflow.core.settings import Settings, load_settings
 from oddflow.detectors.catalogue import DETECTORS
+from oddflow.features.roles import infer_roles
+from oddflow.features.warm_up import WARM_UP_ROWS
 from oddflow.jobs.score import ScoreJob
+from oddflow.model.judge import unscored
+from oddflow.scorers.windows.quality import Quality
 
 _ROWS = 5000
 
@@ -46,14 +54,26 @@ def compile_everything() -> Iterator[str]:
         yield "the other detectors"
 
 
-def _write_samples(folder: Path) -> None:
+def compile_windows_and_writers() -> None:
+    """These come last in a run of any kind."""
+    settings, table = Settings(), _sample_table()
+    Quality(settings, table[:WARM_UP_ROWS], infer_roles(table[:WARM_UP_ROWS], settings)).observe(table, Observation([]))
+    texts = pa.table({"level": table["level"].cast(pa.string())})
+    encode_jsonl(replace(to_block(texts, "csv", "", 1), numeric=frozenset(texts.column_names)), unscored(len(table)))
+
+
+def _sample_table() -> pa.Table:
     random, start = np.random.default_rng(0), datetime.datetime(2026, 1, 1)
     times = [(start + datetime.timedelta(seconds=row)).isoformat() for row in range(_ROWS)]
     level = random.normal(20, 1, _ROWS)
     load = 2 * level + random.normal(0, 0.1, _ROWS)
     level[[600, -100]], load[[700, -50]] = (900, np.nan), (30, np.nan)
     columns = {"time": times, "site": random.choice(["north", 'the "old, south"'], _ROWS), "level": level, "load": load}
-    table = pa.table(columns | {"order": [f"A-{number}" for number in random.permutation(_ROWS)]})
+    return pa.table(columns | {"order": [f"A-{number}" for number in random.permutation(_ROWS)]})
+
+
+def _write_samples(folder: Path) -> None:
+    table = _sample_table()
     pyarrow.csv.write_csv(table, folder / "table.csv")
     pyarrow.parquet.write_table(table, folder / "table.parquet")
     pyarrow.parquet.write_table(table[:800], folder / "few.parquet")
@@ -62,6 +82,6 @@ def _write_samples(folder: Path) -> None:
     steps[-100] = "ERROR job-{:08x} failed\n  at main"
     lines = (
         f"{time} {step.format(0xA0000000 + row // 2)}\n"
-        for row, (time, step) in enumerate(zip(times, steps, strict=True))
+        for row, (time, step) in enumerate(zip(table["time"].to_pylist(), steps, strict=True))
     )
     (folder / "app.log").write_text("".join(lines))
