@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from oddflow.core.arrays import Ints
-from oddflow.state.stateful import State, Stateful
+from oddflow.state.stateful import State, Stateful, by_name
 
 type Records = NDArray[Any]
 type Record = Any
@@ -22,10 +22,10 @@ class PerKey(Stateful):
     A plane that is never written to, such as an hour that has not come yet, takes no memory.
     """
 
-    def __init__(self, dtype: np.dtype[Any], width: int = 1, planes: int = 1, most_keys: int = 2**62) -> None:
+    def __init__(self, dtype: np.dtype[Any], width: int = 1, planes: int = 1, most_keys: int | None = None) -> None:
         self.planes: Records = np.zeros((planes, 0), dtype)
-        self.bytes_per_key = dtype.itemsize * width * planes
-        self._width, self._most_keys = width, most_keys
+        self.bytes_per_key = 0 if most_keys else dtype.itemsize * width * planes
+        self._width, self._most_keys = width, most_keys or 2**62
 
     @property
     def records(self) -> Records:
@@ -50,10 +50,10 @@ class PerKey(Stateful):
         self.planes[:, places[places < self.planes.shape[1]]] = 0
 
     def state(self) -> State:
-        content = self.planes.view(np.uint8)
-        written = np.flatnonzero(content.any(axis=1))
-        return {"size": self.planes.shape[1], "planes": written, "bytes": content[written]}
+        written = np.flatnonzero(self.planes.view(np.uint8).any(axis=1))
+        return {"planes": written, "records": self.planes[written]}
 
     def restore(self, state: State) -> None:
-        self.planes = np.zeros((len(self.planes), state["size"]), self.planes.dtype)
-        self.planes.view(np.uint8)[state["planes"]] = state["bytes"]
+        stored, dtype = state["records"], self.planes.dtype
+        self.planes = np.zeros((len(self.planes), stored.shape[1]), dtype)
+        self.planes[state["planes"]] = by_name(stored, dtype) if dtype.names else stored

@@ -6,7 +6,12 @@ neither a wrong timestamp, nor a device in another time zone, nor an outage of t
 
 import math
 
-from oddflow.core.jit import helper, kernel
+import numpy as np
+
+from oddflow.core.jit import helper, lean_kernel
+from oddflow.core.settings.series import SeriesSettings, span_seconds
+from oddflow.features.timestamps import SECOND
+from oddflow.scorers.series import tuning
 from oddflow.state.records import Record, Records, layout
 
 _NO_TIME = -(2**63)
@@ -15,37 +20,49 @@ _LEAST_RECORDS = 12
 _MEMORY = 200
 _CHECKS_PER_RECORD = 4
 
-ARRIVAL = layout(time="i8", record="i8", slot="i4", pace="f4", step="f4", span="i4", learns="?")
+MINUTE = 60 * SECOND
+
 KEY = layout(
-    hash="u8", records="i8", record="i8", time="i8", clock="f8", deadline="f8",
+    hash="u8", record="i8", time="i8", clock="f8", deadline="f8",
     step="f4", wait="f4", wait_spread="f4", longest_wait="f4", count="i4", late="i2", frozen="?",
 )  # fmt: skip
 FEED = layout(records="i8", clock="f8", cursor="i8", slots="i8")
 TIMING = layout(
     direction="i8",  # -1 if the newest records come first, and 0 if there are no times.
-    span_records="i8", span_time="f8", silent_time="f8",
+    hold_records="i8", hold_time="f8", silent_time="f8",  # As set; 0 where they are not.
 )  # fmt: skip
 SILENCE = layout(row="i8", slot="i8", since="i8", usual="f8")
 
 
-@kernel
+def timing_of(settings: SeriesSettings, direction: int) -> Records:
+    hold, silent_time = settings.accept_after, span_seconds(settings.silent_after) * SECOND * abs(direction)
+    records = hold if isinstance(hold, int) and hold != SeriesSettings().accept_after else 0
+    return np.array([(direction, records, span_seconds(hold) * SECOND, silent_time)], TIMING)
+
+
+@lean_kernel
 def follow_arrivals(arrivals: Records, keys: Records, feeds: Records, timings: Records, silences: Records) -> int:
     """Complete `arrivals`, which have their slots and times. Return how many `silences` were filled in."""
     feed, timing, found = feeds[0], timings[0], 0
     for row in range(len(arrivals)):
         arrival = arrivals[row]
         key = keys[arrival.slot]
-        feed.records, key.records = feed.records + 1, key.records + 1
-        arrival.record = key.records
+        feed.records += 1
         feed.slots = max(feed.slots, arrival.slot + 1)
         arrival.pace, arrival.learns = 1.0, not key.frozen
         if not timing.direction:
             feed.clock += 1
         elif arrival.time != _NO_TIME:
             _step(arrival, key, feed, timing.direction)
-        arrival.step, arrival.span = key.step, timing.span_records
-        if timing.span_time and key.step:
-            arrival.span = min(max(timing.span_time / key.step, 1), 2**28)
+        step = key.step or float(MINUTE)
+        arrival.step = step / MINUTE
+        if timing.hold_records or timing.hold_time:
+            arrival.longest_hold = arrival.brief_hold = timing.hold_records or min(
+                max(timing.hold_time / step, 1.0), 2.0**28
+            )
+        else:
+            arrival.brief_hold = min(max(tuning.BRIEF_MINUTES / arrival.step, tuning.BRIEF), tuning.LONGEST_HOLD)
+            arrival.longest_hold = min(max(tuning.LONGEST_MINUTES / arrival.step, tuning.BRIEF), tuning.LONGEST_HOLD)
         _expect(key, feed, timing)
 
         for _ in range(min(_CHECKS_PER_RECORD, feed.slots - 1)):

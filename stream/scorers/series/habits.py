@@ -1,109 +1,112 @@
-"""Remember when a series was odd, and excuse what comes back at the same time every day or every week."""
+"""Remember when a series was odd. What comes back every day, week or month is excused, and missed if it stays away."""
 
 import math
 
+import numpy as np
+
 from oddflow.core.jit import helper
-from oddflow.state.records import Record, Records, layout
+from oddflow.scorers.series import tuning
+from oddflow.scorers.series.layouts import LOCAL
+from oddflow.state.records import Record, Records
 
-HABITS = 8
-
-_MINUTE = 60 * 10**9
-_DAY, _WEEK = 1440, 7 * 1440
-_PUNCTUAL = 25  # In minutes.
+DAY = 1440
+DAILY, MONTHLY = 0x7F, 0x80
 _CLOCK_CHANGE = 60
-_ESTABLISHED = 2  # Returns in a row.
-_LONG = 90
-_LEEWAY = 1.5
-_FADE = 0.9
-_FORGETTING = 0.998
-_HABITUAL_SHARE = 0.25
 
-TALLY = layout(odd="f4", excused="f4")
-
-# Times are in minutes. Heights are distances from the level of the series: in the latest episode, and in earlier ones.
-HABIT = layout(
-    start="i4", length="i4", usual_length="f4", high="f4", low="f4", usual_high="f4", usual_low="f4", rarity="f4",
-    period="i2", returns="i1", off_curve="u1",  # A bit for each episode, the lowest for the latest.
-)  # fmt: skip
+# Four years of days, which repeat from 1901 to 2099.
+_DATES = np.arange(1461).astype("datetime64[D]")
+_DAY_OF_MONTH = (_DATES - _DATES.astype("datetime64[M]")).astype(np.int8) + 1
 
 
 @helper
-def is_habit(cell: Record, habits: Records, series: int, height: float, slack: float, step: float) -> bool:
-    """Note an odd reading, and return whether it is due now and no larger than before. `step` is in nanoseconds."""
-    minute = cell.time // _MINUTE
-    if cell.learns:
-        _note(habits[_find(habits, series, minute, step / _MINUTE), series], minute, height, cell)
-    for index in range(HABITS):
-        habit = habits[index, series]
-        if habit.returns >= _ESTABLISHED and (not cell.learns or minute - habit.start < _DAY + habit.length):
-            into = (minute - habit.start + _PUNCTUAL) % habit.period - _PUNCTUAL
-            is_due = into <= _LEEWAY * habit.usual_length + _PUNCTUAL
-            # The calendar knows a long habit, such as a working day, better than this does.
-            is_due &= not cell.off_curve or habit.usual_length < _LONG or habit.off_curve & 0b110 == 0b110
-            if is_due and _LEEWAY * habit.usual_low - slack <= height <= _LEEWAY * habit.usual_high + slack:
-                return True
-    return False
-
-
-@helper
-def count(tally: Record, is_excused: bool) -> None:
-    tally.odd, tally.excused = _FORGETTING * tally.odd + 1, _FORGETTING * tally.excused + is_excused
-
-
-@helper
-def is_creature_of_habit(tally: Record) -> bool:
-    """Return whether more of a series' odd readings come on time than do by chance."""
-    return bool(tally.excused > _HABITUAL_SHARE * tally.odd)
-
-
-@helper
-def _find(habits: Records, series: int, minute: int, step: float) -> int:
-    """Return the episode that goes on or comes back at this minute, or start one in place of the least memorable."""
-    pause = max(min(30 * step, _PUNCTUAL), 1.5 * step, 1.0)
-    weakest, least_worth, going_on = 0, math.inf, -1
-    for index in range(HABITS):
-        habit = habits[index, series]
-        elapsed = minute - habit.start
-        if habit.rarity and _comes_back(habit, elapsed, pause):
-            _renew(habit, minute)
-            return index
-        if habit.rarity and 0 <= elapsed <= max(habit.length, habit.usual_length) + pause:
-            going_on = index
-        worth = habit.rarity * (1 + habit.returns) ** 2 / (1 + (elapsed / max(habit.period, _DAY)) ** 2 / 4)
+def look(state: Record, habits: Records, arrival: Record, cell: Record, noise: float, is_odd: bool) -> tuple[bool, int]:
+    """Note a reading. Return whether a habit excuses it, and the place of a habit that it shows to be absent, or -1."""
+    minute, value = math.floor(arrival.minute), cell.value
+    is_excused, is_new, absent, weakest, least_worth = False, is_odd and cell.learns, -1, 0, math.inf
+    state.next_habit = 2**31 - 1
+    for place in range(len(habits)):
+        habit = habits[place]
+        early = tuning.PUNCTUAL + _CLOCK_CHANGE * (habit.returns >= 5)
+        ago = (minute - habit.start + early) // DAY
+        into = minute - habit.start - ago * DAY
+        worth = abs(habit.usual_height) * (1 + 10 * habit.returns) / (1 + abs(ago) / (30 if habit.monthday else 8))
         if worth < least_worth:
-            weakest, least_worth = index, worth
-    if going_on >= 0:
-        return going_on
-    habit = habits[weakest, series]
-    habit.start, habit.length, habit.returns, habit.period, habit.off_curve = minute, 0, 0, 0, 0
-    habit.high = habit.low = habit.usual_high = habit.usual_low = habit.usual_length = habit.rarity = 0.0
-    return weakest
+            weakest, least_worth = place, worth
+        if not habit.days or (cell.learns and not 0 <= ago < 63):
+            continue
+        due, span = _due(habit, habit.start // DAY + ago, ago * cell.learns), tuning.LEEWAY * habit.usual_length
+        if ago and (into < 0 or not due or not state.is_watching):
+            habit.base = state.offsets[LOCAL]
+        share, slack = (value - habit.base) / habit.usual_height, tuning.CLIP * noise / abs(habit.usual_height)
+        if ago and into <= early and share > 1 / 3 and (due or (is_odd and share < 3)):
+            _renew(habit, minute, ago * cell.learns)
+            ago = into = 0
+        if (
+            not ago
+            and share > -slack
+            and (is_odd or state.shift.held)
+            and into <= habit.length + span + early + min(arrival.step, 60)
+        ):
+            is_new = False
+            if cell.learns and into < DAY // 2:
+                habit.length = max(habit.length + 0, into)
+                habit.height = max(habit.height + 0.0, share)
+        if (
+            due
+            and habit.returns >= tuning.HABIT_RETURNS - (not cell.learns)
+            and into <= span + tuning.PUNCTUAL
+            and not ago
+        ):
+            is_excused |= -slack <= share <= tuning.LEEWAY + slack
+        if ago and due & habit.relied_on and abs(habit.usual_height) > tuning.HABIT_SIZE * noise:
+            habit.awaited |= -arrival.step / 2 <= into <= min(habit.usual_length + arrival.step / 2, _CLOCK_CHANGE)
+            if habit.awaited and into >= (0 if arrival.step > 90 else _CLOCK_CHANGE + 10 * (arrival.step < 30)):
+                absent, habit.awaited = place, False
+                if cell.learns:  # It is given up at its second absence.
+                    habit.relied_on &= ~due * (habit.returns > 3)
+                    habit.returns = 3
+        if habit.returns:
+            is_open = into <= span + early + arrival.step or habit.awaited
+            state.next_habit = min(state.next_habit + 0, minute if is_open else minute - into + DAY - early)
+    state.is_watching = state.next_habit == minute
+    if is_new and value != state.offsets[LOCAL]:
+        habit = habits[weakest]
+        habit.days, habit.start, habit.base, habit.height = 1, minute, state.offsets[LOCAL], 1.0
+        habit.usual_height = value - habit.base
+        habit.length = habit.usual_length = habit.returns = 0
+        habit.weekdays = habit.monthday = habit.relied_on = habit.awaited = 0
+    return is_excused, absent
 
 
 @helper
-def _comes_back(habit: Record, elapsed: int, pause: float) -> bool:
-    """A habit that is established may skip a weekend, and follow a change of the clocks."""
-    days, established = (elapsed + _DAY // 2) // _DAY, habit.returns >= _ESTABLISHED
-    on_time = abs(elapsed - days * _DAY) <= _PUNCTUAL + _CLOCK_CHANGE * established
-    is_day = days == 7 or (habit.period != _WEEK and 1 <= days <= 1 + 2 * habit.returns and days < 7)
-    return bool(on_time and is_day and elapsed > habit.length + pause)
+def _due(habit: Record, day: int, ago: int) -> int:
+    """Return the bit of the weekday, or `MONTHLY`, if a habit is due on a day. A daily one may skip a long weekend."""
+    if habit.monthday == _DAY_OF_MONTH[day % 1461] or (habit.monthday < 0 and _DAY_OF_MONTH[(day + 1) % 1461] == 1):
+        return MONTHLY
+    return int(habit.weekdays & 1 << day % 7) if ago <= (4 if habit.weekdays == DAILY else 15) else 0
 
 
 @helper
-def _renew(habit: Record, minute: int) -> None:
-    is_weekly = minute - habit.start > _WEEK - _DAY // 2 and habit.period != _DAY
-    habit.period, habit.returns = _WEEK if is_weekly else _DAY, min(habit.returns + 1, 4)
-    habit.usual_length = max(_FADE * habit.usual_length, habit.length)
-    habit.usual_high, habit.usual_low = (
-        max(_FADE * habit.usual_high, habit.high),
-        min(_FADE * habit.usual_low, habit.low),
-    )
-    habit.start, habit.length, habit.high, habit.low, habit.off_curve = minute, 0, 0.0, 0.0, habit.off_curve << 1
-
-
-@helper
-def _note(habit: Record, minute: int, height: float, cell: Record) -> None:
-    habit.length = max(habit.length, minute - habit.start)
-    habit.high, habit.low = max(habit.high, height), min(habit.low, height)
-    habit.rarity = max(habit.rarity, min(cell.rarity, 8.0), 2.0)
-    habit.off_curve |= cell.off_curve
+def _renew(habit: Record, minute: int, ago: int) -> None:
+    """Note that a habit has come back, and work out from the days on which it came when it is due."""
+    habit.start, habit.awaited = minute, False
+    if not ago:
+        return
+    days, day = habit.days << ago | 1, minute // DAY
+    today, monthday, is_last = 1 << day % 7, _DAY_OF_MONTH[day % 1461] + 0, _DAY_OF_MONTH[(day + 1) % 1461] == 1
+    habit.days, habit.returns = days, min(habit.returns + 1, 8)
+    habit.usual_length, habit.length = max(0.9 * habit.usual_length, habit.length + 0.0), 0
+    habit.usual_height, habit.height = habit.usual_height * max(0.9, habit.height + 0.0), 0.0
+    if ago == 1 or (ago <= 4 and habit.weekdays == DAILY):
+        habit.weekdays = DAILY
+        habit.relied_on |= (
+            DAILY if days & DAILY == DAILY else today * (habit.returns == 8 and days >> 7 & days >> 14 & 1)
+        )
+    elif days >> 7 & 1:
+        habit.weekdays = today | habit.weekdays * (habit.weekdays != DAILY)
+        habit.relied_on |= today * (days >> 14 & days >> 21 & 1)
+    elif days >> (monthday if is_last else _DAY_OF_MONTH[(day - monthday) % 1461] + 0) & 1:
+        habit.monthday = -1 if is_last else monthday
+        habit.relied_on |= MONTHLY * (habit.returns > 2)
+    elif not habit.monthday:
+        habit.returns //= 2

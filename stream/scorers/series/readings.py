@@ -1,117 +1,125 @@
-"""Prepare raw readings for judging: start each series robustly, turn totals into rates, and notice stuck sensors."""
+"""Turn readings into values to judge: totals into steps, angles into a line, and codes for "no reading" into gaps."""
 
 import math
 
-from oddflow.core.jit import helper
-from oddflow.scorers.series.cells import View, offer
-from oddflow.state.records import Record, layout
+import numpy as np
 
-_OPENING = 5
+from oddflow.core.arrays import Bools, Doubles
+from oddflow.core.jit import helper, lean_kernel
+from oddflow.scorers.series import tuning
+from oddflow.scorers.series.layouts import DROP_OUT, NO_READING
+from oddflow.state.records import Record, Records, layout
+
 _LARGEST = 1e17  # Squares must fit in float32.
-_PRECISION = 2e-6  # Of means that are kept in float32.
-_YOUTH = 24
-_LEAST_RISES = 8
-_LEAST_CHANGES = 12
-_SHORTEST_STUCK_RUN = 20
-_STUCK_MARGIN = 3.0
-_MEMORY = 4096
+# Degrees and radians come first, and are believed most readily.
+_FULL_TURNS = np.array([360, 2 * math.pi, 1, 24, 100, 256, 400, 1024, 3600, 4096, 6400, 36_000, 65_536])
+_HIGH_CODES = np.array([999, 999.9, 3276.7, 6553.5, 9999, 32_767, 65_535, 99_999, 999_999, 2**31 - 1, 2**32 - 1])
 
 READINGS = layout(
-    origin="f8", last="f8", run="i4", count="f4", rises="f4", falls="f4", opening=("f4", _OPENING),
-    resolution="f4", longest_run="f4", repeats="f4", is_total="?",
+    last="f8", lowest="f8", highest="f8",
+    code="f8",  # The latest reading that looked like one.
+    period="f8", turns="i4",  # Of an angle.
+    count="i4", rises="f4", falls="f4", step="f4",
+    inner="i2",  # Readings in the middle third of the range.
+    jumps="i1",  # By much less than a turn.
+    code_runs="i1", in_code="?",
+    is_total="?", restarts="?", dropped_out="?",
 )  # fmt: skip
 
 
+@lean_kernel
+def prepare(arrivals: Records, readings: Doubles, learns: Bools, states: Records, cells: Records) -> None:
+    """Fill in zeroed (columns, records) cells from readings of that shape."""
+    for column in range(len(cells)):
+        for row in range(len(arrivals)):
+            arrival, cell, reading = arrivals[row], cells[column, row], readings[column, row]
+            state = states[arrival.slot * len(cells) + column]
+            cell.value = cell.residual = math.nan
+            cell.learns, cell.is_total = learns[column, row] & arrival.learns, state.is_total
+            cell.lowest, cell.highest = (0.0, math.inf) if state.is_total else (state.lowest, state.highest)
+            if math.isnan(reading) or (arrival.pace == 0 and reading == state.last):  # Missing, or delivered twice.
+                continue
+            reading = min(max(reading, -_LARGEST), _LARGEST)
+            if not (state.count and state.lowest <= reading <= state.highest) and _is_code(state, cell, reading):
+                continue
+            state.in_code = False
+            if not state.count:
+                state.last = state.lowest = state.highest = reading
+            rise = reading - state.last
+            if not state.is_total:
+                if abs(rise) > 10 * state.step and cell.learns and state.count > 4:
+                    _note_jump(state, cell, reading)
+                turns = state.turns
+                if state.period and abs(rise) > state.period / 2:
+                    turns, rise = turns - int(math.copysign(1, rise)), rise - math.copysign(state.period, rise)
+                cell.value = reading + turns * state.period
+                state.turns = turns if arrival.pace >= 0 else state.turns
+            elif reading < state.last / 2:
+                if reading == 0 and not state.restarts and not state.dropped_out:
+                    cell.kind, cell.excess, cell.expected, state.dropped_out = DROP_OUT, 1.5, state.last, True
+                if reading == 0 and not state.restarts:  # It may yet go on from where it was.
+                    continue
+                state.restarts, rise = True, 0.0
+            elif 0 < arrival.pace < math.inf and not state.dropped_out:
+                cell.value = rise / max(arrival.pace + 0.0, 0.5)
+            if arrival.pace >= 0:
+                state.last, state.dropped_out = reading, False
+                if cell.learns:
+                    _learn(state, cell, reading, rise)
+
+
 @helper
-def prepare(cell: Record, state: Record, reading: float) -> bool:
-    """Give a cell its value. Return whether the series has just turned out to be a running total, or not to be one."""
-    cell.value, cell.is_total = math.nan, state.is_total
-    if math.isnan(reading) or (cell.pace == 0 and reading == state.last):  # Missing, or delivered twice.
+def _is_code(state: Record, cell: Record, reading: float) -> bool:
+    """A code such as -999 lies twice as far out as any real reading. Its first few runs are flagged, once each."""
+    is_code = reading <= -99 and reading == math.floor(reading) and reading < 2 * min(state.lowest, 0.0)
+    if reading > 2 * max(state.highest, 0.0):
+        for code in _HIGH_CODES:
+            is_code |= reading == code
+    if not is_code or (state.in_code and reading != state.code):  # Real readings have moved there.
         return False
-    reading = min(max(reading, -_LARGEST), _LARGEST)
-    if state.count < _OPENING:
-        if cell.learns:
-            _open(state, reading)
-        return False
-    rise = reading - state.last
-    restarted = state.is_total and abs(reading) < state.last / 2
-    if cell.pace >= 0:
-        _step(state, reading, restarted, cell.learns)
-        if state.run > state.longest_run and _is_stuck(cell, state):
-            return False
-    if not state.is_total:
-        cell.value = reading - state.origin
-        if state.count < _YOUTH and min(state.rises, state.falls) > 1:  # Nothing else is robust yet.
-            limit = 30 * (state.opening[_OPENING - 2] - state.opening[1]) or math.inf
-            cell.value = min(max(cell.value, -limit), limit)
-    elif 0 < cell.pace < math.inf and not restarted:
-        cell.value = rise / max(cell.pace, 0.5)
-    cell.is_flat = state.repeats > 0.7
-    cell.is_sparse = cell.is_flat and state.origin == 0
-    cell.resolution = max(state.resolution, _PRECISION * abs(cell.value))
-    state.is_total = state.rises >= (20 * state.falls if state.is_total else _LEAST_RISES + 200 * state.falls)
-    return bool(state.is_total != cell.is_total)
-
-
-@helper
-def reopen(state: Record) -> None:
-    """Take a new origin from the next readings."""
-    state.count = state.rises = state.falls = 0.0
-
-
-@helper
-def _step(state: Record, reading: float, restarted: bool, learns: bool) -> None:
-    state.count = min(state.count + learns, _MEMORY)
-    if reading == state.last:
-        state.run = min(state.run + 1, 2**30)
-        return
-    if learns:
-        if state.run or state.repeats:
-            # A stuck spell doubles the run that counts as ordinary, while idling at zero becomes ordinary at once.
-            run = float(state.run)
-            if state.last != 0 and state.rises + state.falls >= _LEAST_CHANGES:
-                run = min(run, 2 * _stuck_run(state) / _STUCK_MARGIN)
-            state.longest_run = max(state.longest_run * 0.9999, run)
-            state.repeats += (run - state.repeats * (run + 1)) / max(state.count, run + 1)
-            state.repeats *= state.repeats > 1e-9
-        state.resolution = min(state.resolution, max(abs(reading - state.last), 1 / _LARGEST))
-        state.rises += reading > state.last
-        state.falls += (reading < state.last) & (not restarted)
-        if state.rises + state.falls > _MEMORY:
-            state.rises, state.falls = state.rises // 2, state.falls // 2
-    state.last, state.run = reading, 0
-
-
-@helper
-def _is_stuck(cell: Record, state: Record) -> bool:
-    """A run of repeats too long to be chance says nothing about the level or the noise."""
-    chance = state.run * -math.log10(state.repeats + 1 / state.count)
-    if chance <= 4 or 2 * state.run < _stuck_run(state) or state.rises + state.falls < _LEAST_CHANGES:
-        return False
-    if state.run < _stuck_run(state) + cell.span or not cell.learns:
-        rarity = min(chance, 4 * math.log2(1 + state.run / _stuck_run(state)))
-        offer(cell, View.STUCK.value, rarity, math.inf, 0.0, 0.0)
-        cell.measure = state.run + 1
+    if not state.in_code and state.code_runs < tuning.CODE_RUNS and state.count >= tuning.OPENING:
+        cell.kind, cell.excess = NO_READING, 3.0
+        state.code_runs = state.code_runs * (reading == state.code) + cell.learns
+    state.code, state.in_code = reading, True
     return True
 
 
 @helper
-def _stuck_run(state: Record) -> float:
-    return float(max(_SHORTEST_STUCK_RUN, _STUCK_MARGIN * state.longest_run, min(400 * state.repeats, 150)))
+def _note_jump(state: Record, cell: Record, reading: float) -> None:
+    """Take a series for an angle if it jumps only by whole turns, less a usual step. A jump to zero is no such sign."""
+    lowest, highest = min(state.lowest, reading), max(state.highest, reading)
+    jump, span, period = abs(reading - state.last), state.highest - state.lowest, state.period
+    if not period and state.jumps < 2 and reading and state.last:
+        is_smooth = span > 20 * state.step and state.inner > 16
+        period = highest - lowest + state.step if is_smooth and highest - lowest < 1.1 * span else 0.0
+        for place in range(len(_FULL_TURNS) if is_smooth else 2):
+            turn = _FULL_TURNS[place]
+            fits = (lowest >= 0 and highest <= turn) or max(-lowest, highest) <= turn / 2
+            period = turn if fits and turn - jump < 3 * state.step else period
+    if abs(period - jump) < (6 if state.period else 3) * state.step:
+        state.period, state.jumps = period, max(state.jumps - 1, 0)
+    elif jump > span / 5:
+        state.jumps = min(state.jumps + 1, 8)
+        if state.period and state.jumps == 8:
+            state.period, state.turns, cell.starts_over = 0.0, 0, True
 
 
 @helper
-def _open(state: Record, reading: float) -> None:
-    """Sort the first values, and take the middle one for the origin."""
-    if state.count == 0:
-        state.origin = reading
-    place, offset = int(state.count), reading - state.origin
-    while place and state.opening[place - 1] > offset:
-        state.opening[place] = state.opening[place - 1]
-        place -= 1
-    state.opening[place], state.last = offset, reading
-    state.count += 1
-    if state.count == _OPENING:
-        state.origin += state.opening[_OPENING // 2]
-        # Until the series moves, a step of one is taken for its least.
-        state.resolution = max(1.0, abs(state.origin) / 100)
+def _learn(state: Record, cell: Record, reading: float, rise: float) -> None:
+    state.count = min(state.count + 1, 256)
+    state.step += (min(abs(rise), 10 * state.step if state.step > 1e-20 else math.inf) + 1e-30 - state.step) / min(
+        state.count + 0, 64
+    )
+    span = state.highest - state.lowest
+    state.inner += (abs(2 * reading - state.highest - state.lowest) < span / 3) & (state.inner < 100)
+    if not state.lowest <= reading <= state.highest:
+        state.lowest, state.highest = min(state.lowest, reading), max(state.highest, reading)
+        state.inner *= state.highest - state.lowest < 2 * span
+    state.rises += rise > 0
+    state.falls += rise < 0
+    if state.rises + state.falls > 4096:
+        state.rises, state.falls = state.rises / 2, state.falls / 2
+    # Eight rises without a fall make a total, and one fall in twenty unmakes it.
+    state.is_total = state.rises >= (20 * state.falls if state.is_total else 8 + 200 * state.falls)
+    if state.is_total != cell.is_total:
+        cell.value, cell.starts_over = math.nan, True
