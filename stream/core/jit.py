@@ -13,8 +13,8 @@ from pathlib import Path
 from typing import Any, cast
 
 import numba
-from numba.core.caching import FunctionCache, IndexDataCacheFile, NullCache
 from llvmlite.binding import add_symbol
+from numba.core.caching import FunctionCache, IndexDataCacheFile, NullCache
 from numba.core.runtime import _nrt_python
 
 from oddflow.core.log import log

@@ -172,6 +172,11 @@ class Model(Stateful):
         elif self.quality:
             self.quality.freeze()
 
+    def forget_pace(self) -> None:
+        """Expect other keys and another volume, as when Kafka has divided its partitions anew."""
+        if self.scorer:
+            self.scorer.forget_pace()
+
     def admit(self, block: Block) -> Block:
         """Refuse records of another kind than the earlier ones, or that lack columns of a frozen model."""
         formats = self._formats | {block.format}

@@ -33,6 +33,9 @@ class Scorer(Stateful, ABC):
     def freeze(self) -> None:
         """Stop learning. The records that follow are another stream, judged against what is normal now."""
 
+    def forget_pace(self) -> None:
+        """The records that follow are another share of the stream, so what no longer comes has not stopped."""
+
     @abstractmethod
     def describe(self) -> list[str]:
         """Return lines for the closing summary: what was inferred, and what was capped or evicted."""
