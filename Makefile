@@ -15,8 +15,7 @@ $(BIN)/oddflow:
 	$(BIN)/python -m pip install --quiet --editable .
 
 demo: $(BIN)/oddflow
-	$(BIN)/oddflow score --top 10 --ignore anomaly --to text \
-		"$$($(BIN)/python -c 'from river.datasets import Shuttle; print(Shuttle().path)')"
+	@$(BIN)/python examples/demo.py
 
 test: lint types
 	$(BIN)/pytest -q -n 2
