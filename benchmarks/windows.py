@@ -1,4 +1,4 @@
-"""What the windows cost: their share of the model's CPU time, for tables and feeds of several shapes."""
+"""Windows: how soon they find faults in synthetic orders, and their share of the model's CPU time."""
 
 import time
 
@@ -7,10 +7,15 @@ import pyarrow as pa
 from harness import Bench, main, print_table
 
 from oddflow.connectors.limits import BLOCK_CELLS
+from oddflow.core.evidence import Observation
 from oddflow.core.settings import Settings
+from oddflow.features.roles import infer_roles
 from oddflow.model.model import Model
+from oddflow.scorers.windows.quality import Quality
 
 CELLS = 10_000_000
+DAY = 86_400
+MONDAY, NOON = 1_709_510_400, 4.5 * DAY
 
 
 def table(rows: int, columns: int, empty: float = 0) -> pa.Table:
@@ -52,9 +57,51 @@ def cpu_seconds(records: pa.Table, settings: Settings) -> tuple[float, float]:
     return time.process_time() - began, sum(spent)
 
 
-def run(bench: Bench) -> None:
-    if not bench.wants(case := "Windows: share of the model's CPU time"):
-        return
+def spoiled_orders(seed: int, volume: float = 1, cells: tuple[str, float, str] | None = None) -> pa.Table:
+    """Return five days of orders with a daily cycle. For two hours from `NOON`, the volume or some cells change."""
+    random, most = np.random.default_rng(seed), max(volume, 1)
+    seconds = np.sort(random.uniform(0, 5 * DAY, int(5 * DAY * 0.3 * most)))
+    is_faulty = (seconds >= NOON) & (seconds < NOON + 7200)
+    pace = (0.6 - 0.4 * np.cos(2 * np.pi * seconds / DAY)) * np.where(is_faulty, volume, 1) / most
+    kept = random.random(len(seconds)) < pace
+    count = int(kept.sum())
+    columns = {
+        "time": (MONDAY + seconds[kept]).astype("datetime64[s]"),
+        "amount": random.uniform(5, 120, count).round(2).astype(str),
+        "status": random.choice(["paid", "declined", "refunded"], count, p=[0.87, 0.03, 0.1]),
+    }
+    if cells:
+        name, share, value = cells
+        columns[name][is_faulty[kept] & (random.random(count) < share)] = value
+    return pa.table(columns)
+
+
+def faults(bench: Bench, case: str) -> None:
+    spoilers = {
+        "None": {},
+        "Volume falls to a fifth": {"volume": 0.2},
+        "Volume halves": {"volume": 0.5},
+        "Volume doubles": {"volume": 2},
+        "60% of amounts are empty": {"cells": ("amount", 0.6, "")},
+        "5% of amounts are text": {"cells": ("amount", 0.05, "#REF!")},
+        "Declines go from 3% to 30%": {"cells": ("status", 0.28, "declined")},
+        "Declines go from 3% to 10%": {"cells": ("status", 0.07, "declined")},
+    }
+    lines, settings = [], Settings()
+    for name, spoiler in spoilers.items():
+        delays, others = [], 0
+        for seed in range(bench.size(30)):
+            records, observation = spoiled_orders(seed, **spoiler), Observation([])
+            Quality(settings, records[:256], infer_roles(records[:256], settings)).observe(records, observation)
+            rows = {change.subject: change.row for change in reversed(observation.changes)}.values()
+            minutes = sorted((records["time"][row].value - MONDAY - NOON) / 60 for row in rows)
+            found = [delay for delay in minutes if 0 <= delay < 120 and spoiler][:1]
+            delays, others = delays + found, others + len(minutes) - len(found)
+        lines.append((name, len(delays), f"{np.median(delays):.0f}" if delays else "", others))
+    print_table(case, ("Fault", "Found", "Median minutes to the flag", "Other incidents"), lines)
+
+
+def cost(bench: Bench, case: str) -> None:
     shapes = {
         "Table, 10 columns": (table, 10),
         "Table, 1,000 columns": (table, 1000),
@@ -73,6 +120,12 @@ def run(bench: Bench) -> None:
             (name, f"{1e9 * whole / len(records):,.0f}", f"{1e9 * part / len(records):,.0f}", f"{part / whole:.0%}")
         )
     print_table(case, ("Data", "Model, ns a record", "Windows, ns a record", "Share"), lines)
+
+
+def run(bench: Bench) -> None:
+    for case, measure in {"Windows: faults": faults, "Windows: share of the model's CPU time": cost}.items():
+        if bench.wants(case):
+            measure(bench, case)
 
 
 if __name__ == "__main__":

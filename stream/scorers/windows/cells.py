@@ -19,7 +19,6 @@ from oddflow.features.roles import Role, Roles
 from oddflow.features.timestamps import TimeFormat
 from oddflow.scorers.windows.dates import expect_move, far_times, first_range
 from oddflow.scorers.windows.ids import Ids, Pattern
-from oddflow.scorers.windows.measures import LEAST_SHARE
 from oddflow.scorers.windows.optional import OptionalColumns
 from oddflow.scorers.windows.repeats import Repeats
 from oddflow.state.stateful import State, Stateful
@@ -27,7 +26,6 @@ from oddflow.state.stateful import State, Stateful
 _MOST_READ = 4  # Of columns of ids, and of times, since the scorer has not read these.
 _MOST_COMPARED = 8
 _UNIQUE = 0.98
-_LEAST_DUPLICATES, _LEAST_CHANCE_REPEATS = 0.02, 0.2
 _LONGEST_MISSING_WORD = 4
 _MIXER = np.uint64(0xD6E8_FEB8_6659_FD93)
 
@@ -58,9 +56,14 @@ class Flawed(NamedTuple):
     def name(self) -> str:
         return self.flaw.of(self.column)
 
+    @property
+    def leap(self) -> float:
+        """Whole records are often alike by chance, above all when a column is empty."""
+        return 0 if self.flaw is not Flaw.REPEAT else 0.02 if self.column else 0.3
+
 
 class Cells(Stateful):
-    saved = ("spellings", "ranges", "patterns", "unique", "optional")
+    saved = ("spellings", "ranges", "patterns", "optional")
     extras = ("repeats",)
 
     def __init__(self, roles: Roles, feed: Feed) -> None:
@@ -71,7 +74,6 @@ class Cells(Stateful):
         self.ranges: dict[str, Doubles] = {}
         self.patterns: dict[str, list[int | str]] = {}
         self.repeats: dict[str | None, Repeats] = {}
-        self.unique: list[str] = []
         self.optional = OptionalColumns() if feed.keys else None
 
     def study(self, settings: Settings, warm_up: pa.Table, roles: Roles) -> None:
@@ -89,7 +91,6 @@ class Cells(Stateful):
                 self.patterns[name] = list(pattern)
             if len(filled.unique()) > _UNIQUE * len(filled):
                 self.repeats[name] = Repeats()
-                self.unique += [name] * (len(filled.unique()) == len(filled))
         self.repeats = self.repeats or {None: Repeats()}
 
     def observe(
@@ -117,12 +118,6 @@ class Cells(Stateful):
             for flawed in [*(Flawed(name, Flaw.EMPTY, rows) for name, rows in empty.items()), *found]
             if flawed.rows.any()
         ]
-
-    def least_share(self, flawed: Flawed) -> float:
-        """Return the least share that matters. Values that repeat by chance do so ever more often as they add up."""
-        if flawed.flaw is not Flaw.REPEAT:
-            return LEAST_SHARE
-        return _LEAST_DUPLICATES if flawed.column in self.unique else _LEAST_CHANCE_REPEATS
 
     def begin_stream(self) -> None:
         """Its records repeat none of the last one's, and may be from another year."""

@@ -6,6 +6,7 @@ from oddflow.scorers.windows.measures import Shift
 from oddflow.state.stateful import Stateful
 
 _MOST_SHOWN = 5
+_SOURCE = 1.7  # A group that has risen this much more than the whole stream is where the rise comes from.
 
 
 class _Condition(TypedDict):
@@ -14,8 +15,8 @@ class _Condition(TypedDict):
     """The series that opened it."""
     opened: float
     members: int
-    covered: list[str]
-    """The measures that have shifted in the whole stream, which says it for every group."""
+    covered: dict[str, float]
+    """The measures that have shifted in the whole stream, and by how much. That says it for every group."""
     shown: list[str]
 
 
@@ -39,18 +40,20 @@ class Conditions(Stateful):
         """Place a new fault. One that is not told still speaks for its groups, but takes in no other faults."""
         measure = shift.measure or f" volume {shift.rising}"
         aspect = f"{measure} {shift.grouping} {shift.key}"
+        height = shift.value if shift.is_share or shift.high <= 0 else shift.value / shift.high
         covering = [one for one in self.open.values() if measure in one["covered"]]
         together = [one for one in self.open.values() if is_told and one["shown"] and began <= one["opened"]]
         if not (condition := next(iter(covering + together), None)):
             subject = (series + shift.record) % 2**63
-            condition = _Condition(subject=subject, first=series, opened=clock, members=0, covered=[], shown=[])
+            condition = _Condition(subject=subject, first=series, opened=clock, members=0, covered={}, shown=[])
             self.open[str(subject)] = condition
         shown = condition["shown"]
-        is_shown = is_told and not covering and aspect not in shown and len(shown) < _MOST_SHOWN
+        is_source = bool(shown) and shift.rising and height > _SOURCE * condition["covered"].get(measure, 0)
+        is_shown = is_told and (is_source or not covering) and aspect not in shown and len(shown) < _MOST_SHOWN
         if is_shown:
             shown.append(aspect)
         if shift.key_name is None and not covering:
-            condition["covered"].append(measure)
+            condition["covered"][measure] = height
         condition["members"] += 1
         self.subjects[str(series)] = condition["subject"]
         return Placed(condition["subject"], is_shown, is_shown and len(shown) == 1)

@@ -105,6 +105,8 @@ def _arrive(volume: Record, stream: Record) -> None:
     is_night = pause > 2 * HOUR and pause > 2 * group.span and volume.windows >= YOUNG_WINDOWS  # The hours learn those.
     if pause > group.pause and not stream.exempt and not is_night:
         group.pause, group.longest_pause = min(pause, group.longest_pause), max(pause, group.longest_pause)
+    if is_night and 2 * pause > group.seen - group.born:  # So far it has shown a batch, and not its pace.
+        volume.windows, volume.weight = 0, 0.0
     group.records, group.record, group.seen = group.records + 1, stream.records, stream.clock
     group.overdue = stream.clock + 1.5 * group.pause + group.span / 8
     if stream.exempt:
@@ -180,7 +182,7 @@ def _join(memory: Memory, home: int, measure: Record, label: np.uint64, row: int
         return slot
     series = memory.series[slot]
     series.home, series.kind, series.measure, series.label = home, measure.kind, measure.identity, label
-    series.next, volume.next, series.least = volume.next, slot, measure.least
+    series.next, volume.next, series.leap = volume.next, slot, measure.leap
     series.began, series.record, series.slack = group.window_began, stream.records, 8.0
     if measure.kind != LEVELS:
         series.start = group.window_records

@@ -4,7 +4,7 @@ import numpy as np
 
 from oddflow.core.arrays import Doubles
 from oddflow.core.evidence import NO_TIME, History
-from oddflow.scorers.windows.layouts import KEPT_WINDOWS, LEVELS, VOLUME
+from oddflow.scorers.windows.layouts import KEPT_WINDOWS, LABELS, LEVELS, MARKS, VOLUME
 from oddflow.scorers.windows.measures import Shift
 from oddflow.scorers.windows.store import Store
 from oddflow.scorers.windows.wording import rate_unit
@@ -28,7 +28,7 @@ def shift_of(store: Store, names: Names, slot: int, row: int) -> Shift:
         grouping=names[int(volume["measure"])], key=int(group["key"]), key_name=store.names[series["home"]],
         measure=None if is_volume else names[int(series["measure"])], label=None if is_volume else store.names[slot],
         rising=bool(fault["side"] > 0), value=value, low=low, high=high,
-        by_hour=bool(series["days"]), timed=bool(stream["timed"]),
+        is_share=series["kind"] in (MARKS, LABELS), by_hour=bool(series["days"]), timed=bool(stream["timed"]),
         count=float(fault["amount"]), exposure=float(fault["exposure"]),
         since=_time(stream, fault["since"]) if stream["timed"] else int(NO_TIME), since_record=int(fault["record"]),
         silent_for=float(fault["silence"]),

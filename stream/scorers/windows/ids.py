@@ -4,6 +4,7 @@ import string
 from typing import NamedTuple, Self
 
 import numpy as np
+import pyarrow.compute as pc
 
 from oddflow.core.arrays import Bools, Bytes, Hashes, Ints
 from oddflow.core.jit import lean_kernel
@@ -56,6 +57,8 @@ class Pattern(NamedTuple):
         common, unused = int(bits[shares >= _UNIFORM].sum()), int(bits[shares <= 1 - _UNIFORM].sum())
         is_numbered = unused & _LETTER or _uniform(ids.digits) or np.mean(ids.digits >= _MANY_DIGITS) >= _UNIFORM
         length, is_rigid = _uniform(ids.lengths), common | unused == bits.sum()
+        if pc.all(pc.greater(filled[:-1], filled[1:])).as_py():  # Serial numbers, newest first, lose digits.
+            length = 0
         required = common & ~_LETTER & (-1 if is_numbered else ~_DIGIT)
         pattern = cls(required, ~unused if is_rigid and (length or is_numbered) else -1, length, "")
         return pattern._replace(example=to_text(filled)[int(pattern.breaks(ids).argmin())].as_py()[:_LONGEST_EXAMPLE])

@@ -60,7 +60,7 @@ SERIES = layout(
     identity="u8", measure="u8", label="u8", kind="i8", home="i8", next="i8",
     row="i8", labels="i8", news="i8",
     amount="f8", squares="f8", start="f8", began="f8", record="i8",  # Of the window under way.
-    events="f8", entries="f8", latest="f8", slack="f8", least="f8", unit="f8",
+    events="f8", entries="f8", latest="f8", slack="f8", leap="f8", unit="f8",
     rise=RUN, fall=RUN, steep=layout(amount="f8", start="f8", since="f8", record="i8"), fault=FAULT,
     pending=layout(amount="f8", squares="f8", exposure="f8", weight="f8"),  # Windows that the level has yet to learn.
     level="f8", former="f8",
@@ -72,7 +72,7 @@ HOUR = layout(low="f4", high="f4")
 WINDOW = layout(began="f8", value="f4", low="f4", high="f4")
 
 GROUPING = layout(identity="u8", first="i8", last="i8")
-MEASURE = layout(identity="u8", kind="i8", source="i8", least="f8")
+MEASURE = layout(identity="u8", kind="i8", source="i8", leap="f8")
 
 
 class Memory(NamedTuple):

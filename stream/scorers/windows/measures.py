@@ -5,8 +5,6 @@ from dataclasses import dataclass
 
 from oddflow.core.arrays import Bools, Doubles, Hashes, Ints
 
-LEAST_SHARE = 0.005
-
 type Namer = Callable[[Ints], list[str]]
 """Return a name for each of the given rows."""
 
@@ -17,8 +15,8 @@ class Marks:
 
     name: str
     values: Bools
-    least: float = LEAST_SHARE
-    """No smaller share matters."""
+    leap: float = 0
+    """For a share that creeps up by itself, as that of chance repeats does: the least that matters while it is 0."""
 
 
 @dataclass(frozen=True)
@@ -75,6 +73,7 @@ class Shift:
     """A volume is in records a second, or a share of all records if the stream is not `timed`."""
     low: float
     high: float
+    is_share: bool
     by_hour: bool
     """The range is that of this time of day."""
     timed: bool

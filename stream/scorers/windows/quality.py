@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from oddflow.core.arrays import Bools, Ints
-from oddflow.core.evidence import NO_TIME, Evidence, Exempt, Findings, Observation, findings
+from oddflow.core.evidence import ARRIVAL_TIME, NO_TIME, Evidence, Exempt, Findings, Observation, findings
 from oddflow.core.settings import Settings
 from oddflow.features.cells import column_or_nulls, to_hashes, to_text
 from oddflow.features.feed import Feed, find_feed, key_hashes, key_names
@@ -31,7 +31,7 @@ _FEW_KEYS = 8  # One of this many makes a difference to the whole stream.
 class Quality(Stateful):
     """Given no warm-up records, as in a state from before there were windows, it gathers its own."""
 
-    saved = ("waiting", "cells", "singles", "watcher", "records", "silences", "examples", "is_sampled")
+    saved = ("waiting", "cells", "singles", "watcher", "records", "silences", "examples", "allows_gaps")
     extras = ("feed",)
 
     def __init__(self, settings: Settings, warm_up: pa.Table | None, roles: Roles) -> None:
@@ -41,8 +41,8 @@ class Quality(Stateful):
         self.singles, self.records = SingleCells(), 0
         self.silences: list[list[int]] = []
         """The record and the key of the latest that the scorer has reported."""
-        self.is_sampled = False
-        """The records are readings taken by a clock."""
+        self.allows_gaps = False
+        """Recordings of readings have gaps, and the clock of `watch` has told of those in the times of arrival."""
         self.examples: dict[str, str] = {}
         self._flaws = {flaw.of(column): (column, flaw) for column in [None, *roles.by_column] for flaw in Flaw}
         self._build(Feed(None, 0, [], may_be_table=True))
@@ -110,7 +110,8 @@ class Quality(Stateful):
         self.waiting = None
         steps = np.diff(np.unique(self._feed.times(warm_up)).astype(np.float64))
         if len(steps) and not (self._categories or self._roles.named(Role.ID, Role.TEXT)):
-            self.is_sampled = bool(np.mean(np.abs(steps / np.median(steps) - 1) < 0.2) > 0.8)
+            self.allows_gaps = bool(np.mean(np.abs(steps / np.median(steps) - 1) < 0.2) > 0.8)
+        self.allows_gaps |= self._feed.time == ARRIVAL_TIME
 
     def _observe(self, fields: pa.Table, observation: Observation, learns: Callable[[str | None], Bools]) -> None:
         feed = self._feed
@@ -127,7 +128,7 @@ class Quality(Stateful):
             if flawed.flaw is Flaw.FAR and flawed.column == feed.time:
                 times = np.where(flawed.rows, NO_TIME, times)
 
-        marks = [Marks(flawed.name, flawed.rows, self.cells.least_share(flawed)) for flawed in found]
+        marks = [Marks(flawed.name, flawed.rows, flawed.leap) for flawed in found]
         labels = [Labels(name, hashes, functools.partial(_cells, fields, name)) for name, hashes in categories.items()]
         groupings = [Grouping("all", [*marks, *labels])]
         if feed.keys:
@@ -148,8 +149,8 @@ class Quality(Stateful):
             return wording.finding(flaw.kind, f"{whose}{shift.measure} in {share}", shift, column)
         if not shift.is_repeat and has_silences and self._is_from_silence(shift):
             return None
-        if shift.silent and shift.key_name is None and self.is_sampled and not shift.is_repeat:
-            return None  # Recordings have gaps, and one that a record shows is over.
+        if shift.silent and shift.key_name is None and self.allows_gaps and not shift.is_repeat:
+            return None
         if shift.measure is None:
             return wording.finding("volume", whose + wording.volume(shift), shift)
         what = f"{shift.measure} has uncommon values" if shift.label is None else f"{shift.measure}={shift.label}"

@@ -58,7 +58,6 @@ class Store(Stateful):
         super().restore(state)
         for name in self.extras:
             array, stored = getattr(self.memory, name), state[name]
-            array[len(stored) : len(self.series)] = 0
             array[: len(stored)] = by_name(stored, array.dtype)
         self._index()
 

@@ -13,6 +13,7 @@ _SPREAD_WINDOWS, _FORMER_WINDOWS = 64, 256
 _SPREADS = 3.0
 _LEAST_WIDTH = 0.15
 _VOLUME_MARGIN, _MARGIN = math.log(1.25), math.log(1.7)  # From the usual range to a change that matters.
+_LEAST_SHARE, _GROSS_SHARE = 0.005, 0.3
 _HABIT_DAYS = 3
 
 
@@ -80,7 +81,7 @@ def set_range(series: Record, hours: float) -> None:
     rise.edge, fall.edge = moved(series, min(high, 1.0) if is_share else high, width), moved(series, low, -width)
     rise.limit, fall.limit = moved(series, rise.edge, margin), moved(series, fall.edge, -margin)
     if is_share:
-        rise.limit = max(rise.limit, series.least)
+        rise.limit = max(rise.limit, min(series.leap + 20 * high, _GROSS_SHARE) if series.leap else _LEAST_SHARE)
 
 
 @helper

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from oddflow.core.arrays import Bools, Floats, Hashes, Ints
-from oddflow.core.evidence import Findings, Onset, Recovery
+from oddflow.core.evidence import NO_TIME, Findings, Onset, Recovery
 from oddflow.core.settings import Settings
 from oddflow.core.settings.series import span_seconds
 from oddflow.scorers.windows import layouts, wording
@@ -17,7 +17,7 @@ from oddflow.scorers.windows.conditions import Conditions
 from oddflow.scorers.windows.counting import WHOLE_STREAM, count_records
 from oddflow.scorers.windows.figures import history_of, in_units, shift_of, usual_range
 from oddflow.scorers.windows.layouts import LABELS, LEVELS, MARKS, MOST_SERIES, OTHER_LABELS, VOLUME, Batch
-from oddflow.scorers.windows.measures import LEAST_SHARE, Grouping, Labels, Levels, Marks, Measure, Namer, Shift
+from oddflow.scorers.windows.measures import Grouping, Labels, Levels, Marks, Measure, Namer, Shift
 from oddflow.scorers.windows.store import Store
 from oddflow.scorers.windows.usual import YOUNG_WINDOWS
 from oddflow.state.stateful import Stateful
@@ -27,6 +27,7 @@ type Explainer = Callable[[Shift], Findings | None]
 
 _KINDS = {Marks: MARKS, Labels: LABELS, Levels: LEVELS}
 _IDLE_RECORDS = 2**18
+_MOST_DEFERRED = 2**20
 _LONGEST_NAME = 200
 
 
@@ -39,14 +40,14 @@ class Watched(NamedTuple):
 class Watcher(Stateful):
     """The kernel takes records in order and keeps all its state, so cutting the stream changes nothing."""
 
-    saved = ("store", "conditions", "names", "refused")
+    saved = ("store", "conditions", "names", "refused", "deferred")
 
     def __init__(self, settings: Settings, *, timed: bool, direction: int = 1) -> None:
         """Without times, or if `--window` is a number of records, the clock counts records."""
         self.store, self.conditions = Store(), Conditions()
         self.names: list[str] = []
         """Of the groupings and measures that have a series."""
-        self.refused = 0
+        self.refused = self.deferred = 0
         self._threshold, window = settings.least_score, settings.window
         stream = self.store.stream
         stream["timed"] = timed and not isinstance(window, int)
@@ -65,19 +66,16 @@ class Watcher(Stateful):
         self, times: Ints, groupings: Sequence[Grouping], explain: Explainer, learns: Bools | None = None
     ) -> Watched:
         """Count the next records. Groupings and measures must come in the same order in every call."""
-        stream, changes, row = self.store.stream, [], 0
-        stream["threshold"] = self._threshold
-        batch = _batch(times, groupings, np.ones(len(times), bool) if learns is None else learns)
-        while row < len(times):
-            last = min(len(times), row + _IDLE_RECORDS - int(stream["records"]) % _IDLE_RECORDS)
-            row = count_records(self.store.memory, batch, row, last)
-            if stream["used"] > len(self.store.names):
-                self._name_new_series(groupings)
-            if stream["has_news"]:
-                changes += self._read_news(row - 1, explain)
-            if stream["refused"] and not stream["records"] % _IDLE_RECORDS:
-                changes += self._evict(row - 1)
-        return Watched(changes, batch.raised)
+        learns = np.ones(len(times), bool) if learns is None else learns
+        # Without times, keys or measures nothing can be found, so a small plain table need not wait for the compiler.
+        is_plain = not self.timed and len(groupings) == 1 and groupings[0].keys is None and not groupings[0].measures
+        if is_plain and not self.store.names and learns.all() and self.deferred + len(times) <= _MOST_DEFERRED:
+            self.deferred += len(times)
+            return Watched([], np.zeros(len(times), np.float32))
+        if count := self.deferred:
+            self._count(np.full(count, NO_TIME), [Grouping(groupings[0].name)], explain, np.ones(count, bool))
+            self.deferred = 0
+        return self._count(times, groupings, explain, learns)
 
     def freeze(self) -> None:
         """Keep shares and levels as they are. The records that follow are another stream, with a pace of its own."""
@@ -105,6 +103,20 @@ class Watcher(Stateful):
                 if (self.timed or group or series["kind"] != VOLUME) and (high or series["kind"] != LABELS):
                     rows.append({"key": group, "measure": history.measure, "usual": usual, "window": window})
         return rows
+
+    def _count(self, times: Ints, groupings: Sequence[Grouping], explain: Explainer, learns: Bools) -> Watched:
+        stream, changes, row, batch = self.store.stream, [], 0, _batch(times, groupings, learns)
+        stream["threshold"] = self._threshold
+        while row < len(times):
+            last = min(len(times), row + _IDLE_RECORDS - int(stream["records"]) % _IDLE_RECORDS)
+            row = count_records(self.store.memory, batch, row, last)
+            if stream["used"] > len(self.store.names):
+                self._name_new_series(groupings)
+            if stream["has_news"]:
+                changes += self._read_news(row - 1, explain)
+            if stream["refused"] and not stream["records"] % _IDLE_RECORDS:
+                changes += self._evict(row - 1)
+        return Watched(changes, batch.raised)
 
     def _by_identity(self) -> dict[int, str]:
         return {_identity(name): name for name in self.names}
@@ -191,8 +203,7 @@ def _batch(times: Ints, groupings: Sequence[Grouping], learns: Bools) -> Batch:
         row[:] = WHOLE_STREAM if grouping.keys is None else grouping.keys
         parts.append((_identity(grouping.name), len(measures), len(measures) + len(grouping.measures)))
         for one in grouping.measures:
-            least = one.least if isinstance(one, Marks) else LEAST_SHARE
-            measures.append((_identity(one.name), _KINDS[type(one)], places[id(one)], least))
+            measures.append((_identity(one.name), _KINDS[type(one)], places[id(one)], getattr(one, "leap", 0)))
     return Batch(
         np.array(times, np.int64), np.array(learns, bool), np.array(parts, layouts.GROUPING),
         np.array(measures, layouts.MEASURE), keys, cells, np.zeros(len(times), np.float32),
