@@ -98,16 +98,16 @@ class GrowingFile(Destination):
         sync(self.path)
 
     def _resume(self, mark: Position) -> None:
-        """The file may have been rotated since its checkpoint, and more than once."""
-        since = mark.get("modified", float("inf"))
-        generations = (path for path in self.path.parent.glob("*") if original_of(path) == self.path)
-        later = sorted((time, path) for path in generations if (time := path.stat().st_mtime_ns) > since)
-        for number, (_, path) in enumerate(later):
-            try:
-                self._note(path, 0 if number else mark["size"])
-            except UNREADABLE:
-                log.warning(f"cannot read {path}, so its last records may be written again")
-        start = mark["size"] if not later and has_mark(self.path, mark) else 0
+        start = mark["size"] if has_mark(self.path, mark) else 0
+        if not start:  # It may have been rotated since, and more than once.
+            since = mark.get("modified", float("inf"))
+            generations = (path for path in self.path.parent.glob("*") if original_of(path) == self.path)
+            later = sorted((time, path) for path in generations if (time := path.stat().st_mtime_ns) > since)
+            for number, (_, path) in enumerate(later):
+                try:
+                    self._note(path, 0 if number else mark["size"])
+                except UNREADABLE:
+                    log.warning(f"cannot read {path}, so its last records may be written again")
         if not start and self.header and not self.compression:
             start = len(next(_lines(self.path, 0)))
         self._compared = start if start < self._size else None

@@ -19,6 +19,7 @@ _HEADER = struct.Struct("<III")
 """The size of an entry, the checksum of that size, and the checksum of the entry."""
 _CONTINUED = b""
 """The last entry of a file from which the next follows on without a gap."""
+_SUSPENDED = b"\0"
 
 
 class Journal:
@@ -29,13 +30,15 @@ class Journal:
         self._store, self._is_only_copy = store, is_only_copy
         self.size = 0
         self.is_suspended = False
-        """Set to leave out all up to the next checkpoint. A replay then ends here, and the files are read again."""
+        self.was_whole = True
+        """False once a replay has shown that more may have been read than it holds."""
         self._is_named = False
         """Whether the file's name, too, is on the disk."""
 
     def replay(self, number: int) -> Iterator[bytes | None]:
         """Yield the entries after a checkpoint, and None wherever a later one was begun. Writing goes on after them."""
         while True:
+            self.was_whole &= self._store.path("journal", number).exists()
             self._open(number)
             has_next = self._store.path("journal", number + 1).exists()
             ending = yield from self._entries()
@@ -44,6 +47,7 @@ class Journal:
             self.close()
             number += 1
             yield None
+        self.was_whole &= ending == "continued" or self.size == os.fstat(self._file.fileno()).st_size
         if ending == "damaged" or (has_next and self._is_only_copy):
             fate = (
                 "messages after that place may be lost" if self._is_only_copy else "the files are read again from there"
@@ -59,6 +63,11 @@ class Journal:
             self.sync()
         self.close()
         self._open(number)
+
+    def suspend(self) -> None:
+        """Leave out all up to the next checkpoint. A replay then ends here, and the files are read again."""
+        self.append(_SUSPENDED)
+        self.is_suspended = True
 
     def append(self, entry: bytes) -> None:
         if not self.is_suspended:
@@ -98,7 +107,10 @@ class Journal:
             if entry == _CONTINUED:
                 return "continued"
             self.size = self._file.tell()
-            yield entry
+            if entry == _SUSPENDED:
+                self.was_whole = False
+            else:
+                yield entry
         return "ended"
 
 

@@ -2,7 +2,6 @@
 
 import collections
 import dataclasses
-import math
 import secrets
 import threading
 import time
@@ -22,6 +21,7 @@ from oddflow.connectors.sources.source import Chunk, Positions, Receipt, Run, So
 from oddflow.core.events import Event
 from oddflow.core.evidence import ARRIVAL_TIME
 from oddflow.core.settings import Settings
+from oddflow.jobs.watch.catching_up import CatchingUp
 from oddflow.jobs.watch.controls import Controls, RuleSet
 from oddflow.jobs.watch.pace import Pacer, Schedule
 from oddflow.jobs.watch.silence import Silence
@@ -34,8 +34,6 @@ _MOST_JOURNAL_BYTES = 64 << 20
 # A backlog of this size is not copied to the journal: its unread part depends on the files staying, anyway.
 _BACKLOG_BYTES = 4 * BLOCK_BYTES
 _SETTLING_SECONDS = 10.0
-# After a restart, files are read to their ends, and then a last line may still be held for a moment.
-_CATCHING_UP_SECONDS = 2.0
 
 
 class _Entry(msgspec.Struct):
@@ -77,7 +75,7 @@ class Intake:
         self._brokers = {source.key for source in sources if parse_address(source.key)}
         self.controls = Controls(settings, store.folder if store else None)
         self._request_files: list[Path] = []
-        self._caught_up_at: float | None = None
+        self._catching_up = CatchingUp(sources)
         rejects.resume(None)
         self._feeds = Feeds(settings.format, rejects, settings.encoding)
         self._can_reread = all(source.can_reread for source in sources)
@@ -96,6 +94,7 @@ class Intake:
             "feeds": self._feeds.state(),
             "silences": {key: silence.state() for key, silence in self.silences.items()},
             "rejects": self._rejects.position(),
+            "catching_up": self._catching_up.state(),
             "rules": msgspec.to_builtins(self.controls.in_force),
         }
 
@@ -103,7 +102,7 @@ class Intake:
         self._marks, self._identity, self._positions = number, state["identity"], state["positions"]
         self._feeds.restore(state["feeds"])
         self._rejects.resume(state["rejects"])
-        self._caught_up_at = math.inf
+        self._catching_up.restore(state["catching_up"])
         if "rules" in state:  # The journal is replayed under the rules of its time.
             self.controls.in_force = msgspec.convert(state["rules"], RuleSet)
         for key in self.silences.keys() & state["silences"].keys():
@@ -112,6 +111,8 @@ class Intake:
     def batches(self, schedule: Schedule) -> Iterator[Batch]:
         for kept in self._journal.replay(self._marks) if self._journal else ():
             yield self._decoded(msgspec.msgpack.decode(kept, type=_Entry)) if kept else self._mark(replayed=True)
+        if self._journal and self._catching_up.ends_with_journal(is_whole=self._journal.was_whole):
+            yield self._batch(has_caught_up=True)
         yield self._mark()
         run = Run(self._identity if self._store else None, self._settle)
         for source in self.sources:
@@ -125,7 +126,7 @@ class Intake:
                 self._send_receipts()
                 yield self._decoded(entry)
             self._send_receipts()
-            if self._has_just_caught_up():
+            if self._catching_up.ends_now():
                 yield self._batch(has_caught_up=True)
             # A change of the rules or dismissals is saved at once, where `dismiss` and `inspect` can see it.
             if entry.rules or entry.requests or (self._batches > self._marked_batch and self._is_mark_due(schedule)):
@@ -167,23 +168,12 @@ class Intake:
                 entry.silences += self.silences[source.key].observe(heard=heard, is_muted=self.controls.mutes_silence)
         return entry
 
-    def _has_just_caught_up(self) -> bool:
-        if self._caught_up_at is None:
-            return False
-        if any(source.can_reread and source.is_behind for source in self.sources):
-            self._caught_up_at = math.inf
-        self._caught_up_at = min(self._caught_up_at, time.monotonic() + _CATCHING_UP_SECONDS)
-        # What cannot be read again was in the journal, or never reached the output.
-        if time.monotonic() >= self._caught_up_at or not any(source.can_reread for source in self.sources):
-            self._caught_up_at = None
-        return self._caught_up_at is None
-
     def _has_backlog(self, least: int) -> bool:
         return self._can_reread and any(source.is_behind and source.lag_bytes >= least for source in self.sources)
 
     def _write_down(self, entry: _Entry) -> None:
         if self._journal and self._has_backlog(_BACKLOG_BYTES):
-            self._journal.is_suspended = True
+            self._journal.suspend()
         if self._journal and not self._journal.is_suspended:
             self._journal.append(msgspec.msgpack.encode(entry))
 

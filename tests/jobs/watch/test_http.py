@@ -50,7 +50,7 @@ def test_events_that_wait_in_a_version_1_checkpoint_are_kept_and_posted_once(rec
     for url in (None, receiver.url, receiver.url):
         settings = load_settings(flags={"state": str(tmp_path), "output": os.devnull, "watch": {"webhook": url}})
         outlet = Outlet([], settings, threading.Event())
-        with outlet.opened(upgrade_watch({"output": output})["output"], []):
+        with outlet.opened(upgrade_watch({"intake": {}, "output": output})["output"], []):
             outlet.drain()
     assert caplog.text.count("1 events in") == 1
     assert [post | event for post in receiver.accepted] == receiver.accepted and len(receiver.accepted) == 1

@@ -43,6 +43,20 @@ def test_a_restart_repeats_how_several_files_were_interleaved(watch, tmp_path):
     assert out.read_bytes() == before
 
 
+def test_new_records_are_not_taken_for_equal_ones_that_others_appended(watch, tmp_path):
+    feed, out = tmp_path / "feed.jsonl", tmp_path / "out.jsonl"
+    append(feed, readings(10))
+    watcher = watch(*USUAL)
+    watcher.wait_for_lines(out, 10)
+    watcher.kill()
+    for path in (out, feed):
+        append(path, readings(5, 10))
+    watcher = watch(*USUAL)
+    watcher.wait_for_lines(out, 20)
+    watcher.stop()
+    assert [record["id"] for record in records(out)] == [*range(15), *range(10, 15)]
+
+
 @pytest.fixture(scope="module")
 def stopped_once(tmp_path_factory):
     folder = tmp_path_factory.mktemp("stopped")
