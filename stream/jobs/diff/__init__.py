@@ -1,0 +1,1 @@
+"""What changed between two tables or two logs, most important first."""
