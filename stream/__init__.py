@@ -6,14 +6,16 @@ from typing import TYPE_CHECKING
 from oddflow.core.errors import OddflowError, UsageError
 
 if TYPE_CHECKING:
+    from oddflow.api.diffs import diff
     from oddflow.api.functions import fit, score
     from oddflow.api.pipeline import Pipeline
     from oddflow.api.river_detector import RiverDetector
     from oddflow.api.sklearn_detector import SklearnDetector
 
-__all__ = ["OddflowError", "Pipeline", "RiverDetector", "SklearnDetector", "UsageError", "fit", "score"]
+__all__ = ["OddflowError", "Pipeline", "RiverDetector", "SklearnDetector", "UsageError", "diff", "fit", "score"]
 
 _HOMES = {
+    "diff": "diffs",
     "fit": "functions",
     "score": "functions",
     "Pipeline": "pipeline",

@@ -35,7 +35,7 @@ def score(data: Any, **settings: Any) -> Any:
     if chunk is None:
         if chosen.top or chosen.two_pass:
             raise UsageError("top and two_pass need all of the data, which an iterator does not give")
-        return _score_chunks(_chunks(data, chosen), Loop(open_model(chosen)))
+        return _score_chunks(chunks_of(data, chosen), Loop(open_model(chosen)))
     return _score_chunk(chunk, chosen)
 
 
@@ -45,11 +45,11 @@ def fit(data: Any, **settings: Any) -> Pipeline:
     if paths := as_paths(data):
         return Pipeline._of(fit_files(paths, chosen))
     chunk = as_chunk(data, chosen)
-    chunks = _chunks(data, chosen) if chunk is None else [chunk]
+    chunks = chunks_of(data, chosen) if chunk is None else [chunk]
     return Pipeline._of(fit_model((block for chunk in chunks for block in chunk.blocks()), chosen))
 
 
-def _chunks(data: Any, settings: Settings) -> Iterator[Chunk]:
+def chunks_of(data: Any, settings: Settings) -> Iterator[Chunk]:
     def required(item: Any) -> Chunk:
         if (chunk := as_chunk(item, settings)) is None:
             raise UsageError(f"cannot score an iterator of {type(item).__name__}; yield frames, arrays or dicts")

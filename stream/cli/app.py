@@ -8,6 +8,7 @@ import typer
 COMMANDS = (
     "score",
     "watch",
+    "diff",
     "fit",
     "clean",
     "cluster",

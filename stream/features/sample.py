@@ -29,8 +29,8 @@ class Sampler:
         self.records += len(fields)
         for name in self.totals:
             self.totals[name] += ValueTotals.of(to_hashes(column_or_nulls(fields, name)))
-        file_key = _mix(_mix(np.array([self._seed], np.uint64)) + np.uint64(file))
-        keys = _mix(np.arange(first_record, first_record + len(fields), dtype=np.uint64) + file_key)
+        file_key = mixed(mixed(np.array([self._seed], np.uint64)) + np.uint64(file))
+        keys = mixed(np.arange(first_record, first_record + len(fields), dtype=np.uint64) + file_key)
         chosen = np.flatnonzero(keys <= self._bar)
         chosen = chosen[_lowest(keys[chosen], self._rows)]
         wanted = fields.select([name for name in fields.column_names if name not in self._unwanted])
@@ -71,7 +71,7 @@ def _lowest(keys: Hashes, count: int) -> Ints:
     return np.argpartition(keys, count - 1)[:count] if len(keys) > count else np.arange(len(keys))
 
 
-def _mix(values: Hashes) -> Hashes:
+def mixed(values: Hashes) -> Hashes:
     """SplitMix64 (Steele, Lea and Flood, 2014)."""
     values = (values + np.uint64(1)) * np.uint64(0x9E3779B97F4A7C15)
     for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):

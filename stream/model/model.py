@@ -44,7 +44,7 @@ _SCORERS = {
 class Model(Stateful):
     """Fill `warm_up`, call `start`, then `score` every record in order, those of the warm-up included."""
 
-    saved = ("started", "late_columns", "judge", "fitted_scores", "quartiles", "flagged_early")
+    saved = ("started", "late_columns", "judge", "fitted_scores", "quartiles", "profile", "flagged_early")
     extras = ("warm_up", "roles", "kind", "scorer", "clock", "quality")
 
     def __init__(self, settings: Settings) -> None:
@@ -65,6 +65,8 @@ class Model(Stateful):
         """A histogram of the scores of the records that a frozen model was fitted on."""
         self.quartiles: dict[str, list[float]] = {}
         """Of each column of numbers, in the data that a frozen model was fitted on."""
+        self.profile: State | None = None
+        """What the table that a frozen model was fitted on is like, for `diff`."""
         self.judges_stream = True
         """False leaves out the conditions of the stream, such as its volume, for which no record is to blame."""
         self.notes: list[str] = []

@@ -21,6 +21,7 @@ from oddflow.features.warm_up import WARM_UP_ROWS
 from oddflow.model.model import Model
 from oddflow.model.thresholds import histogram
 from oddflow.run.inputs import open_inputs
+from oddflow.run.profile import NAMING_ROLES, stored_profile
 from oddflow.run.quartiles import quartiles_of
 from oddflow.scorers.logs.fields import is_log
 from oddflow.scorers.tables.running import LEAST_ROWS
@@ -72,12 +73,14 @@ def fit_model(blocks: Iterable[Block], settings: Settings, files: Sequence[objec
     if isinstance(head.scorer, TableScorer):
         return fit_table(head, fill_sampler(new_sampler(head), blocks, files))
     numbers = head.roles.named(Role.NUMBER) if head.roles else []
+    profiled = head.roles.named(Role.NUMBER, *NAMING_ROLES) if head.roles else []
     counts, sampler = histogram(np.empty(0)), Sampler(settings.sample_rows, settings.seed)
     for block in blocks:
         counts = histogram(head.score(block.fields)["anomaly_score"].to_numpy(), counts)
-        if numbers:
-            sampler.add(pa.table({name: column_or_nulls(block.fields, name) for name in numbers}), 0, sampler.records)
+        if profiled:
+            sampler.add(pa.table({name: column_or_nulls(block.fields, name) for name in profiled}), 0, sampler.records)
     head.quartiles = quartiles_of(sampler.sample(), numbers)
+    head.profile = stored_profile(sampler.sample(), head.roles) if head.roles else None
     head.freeze(counts)
     return head
 
@@ -124,6 +127,7 @@ def fit_table(head: Model, sampler: Sampler) -> Model:
     model.scorer.fit(sample, sampler.totals)
     model.scorer.freeze()
     model.quartiles = quartiles_of(sample, roles.named(Role.NUMBER))
+    model.profile = stored_profile(sample, roles)
     model.freeze(histogram(to_scores(model.scorer.observe(sample).highest_rarity(len(sample)))))
     return model
 
