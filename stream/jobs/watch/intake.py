@@ -61,6 +61,8 @@ class Batch(NamedTuple):
     rules: RuleSet | None = None
     requests: Sequence[Request] = ()
     """Like the rules, these apply before the blocks."""
+    is_other_share: bool = False
+    """A source now gives another part of its stream."""
     mark: Mark | None = None
     has_caught_up: bool = False
     """All that an earlier run can have read has now been read again."""
@@ -192,7 +194,8 @@ class Intake:
             if silence := self.silences.get(event.key or ""):
                 silence.follow(event)
         self.controls.in_force = entry.rules or self.controls.in_force
-        return self._batch(blocks=blocks, silences=entry.silences, rules=entry.rules, requests=entry.requests)
+        batch = self._batch(blocks=blocks, silences=entry.silences, rules=entry.rules, requests=entry.requests)
+        return batch._replace(is_other_share=any(c.is_other_share for chunks in entry.chunks.values() for c in chunks))
 
     def _batch(self, **content: Any) -> Batch:
         self._batches += 1

@@ -143,6 +143,8 @@ class WatchJob:
                 self._models.follow(batch.rules)
             for request in batch.requests:
                 self._models.apply(request)
+            for model in self._models.all if batch.is_other_share else ():
+                model.forget_pace()
             parts = [part for block in self._shaper.joined(batch.blocks) for part in self._models.score(block)]
             self.status.tell_news()
             if batch.silences:

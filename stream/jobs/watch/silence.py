@@ -28,7 +28,7 @@ class Silence(Stateful):
     saved = ("longest_gap", "gaps", "since")
 
     def __init__(self, source: Source, limit: float | None) -> None:
-        self._key, self._limit = source.key, limit
+        self._source, self._key, self._limit = source, source.key, limit
         self._name = source.listing.describe() if isinstance(source, FileSource) else source.key
         self.longest_gap, self.gaps = 0.0, 0
         self.since: str | None = None
@@ -40,6 +40,8 @@ class Silence(Stateful):
         return time.monotonic() - self._heard_at
 
     def observe(self, *, heard: bool, is_muted: Callable[[str, str], bool]) -> list[Event]:
+        if self._source.is_standing_by:
+            self._heard_at = time.monotonic()
         gap, limit = self.seconds, self._limit
         if limit is None:
             least = _LEAST_SECONDS if self.gaps >= _GAPS_TO_KNOW else _UNKNOWN_PACE_SECONDS
