@@ -7,6 +7,7 @@ from pathlib import Path
 
 from oddflow.connectors.brokers.address import Address, parse_address
 from oddflow.connectors.formats.layout import FORMATS
+from oddflow.connectors.rejects import Rejects
 from oddflow.connectors.sinks.topic import TopicSink
 from oddflow.connectors.sources.files import FileSource
 from oddflow.connectors.sources.pipe import PipeSource
@@ -39,7 +40,7 @@ def open_sources(
             # A broker throws a client out when another comes with the same id.
             earlier = sum(isinstance(source, MqttSource) for source in sources)
             client_id = f"{options.client_id}-{earlier + 1}" if options.client_id and earlier else options.client_id
-            sources.append(MqttSource(address, options, format, client_id=client_id))
+            sources.append(MqttSource(address, options, format, client_id=client_id, from_end=from_end))
         elif address:
             from oddflow.connectors.sources.kafka import KafkaSource
 
@@ -52,8 +53,13 @@ def open_sources(
 
 
 def open_topic(
-    address: Address, options: BrokerOptions, sources: Sequence[str], stopping: threading.Event
+    address: Address,
+    options: BrokerOptions,
+    sources: Sequence[str],
+    stopping: threading.Event,
+    rejects: Rejects | None = None,
 ) -> TopicSink:
+    rejects = rejects or Rejects(None)
     same_broker = [each for each in map(parse_address, sources) if each and set(each.servers) & set(address.servers)]
     echo = UsageError(f"the output, {address}, would be read again as input")
     if address.broker == "mqtt":
@@ -63,12 +69,12 @@ def open_topic(
 
         if any(topic_matches_sub(re.sub(r"^\$share/[^/]+/", "", each.topic), address.topic) for each in same_broker):
             raise echo
-        return MqttSink(address, options, stopping)
+        return MqttSink(address, options, rejects, stopping)
     from oddflow.connectors.sinks.kafka import KafkaSink
 
     if any(address.topic in each.topic.split(",") for each in same_broker):
         raise echo
-    return KafkaSink(address, options, stopping)
+    return KafkaSink(address, options, rejects, stopping)
 
 
 def _is_stream(path: Path) -> bool:

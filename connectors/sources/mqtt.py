@@ -36,12 +36,15 @@ _PASSING_SESSION_SECONDS = 600
 class MqttSource(Source):
     """Drives paho from the reading thread, so a reader that is held up leaves the messages with the broker."""
 
-    def __init__(self, address: Address, options: BrokerOptions, format: str | None, *, client_id: str | None) -> None:
+    def __init__(
+        self, address: Address, options: BrokerOptions, format: str | None, *, client_id: str | None, from_end: bool
+    ) -> None:
         if not _FILTER.fullmatch(address.topic):
             raise UsageError(f"{address}: + stands for one whole level of a topic, and # for the last")
         self.key = str(address)
         self._address, self._options, self._client_id = address, options, client_id
         self._messages = Messages(self.key, format, names_topic=True)
+        self._from_end = from_end
         self._version: str = options.mqtt_version
         self._client: Client | None = None
         self._connecting: Future[Client] | None = None
@@ -182,11 +185,13 @@ class MqttSource(Source):
             self._failure = OddflowError(f"{self.key}: the broker refused to subscribe ({str(reasons[0]).lower()})")
         else:
             self._subscribed = True
+            if reasons[0].value == 0:
+                log.warning(f"{self.key}: the broker grants only QoS 0, so messages are lost whenever we are away")
             log.info(f"{self.key}: subscribed")
 
     def _on_message(self, _: Client, __: object, message: MQTTMessage) -> None:
         self._count += 1
         if message.qos:
             self._unacknowledged.append(message.mid)
-        if not (message.retain and self._skips_retained and not message.dup):
+        if not (message.retain and (self._from_end or (self._skips_retained and not message.dup))):
             self._messages.add(message.topic, bytes(message.payload))

@@ -1,14 +1,37 @@
 """A real mosquitto and librdkafka's mock cluster, both on loopback."""
 
 import contextlib
+import ctypes
 import getpass
 import itertools
 import socket
 import subprocess
+import threading
 
 from jobs.watch.watching import PATIENCE_SECONDS, free_port, wait_for
 from paho.mqtt.client import CallbackAPIVersion, Client
 from support import program
+
+from oddflow.connectors.brokers.address import parse_address
+from oddflow.connectors.endpoints import open_topic
+from oddflow.connectors.rejects import HeldRejects
+from oddflow.connectors.sources.feeds import Feeds
+from oddflow.connectors.sources.source import Chunk
+from oddflow.core.settings.watch import BrokerOptions
+
+
+def block_of(lines):
+    text = "".join(f"{line.strip()}\n" for line in lines).encode()
+    (block,) = Feeds(None, HeldRejects()).decode("feed", Chunk("", "feed", text, "end", format="jsonl"))
+    return block
+
+
+@contextlib.contextmanager
+def sink_to(url, **options):
+    with open_topic(
+        parse_address(url), BrokerOptions(**options), [], threading.Event(), rejects := HeldRejects()
+    ) as sink:
+        yield sink, rejects
 
 
 class Mosquitto:
@@ -55,19 +78,57 @@ class Mosquitto:
 
 
 class MockKafka:
-    """It speaks Kafka's protocol for as long as its producer lives. Each topic has four partitions."""
+    """It speaks Kafka's protocol. Each topic has four partitions. Only librdkafka's C interface can make it fail."""
 
     def __init__(self):
-        from confluent_kafka import Producer
+        from confluent_kafka import Producer, cimpl
 
-        self._producer = Producer({"test.mock.num.brokers": 1, "log_level": 0})
-        (broker,) = self._producer.list_topics(timeout=PATIENCE_SECONDS).brokers.values()
-        self.server = f"127.0.0.1:{broker.port}"
+        self._library = ctypes.CDLL(cimpl.__file__)
+        self._owner = self._new("rd_kafka_new", 0, self._quiet_settings(), None, ctypes.c_size_t(0))
+        self._cluster = self._new("rd_kafka_mock_cluster_new", self._owner, 1)
+        self.server = ctypes.string_at(self._new("rd_kafka_mock_cluster_bootstraps", self._cluster)).decode()
+        self.call("group_initial_rebalance_delay_ms", 0)
+        self.call("set_group_consumer_heartbeat_interval_ms", 100)
+        self.producer = Producer({"bootstrap.servers": self.server, "log_level": 0})
+
+    def close(self):
+        self.producer.close()
+        self._library.rd_kafka_mock_cluster_destroy(self._cluster)
+        self._library.rd_kafka_destroy(self._owner)
+
+    def call(self, name, *arguments):
+        getattr(self._library, f"rd_kafka_mock_{name}")(self._cluster, *arguments)
+
+    def fail(self, request, error, times=1):
+        """Answer the next requests of a kind with an error."""
+        kind = {"produce": 0, "fetch": 1, "commit": 8, "join": 11}[request]
+        self.call("push_request_errors_array", kind, ctypes.c_size_t(times), (ctypes.c_int * times)(*[error] * times))
+
+    def delete_before(self, topic, partition, offset):
+        self.call("partition_delete_records", topic.encode(), partition, ctypes.c_int64(offset))
+
+    def committed(self, topic, group="oddflow"):
+        """The sum of the group's offsets."""
+        from confluent_kafka import Consumer, TopicPartition
+
+        with Consumer({"bootstrap.servers": self.server, "group.id": group, "log_level": 0}) as consumer:
+            offsets = consumer.committed([TopicPartition(topic, number) for number in range(4)], PATIENCE_SECONDS)
+        return sum(max(each.offset, 0) for each in offsets)
 
     def url(self, topic):
         return f"kafka://{self.server}/{topic}"
 
-    def publish(self, topic, payloads):
+    def publish(self, topic, payloads, key=lambda number: None, milliseconds=lambda number: 0):
         for number, payload in enumerate(payloads):
-            self._producer.produce(topic, payload.strip(), partition=number % 4)
-        assert not self._producer.flush(PATIENCE_SECONDS)
+            self.producer.produce(topic, payload.strip(), key(number), number % 4, timestamp=milliseconds(number))
+        assert not self.producer.flush(PATIENCE_SECONDS)
+
+    def _new(self, name, *arguments):
+        function = getattr(self._library, name)
+        function.restype = ctypes.c_void_p
+        return ctypes.c_void_p(function(*arguments))
+
+    def _quiet_settings(self):
+        settings = self._new("rd_kafka_conf_new")
+        self._library.rd_kafka_conf_set(settings, b"log_level", b"0", None, ctypes.c_size_t(0))
+        return settings

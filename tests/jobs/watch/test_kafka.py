@@ -4,20 +4,17 @@ import json
 
 import pytest
 from jobs.watch.brokers import MockKafka
-from jobs.watch.watching import append, line_count, readings, records
+from jobs.watch.watching import append, line_count, readings, records, sensor_readings
 
-from oddflow.connectors.brokers.address import parse_address
-from oddflow.connectors.brokers.kafka import new_client
-from oddflow.core.errors import UsageError
-from oddflow.core.settings.watch import BrokerOptions
-
-# The mock cluster takes about a session for each rebalance. It takes 3 s for the first, which a session must outlast.
-BRISK = ("--kafka-option", "session.timeout.ms=6000", "--kafka-option", "heartbeat.interval.ms=200")
+# With this protocol the mock cluster rebalances at once. With the classic one it takes about a session.
+NEW_PROTOCOL = ("--kafka-option", "group.protocol=consumer")
+BRISK = ("--kafka-option", "session.timeout.ms=3000", "--kafka-option", "heartbeat.interval.ms=200")
 
 
 @pytest.fixture
 def kafka():
-    return MockKafka()
+    yield (kafka := MockKafka())
+    kafka.close()
 
 
 def ids(*paths):
@@ -56,7 +53,7 @@ def test_instances_share_the_partitions_and_hand_them_over(watch, kafka, tmp_pat
 
 
 def test_from_end_skips_only_what_was_there_at_first(watch, kafka, tmp_path):
-    arguments = kafka.url("plant"), "--from-end", "-o", (out := tmp_path / "out.jsonl"), *BRISK
+    arguments = kafka.url("plant"), "--from-end", "-o", (out := tmp_path / "out.jsonl"), *NEW_PROTOCOL
     kafka.publish("plant", readings(100))
     (watcher := watch(*arguments)).wait_for_log("reading 4 partitions")
     watcher.stop()
@@ -77,22 +74,31 @@ def test_records_go_to_a_topic(watch, kafka, tmp_path):
     assert ids(out) == [-1, 700]
 
 
-def test_settings_are_passed_through(monkeypatch):
-    monkeypatch.setenv("ODDFLOW_KAFKA_SASL_PASSWORD", "hunter2")
-    options = BrokerOptions(kafka={"sasl": {"mechanism": "PLAIN"}, "linger.ms": 5}, kafka_option=["linger.ms=7"])
-    settings = new_client(dict, parse_address("kafka://one,two:9093/plant"), options, {})
-    expected = {
-        "sasl.password": "hunter2",
-        "sasl.mechanism": "PLAIN",
-        "linger.ms": "7",
-        "security.protocol": "SASL_SSL",
-    }
-    assert settings.items() >= (expected | {"bootstrap.servers": "one:9092,two:9093"}).items()
+def test_neither_a_backlog_nor_a_rebalance_makes_a_key_silent(watch, kafka, tmp_path):
+    """Each device has a partition of its own. One of them does stop, at the end."""
 
+    def publish(count, first, silent=None):
+        for number, line in enumerate(sensor_readings(count, first), first):
+            if number % 4 != silent:
+                kafka.producer.produce("plant", line, partition=number % 4, timestamp=1_700_000_000_000 + 1000 * number)
+        kafka.producer.flush()
 
-@pytest.mark.parametrize("option", ["enable.auto.commit=true", "no.such.setting=1"])
-def test_a_wrong_setting_is_named(kafka, option):
-    from confluent_kafka import Consumer
+    def start(name):
+        options = "--key", "device", "--incidents", "--state", name, "--checkpoint-seconds", 0.1
+        return watch(kafka.url("plant"), "-o", f"{name}.jsonl", *options, *NEW_PROTOCOL)
 
-    with pytest.raises(UsageError, match=option.partition("=")[0]):
-        new_client(Consumer, parse_address(kafka.url("plant")), BrokerOptions(kafka_option=[option]), {"group.id": "g"})
+    def absences():
+        events = (event for name in ("one", "two") for event in records(tmp_path / f"{name}.jsonl"))
+        return [(each["kind"], each["key"]) for each in events if each["kind"] in ("silent", "volume")]
+
+    publish(8000, 0)
+    (first := start("one")).wait_for(lambda: kafka.committed("plant") == 8000)
+    second = start("two")
+    for watcher in (first, second):
+        watcher.wait_for_log("reading 2 partitions")
+    publish(4000, 8000)
+    first.wait_for(lambda: kafka.committed("plant") == 12_000)
+    assert absences() == []
+    publish(1000, 12_000, silent=3)
+    first.wait_for(absences)
+    assert absences()[0] == ("silent", "pump-3")

@@ -1,20 +1,26 @@
 """Addresses, and what payloads become."""
 
+import gzip
 import json
+import struct
 import sys
 
 import pytest
 
 from oddflow.connectors.brokers.address import parse_address
+from oddflow.connectors.brokers.payloads import unspelled
+from oddflow.connectors.rejects import HeldRejects
+from oddflow.connectors.sources.feeds import Feeds
 from oddflow.connectors.sources.messages import Messages
 from oddflow.core.errors import OddflowError, UsageError
+from oddflow.core.evidence import ARRIVAL_TIME
 
 
-def taken(payload, topic="t"):
+def taken(payload, topic="t", key=None):
     messages = Messages("broker", None, names_topic=True)
-    messages.add(topic, payload)
+    messages.add(topic, payload, key)
     chunk = messages.take(None)
-    return [json.loads(line) for line in chunk.data.splitlines()], [text for _, text in chunk.rejected]
+    return [json.loads(line) for line in chunk.data.splitlines()], chunk.rejected
 
 
 @pytest.mark.parametrize(
@@ -29,6 +35,12 @@ def taken(payload, topic="t"):
         (b"+.5", [{"value": 0.5}]),
         (b'"007"', [{"value": 7}]),
         (b"true", [{"value": True}]),
+        (b"ON", [{"value": "ON"}]),
+        (b'"not \\"home\\""', [{"value": 'not "home"'}]),
+        (b'1,"a":2', [{"value": '1,"a":2'}]),
+        (b"21.5\0\0\0", [{"value": 21.5}]),
+        (b'\0\0\0\0\n{"a":1}', [{"a": 1}]),
+        (b"\1" + bytes(range(16)) + b'{"a":1}', [{"a": 1}]),
         (b"", []),
     ],
 )
@@ -36,9 +48,40 @@ def test_payloads_become_records(payload, fields):
     assert taken(payload) == ([{"topic": "t"} | each for each in fields], [])
 
 
-@pytest.mark.parametrize("payload", [b"offline", b"1,2", b'1,"a":2', b"[1]", b"[" * 100_000, b"\xff\x00\x01"])
-def test_other_payloads_are_rejected_whole(payload):
-    assert taken(payload) == ([], [payload.decode(errors="backslashreplace")])
+@pytest.mark.parametrize(
+    ("payload", "cause"),
+    [
+        (b"the pump has stopped again", "--format log"),
+        (b"[1]", "no JSON object"),
+        pytest.param(b"[" * 100_000, "no JSON object", id="deep"),
+        (b"\0\0\0\0\7" + b"2", "Avro or Protobuf in Confluent's framing (schema 7)"),  # The number 25.
+        (gzip.compress(b'{"a":1}', mtime=0), "gzip"),
+        (struct.pack(">i", 49), "binary"),
+        (struct.pack("<i", 49), "binary"),
+        (b"\n\3abc\x10\1", "binary"),
+        (b"\xff\xfe", "no JSON object"),
+    ],
+)
+def test_other_payloads_are_rejected_whole_and_by_name(payload, cause):
+    found, ((given_cause, text),) = taken(payload)
+    assert not found and cause in given_cause and unspelled(text) == payload
+
+
+@pytest.mark.parametrize("key", [b"pump", b"", b"\0\0\0\1", b"base64:AA==", "größe".encode(), b"\xff"])
+def test_a_key_can_be_had_back(key):
+    (record,), _ = taken(b'{"a":1}', key=key)
+    assert unspelled(record["kafka_key"]) == key
+
+
+def test_each_record_gets_the_time_and_the_key_of_its_message():
+    messages = Messages("broker", "log", names_topic=False)
+    messages.add("t", b"2026-01-01 10:00:00 ERROR one\n  at frame\n", b"web", 1000)
+    messages.add("t", b"\0\0\0\0\7\2", b"avro", 2000)
+    messages.add("t", b"2026-01-01 10:00:01 INFO two", None, 3000)
+    (block,) = Feeds("log", rejects := HeldRejects()).decode("broker", messages.take(None))
+    assert block.records["kafka_key"].to_pylist()[:: len(block) - 1] == ["web", None]
+    assert [time.second for time in block.fields[ARRIVAL_TIME].to_pylist()][:: len(block) - 1] == [1, 3]
+    assert len(rejects.held) == 1
 
 
 def test_a_topic_stays_text_and_hides_no_field():
@@ -59,5 +102,5 @@ def test_a_malformed_address_is_not_repeated(text):
 
 def test_a_missing_client_gives_the_install_command(monkeypatch):
     monkeypatch.setitem(sys.modules, "confluent_kafka", None)
-    with pytest.raises(OddflowError, match=r"pip install 'oddflow\[kafka\]'"):
+    with pytest.raises(OddflowError, match=r"pip install '.*\[kafka\]'"):
         parse_address("kafka://host/topic")

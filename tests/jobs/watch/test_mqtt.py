@@ -4,6 +4,7 @@ import datetime
 import ipaddress
 import json
 import os
+import random
 import socket
 import subprocess
 import threading
@@ -14,6 +15,7 @@ from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 from jobs.watch.brokers import Mosquitto
 from jobs.watch.watching import PATIENCE_SECONDS, append, readings, records, unbroken
+from paho.mqtt import publish
 from support import program, run
 
 
@@ -36,14 +38,31 @@ def test_topics_key_bare_numbers(watch, broker, tmp_path):
             is_large = number % 2 and number != 599
             value = json.loads(line)["volts"] * (10 if is_large else 1)
             client.publish(f"plant/{number % 2}/volts", value, 1)
-        client.publish("plant/0/volts", "offline", 1)
+        client.publish("plant/0/volts", b"\1\2", 1)
         watcher.wait_for_log("1 rejected")
         watcher.wait_for_lines(out, 600)
     watcher.stop()
     *usual, last = records(out)
     assert last["topic"] == "plant/1/volts" and last["is_anomaly"]
     assert sum(record["is_anomaly"] for record in usual) <= 2
-    assert records(tmp_path / "out.jsonl.rejected.jsonl")[0]["record"] == "offline"
+    assert records(tmp_path / "out.jsonl.rejected.jsonl")[0]["record"] == "base64:AQI="
+
+
+def test_numbers_switches_and_words_share_a_subscription(watch, broker, tmp_path):
+    chance, out = random.Random(0), tmp_path / "out.jsonl"
+    payloads = {
+        "lamp": lambda: chance.choice(["ON", "OFF"]),
+        "door": lambda: chance.choice(["true", "false"]),
+        "mode": lambda: chance.choice(["heat", "eco", "away"]),
+        "celsius": lambda: f"{chance.gauss(21, 0.2):.2f}",
+    }
+    messages = [(f"home/{name}", make()) for _ in range(800) for name, make in payloads.items()]
+    messages[2803], messages[3002] = ("home/celsius", "85.0"), ("home/mode", "fault")
+    (watcher := watch(broker.url("home/#"), "--key", "topic", "-o", out)).wait_for_log("subscribed")
+    publish.multiple([(*message, 1, False) for message in messages], "127.0.0.1", broker.port)
+    watcher.wait_for_lines(out, len(messages))
+    assert "rejected" not in watcher.stop()
+    assert [row for row, record in enumerate(records(out)) if record["is_anomaly"]] == [2803, 3002]
 
 
 @pytest.mark.parametrize("version", ["5", "3.1.1"])
