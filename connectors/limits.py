@@ -5,6 +5,8 @@ MAX_COLUMNS = 10_000
 MAX_NESTING = 64
 MAX_NAME_BYTES = 4096
 """Of a JSON field, with the keys above it. Each field repeats those, so a small record could have vast names."""
+MODELLED_CHARACTERS = 1 << 16
+"""Of one cell. The rest only passes through."""
 
 # What a block aims for. Small enough to stay near the cache, large enough to hide the cost of each call.
 BLOCK_BYTES = 2 << 20

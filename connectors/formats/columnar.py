@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from oddflow.connectors.block import Block, same_source
-from oddflow.connectors.formats.columns import flatten, unique_names
+from oddflow.connectors.formats.columns import flatten, unique_names, with_short_cells
 from oddflow.connectors.formats.decoder import as_utf8
 from oddflow.connectors.limits import BLOCK_BYTES, BLOCK_CELLS, MAX_COLUMNS, MAX_NESTING, REQUEST_BYTES, block_bytes
 from oddflow.connectors.storage.locations import Location, open_file
@@ -158,7 +158,8 @@ def to_block(table: pa.Table, format: str, source: str, first_row: int) -> Block
     fields = table if is_flat else flatten(table)
     if fields.num_columns > MAX_COLUMNS:
         raise OddflowError(f"{source}: more columns than the limit of {MAX_COLUMNS:,}")
-    return Block(fields, table, format, same_source(source, len(table)), first_row + np.arange(len(table)))
+    places = first_row + np.arange(len(table))
+    return with_short_cells(Block(fields, table, format, same_source(source, len(table)), places))
 
 
 def _without_views(table: pa.Table) -> pa.Table:

@@ -3,6 +3,7 @@
 import operator
 import unicodedata
 from collections.abc import Iterable
+from dataclasses import replace
 from typing import Literal
 
 import numpy as np
@@ -10,6 +11,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from oddflow.connectors.block import Block
+from oddflow.connectors.limits import MODELLED_CHARACTERS
 from oddflow.core.arrays import Bools, Bytes, Ints
 
 IN_PADDED_TEXT = b" \t\r\xc2\xcc"  # The last two begin no-break spaces and combining accents.
@@ -69,6 +72,11 @@ def matching(lines: pa.Array, pattern: str) -> Bools:
     return np.array(pc.match_substring_regex(lines.view(pa.binary()), pattern).to_numpy(zero_copy_only=False))
 
 
+def are_filled(lines: pa.Array) -> Bools:
+    is_blank = pc.or_(pc.equal(pc.binary_length(lines), 0), pc.ascii_is_space(lines))
+    return ~np.asarray(is_blank.to_numpy(zero_copy_only=False))
+
+
 def trimmed(text: pa.Array) -> pa.Array:
     """Text without padding, and with each accented letter spelled one way. The same array if it is clean."""
     if not has_any(text, IN_PADDED_TEXT):
@@ -89,6 +97,19 @@ def tidy_view(records: pa.Table, arrays: list[pa.Array], tidied: list[pa.Array])
         if all(map(operator.is_, arrays, tidied, strict=True))
         else pa.Table.from_arrays(tidied, records.column_names)
     )
+
+
+def with_short_cells(block: Block) -> Block:
+    """The model keeps samples of what it sees, so it sees only the beginning of a vast cell."""
+    fields = block.fields
+    for index, column in enumerate(fields.columns):
+        is_large_text = column.type in (pa.string(), pa.large_string()) and column.nbytes > MODELLED_CHARACTERS
+        if is_large_text and (pc.max(pc.binary_length(column)).as_py() or 0) > MODELLED_CHARACTERS:
+            short = pc.utf8_slice_codeunits(column, 0, MODELLED_CHARACTERS)
+            fields = fields.set_column(index, fields.field(index), short.take(np.arange(len(short))))  # Compact.
+    if fields is block.fields:
+        return block
+    return replace(block, fields=fields, raw=None if block.separator else block.raw)
 
 
 def whole(column: pa.ChunkedArray) -> pa.Array:

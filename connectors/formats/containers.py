@@ -8,6 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from oddflow.connectors.formats.columns import packed, read_only, spans
+from oddflow.connectors.limits import MAX_RECORD_BYTES
 from oddflow.core.arrays import Bools, Bytes, Ints
 
 _MOST_LINES_BETWEEN = 1000
@@ -24,6 +25,13 @@ class Joined:
     """The given line at which each begins, and then the number of given lines."""
     is_tied: Bools
     """For each, and for what follows them: whether some line has fragments both before it and from it on."""
+
+    def finished(self, bounds: Ints) -> Joined:
+        """Without the lines from the first that may still go on, unless they are too many bytes to wait for."""
+        count = np.flatnonzero(~self.is_tied)[-1]
+        if bounds[-1] - bounds[self.origins[count]] > MAX_RECORD_BYTES // 2:
+            return self
+        return Joined(self.lines[:count], self.origins[: count + 1], self.is_tied[: count + 1])
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,7 @@
 """What every text format shares: bytes go in as they arrive, blocks of whole records come out."""
 
 import codecs
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Generator, Iterator
 
@@ -18,6 +19,7 @@ type Decoding = Generator[Block, None, int]
 """Yields blocks, and returns how many bytes of the text they used up."""
 
 
+_FILLED_LINE = re.compile(rb"\S.*")
 UNCLOSED_QUOTE = "unclosed quote: a cell opens with a quote that never ends"
 
 
@@ -100,10 +102,8 @@ class Decoder(ABC):
         """Decode whole lines of UTF-8, the first being `self.line`. With `settle`, no more lines need be awaited."""
 
     def _advance(self, settle: bool) -> Iterator[Block]:
-        while self.line < self.layout.first_line and (end := self.pending.find(b"\n") + 1):
-            if self.line <= self.layout.last_stray_line and (stray := self.pending[:end].strip()):
-                self.rejects.add(self.source, self.line, "above the header of another table", as_utf8(stray).decode())
-            self._consume(end)
+        if self.line < self.layout.first_line:
+            self._skip_to_records()
         lines = self.pending[: self.pending.rfind(b"\n") + 1]
         if lines:
             text = as_utf8(lines)
@@ -112,6 +112,15 @@ class Decoder(ABC):
             if used and len(text) != len(lines):
                 used = len(lines.rsplit(b"\n", text.count(b"\n", used) + 1)[0]) + 1
             self._consume(used)
+
+    def _skip_to_records(self) -> None:
+        ends = np.flatnonzero(np.frombuffer(self.pending, np.uint8) == ord("\n"))[: self.layout.first_line - self.line]
+        size = int(ends[-1]) + 1 if len(ends) else 0
+        for stray in _FILLED_LINE.finditer(self.pending, 0, size):
+            if (line := self.line + int(ends.searchsorted(stray.start()))) <= self.layout.last_stray_line:
+                record = as_utf8(stray[0].strip()).decode()
+                self.rejects.add(self.source, line, "above the header of another table", record)
+        self._consume(size)
 
     def _consume(self, size: int) -> None:
         self.line += int(np.count_nonzero(np.frombuffer(self.pending, np.uint8, size) == ord("\n")))

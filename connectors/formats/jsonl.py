@@ -6,17 +6,16 @@ from collections.abc import Iterator
 import msgspec
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from oddflow.connectors.block import Block, same_source
-from oddflow.connectors.formats.columns import packed, raw_parts, spans, tidy_view
+from oddflow.connectors.formats.columns import are_filled, packed, raw_parts, spans, tidy_view
 from oddflow.connectors.formats.containers import docker_joined
 from oddflow.connectors.formats.decoder import Decoder, Decoding, as_utf8, line_bounds
 from oddflow.connectors.formats.joining import join
 from oddflow.connectors.formats.json_cells import Cells, scan
 from oddflow.connectors.formats.log_exports import journal_messages, unpacked_exports
 from oddflow.connectors.formats.objects import fields_of
-from oddflow.connectors.limits import BLOCK_CELLS, MAX_COLUMNS, MAX_NAME_BYTES, MAX_NESTING, MAX_RECORD_BYTES
+from oddflow.connectors.limits import BLOCK_CELLS, MAX_COLUMNS, MAX_NAME_BYTES, MAX_NESTING
 from oddflow.core.arrays import Ints
 
 _TOO_DEEP = f"nested deeper than the limit of {MAX_NESTING} levels"
@@ -49,14 +48,12 @@ class JsonLinesDecoder(Decoder):
         given = lines = spans(text, starts, ends)
         used = len(text)
         if joined := docker_joined(lines, ends - starts):
-            offsets = np.append(starts, used)[joined.origins]
-            done = np.flatnonzero(~joined.is_tied)[-1]
-            if settle or used - offsets[done] > MAX_RECORD_BYTES // 2:
-                done = len(joined.lines)
-            lines, places, used = joined.lines[:done], places[joined.origins[:done]], int(offsets[done])
+            bounds = np.append(starts, used)
+            joined = joined if settle else joined.finished(bounds)
+            lines, places, used = joined.lines, places[joined.origins[:-1]], int(bounds[joined.origins[-1]])
         lines, places = unpacked_exports(lines, places) or (lines, places)
-        if (ends == starts).any():
-            is_filled = pc.binary_length(lines).to_numpy() > 0
+        if (np.frombuffer(text, np.uint8)[starts] <= ord(" ")).any():
+            is_filled = are_filled(lines)
             lines, places = lines.filter(is_filled), places[is_filled]
         if len(lines):
             yield from self._objects(text if lines is given else _text_of(lines), lines, places)
@@ -81,8 +78,7 @@ class JsonLinesDecoder(Decoder):
         kept = np.ones(len(lines), bool)
         for row, cause in sorted(causes.items()):
             kept[row] = False
-            if cause:
-                self.rejects.add(self.source, int(places[row]), cause, lines[row].as_py())
+            self.rejects.add(self.source, int(places[row]), cause, lines[row].as_py())
         return lines.filter(kept), places[kept]
 
     def _blocks(self, cells: Cells, lines: pa.Array, places: Ints) -> Iterator[Block]:
@@ -123,7 +119,7 @@ def _are_objects(text: bytes, lines: pa.Array) -> bool:
 
 
 def _faults(lines: pa.Array) -> dict[int, str]:
-    """Why each line that is no object is none. An empty line needs no cause."""
+    """Why each line that is no object is none."""
     causes = {}
     for row, line in enumerate(lines.to_pylist()):
         try:
@@ -133,7 +129,7 @@ def _faults(lines: pa.Array) -> dict[int, str]:
                 if type(json.loads(line, parse_int=len)) is not dict:
                     causes[row] = "not a JSON object"
         except json.JSONDecodeError as error:
-            causes[row] = f"not JSON: {error.msg.lower().removesuffix(' at')}" if line.strip() else ""
+            causes[row] = f"not JSON: {error.msg.lower().removesuffix(' at')}"
         except RecursionError:
             causes[row] = _TOO_DEEP
     return causes

@@ -1,5 +1,6 @@
 """What was learned from the head of a text file. `msgspec.json` saves and restores it."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import msgspec
@@ -61,9 +62,10 @@ class Layout(msgspec.Struct, frozen=True):
     has_headers: bool = False
     """Whether the records of a log begin with a time or a level, so that a line without one continues a record."""
 
-    def moved_down(self, lines: int) -> Layout:
-        stray = self.last_stray_line and self.last_stray_line + lines
-        return msgspec.structs.replace(self, first_line=self.first_line + lines, last_stray_line=stray)
+    def renumbered(self, number: Callable[[int], int]) -> Layout:
+        """For text that has further empty lines."""
+        stray = self.last_stray_line and number(self.last_stray_line)
+        return msgspec.structs.replace(self, first_line=number(self.first_line), last_stray_line=stray)
 
     def describe(self) -> str:
         notes = {

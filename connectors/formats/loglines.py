@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from oddflow.connectors.block import Block, same_source
-from oddflow.connectors.formats.columns import matching, packed, read_only, spans
+from oddflow.connectors.formats.columns import are_filled, matching, packed, read_only, spans
 from oddflow.connectors.formats.containers import CriLines
 from oddflow.connectors.formats.decoder import Decoder, Decoding, line_bounds
 from oddflow.connectors.formats.layout import Layout
@@ -57,7 +57,9 @@ class LogDecoder(Decoder):
         origins, is_tied = np.arange(len(bounds)), np.zeros(len(bounds), bool)
         self._check_sizes(np.diff(bounds), self.line + origins)
         if (cri := CriLines.of(text, bounds)) and cri.is_partial.any():
-            joined = cri.joined()
+            joined = cri.joined() if settle else cri.joined().finished(given)
+            if not len(joined.lines):
+                return 0
             text, origins, is_tied = packed(joined.lines).to_pybytes(), joined.origins, joined.is_tied
             cri = CriLines.of(text, bounds := _bounds(text))
         bare, bare_bounds = cri.messages() if cri else (text, bounds)
@@ -72,7 +74,7 @@ class LogDecoder(Decoder):
             done = first_unsettled(bare, bare_bounds, traces)
             while done and (goes_on[done] or is_tied[done]):
                 done -= 1
-            if given[-1] - given[origins[done]] > MAX_RECORD_BYTES // 2 and origins[done] < origins[-1] - 1:
+            if given[origins[-1]] - given[origins[done]] > MAX_RECORD_BYTES // 2 and origins[done] < origins[-1] - 1:
                 done = count  # An endless record is cut rather than refused.
         first_lines = np.flatnonzero(~goes_on[:done])
         records, first_lines = _records(text, bounds, first_lines, done)
@@ -93,7 +95,7 @@ def _further_lines(text: bytes, bounds: Ints, streams: Bytes | None) -> Bools:
     for step in range(_STAMP_BYTES):  # Spares most logs the pattern.
         is_header &= _IN_A_STAMP[data.take(starts + step, mode="clip")]
     for pattern in (_HEADER, _FOREIGN):
-        if len(others := np.flatnonzero(~is_header)):
+        if len(others := np.flatnonzero(~is_header & (data[starts] != ord("\n")))):
             is_header[others] = matching(spans(text, starts[others], bounds[others + 1]), pattern)
     if is_header.all():
         return ~is_header
@@ -114,7 +116,6 @@ def _records(text: bytes, bounds: Ints, first_lines: Ints, end: int) -> tuple[pa
     if b"\xef" in text:  # RFC 5424 puts a byte order mark before each message.
         records = pc.replace_substring(records, "\ufeff", "")
     if (data[starts] <= ord(" ")).any():
-        filled = pc.binary_length(records).to_numpy() > 0
-        filled &= ~pc.ascii_is_space(records).to_numpy(zero_copy_only=False)
+        filled = are_filled(records)
         return records.filter(filled), first_lines[filled]
     return records, first_lines

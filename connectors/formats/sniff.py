@@ -42,6 +42,7 @@ _FOREIGN = {
 _DOCUMENT = re.compile(
     rb'(?:\s*+(?://|#|```).*+)*+\s*+(?:(?P<array>\[\s*(?:\{\s*["}]|\]\s*\Z))|(?P<objects>\{[ \t\r]*\n\s*"))'
 )
+_FILLED = re.compile(rb"[^ \t\r\n,;]")
 _OBJECT_LINE = re.compile(rb'\s*\{\s*["}]')
 
 
@@ -69,7 +70,7 @@ def require_text(head: bytes, source: str) -> None:
 
 def sniff_text(head: bytes, source: str, *, format: str | None, hint: str | None = None) -> Layout:
     """The layout of text, from its first lines. `format` is the user's word; `hint` is the extension's."""
-    sample = _sample(head)
+    sample, numbers = _sample(head)
     if format == "log":
         return log_layout(sample)
     lines = [line for line in sample.split(b"\n") if line.strip()]
@@ -90,7 +91,7 @@ def sniff_text(head: bytes, source: str, *, format: str | None, hint: str | None
         raise OddflowError(f"{source}: {cause}")
     if layout and len(layout.columns) > MAX_COLUMNS:
         raise OddflowError(f"{source}: more columns than the limit of {MAX_COLUMNS:,}")
-    return layout or log_layout(sample)
+    return layout.renumbered(lambda line: numbers[line - 1]) if layout else log_layout(sample)
 
 
 def decoder_for(layout: Layout) -> type[Decoder]:
@@ -109,11 +110,26 @@ def decoder_for(layout: Layout) -> type[Decoder]:
     return DelimitedDecoder
 
 
-def _sample(head: bytes) -> bytes:
-    """The first lines: a fixed number, so that the layout does not depend on how much has arrived."""
+def filled_lines(head: bytes) -> list[tuple[int, int]]:
+    """The bounds of the first lines that are no empty rows: a fixed number, whatever has arrived beyond them."""
+    bounds: list[tuple[int, int]] = []
     end = 0
-    for count in range(SAMPLE_LINES):
-        if end >= len(head) or (end > _SAMPLE_BYTES and count >= 4):
+    while len(bounds) < SAMPLE_LINES and (found := _FILLED.search(head, end)):
+        start, end = head.rfind(b"\n", 0, found.start()) + 1, head.find(b"\n", found.start()) + 1 or len(head)
+        bounds.append((start, end))
+    return bounds
+
+
+def _sample(head: bytes) -> tuple[bytes, list[int]]:
+    """The first lines, with each run of empty rows as one. Also the number in the head of each, and of the next."""
+    pieces, numbers, done, size = list[bytes](), [1], 0, 0
+    for start, end in filled_lines(head):
+        if size > _SAMPLE_BYTES and len(pieces) >= 4:
             break
-        end = head.find(b"\n", end) + 1 or len(head)
-    return as_utf8(head[:end]).removesuffix(b"\n") + b"\n"
+        if start > done:
+            pieces.append(b"\n")
+            numbers.append(numbers[-1] + head.count(b"\n", done, start))
+        pieces.append(head[start:end])
+        numbers.append(numbers[-1] + 1)
+        done, size = end, size + end - start
+    return as_utf8(b"".join(pieces)).removesuffix(b"\n") + b"\n", numbers

@@ -11,6 +11,7 @@ import msgspec
 
 from oddflow.connectors.block import Block
 from oddflow.connectors.formats import sniff
+from oddflow.connectors.formats.columns import with_short_cells
 from oddflow.connectors.formats.layout import Layout, Options
 from oddflow.connectors.limits import BLOCK_BYTES, MAX_RECORD_BYTES
 from oddflow.connectors.rejects import Rejects
@@ -91,12 +92,13 @@ class TextReader:
         takes_open_line = ending == "idle" and decoder.may_end_without_line_end()
         try:
             if ending == "more":
-                yield from decoder.feed(b"")
+                blocks = decoder.feed(b"")
             elif ending in ("quiet", "idle") and not takes_open_line:
-                yield from decoder.idle()
+                blocks = decoder.idle()
             else:
-                yield from decoder.finish()
-                decoder.line -= takes_open_line  # Its line end may still come.
+                blocks = decoder.finish()
+            yield from map(with_short_cells, blocks)
+            decoder.line -= takes_open_line  # Its line end may still come.
         finally:
             text.pending, text.offset, text.line = decoder.pending, decoder.offset, decoder.line
             text.saw_windows_1252 |= decoder.saw_windows_1252
@@ -120,7 +122,7 @@ class TextReader:
 
     def _learn_layout(self, text: Text, head: bytes, ending: Ending) -> None:
         """A guess from few lines is made again as more arrive, to end with what the whole file would give."""
-        text.head, lines = head, head.count(b"\n")
+        text.head, lines = head, len(sniff.filled_lines(head[: head.rfind(b"\n") + 1]))
         has_ended = ending == "end" or len(head) > MAX_RECORD_BYTES
         is_final = has_ended or lines >= sniff.SAMPLE_LINES or (lines > 1 and len(head) >= BLOCK_BYTES)
         whole = (
@@ -131,10 +133,10 @@ class TextReader:
         if not whole.strip() and len(whole) <= MAX_RECORD_BYTES:
             return
         if text.layout is None and (known := self._layouts.find(text, whole)):
-            text.layout, text.head = known.moved_down(text.blank_lines), None
+            text.layout, text.head = known.renumbered(text.blank_lines.__add__), None
         elif is_final or (lines >= 2 * text.sniffed_lines and self._can_guess(text, whole, lines, ending)):
             self._layouts.keep(text, whole, layout := self._sniff(text, whole))
-            text.layout, text.sniffed_lines = layout.moved_down(text.blank_lines), lines
+            text.layout, text.sniffed_lines = layout.renumbered(text.blank_lines.__add__), lines
             text.head = None if is_final else head
 
     def _can_guess(self, text: Text, head: bytes, lines: int, ending: Ending) -> bool:

@@ -39,8 +39,8 @@ class Sheet:
                         break
         except PasswordError:
             raise OddflowError(f"cannot read {source}: it has a password; save a copy without one") from None
-        except CalamineError:
-            cause = "it is a damaged Excel workbook, or a zip archive that must be unpacked first"
+        except CalamineError as error:
+            cause = f"it is no sound Excel workbook ({error}); unpack it if it is a zip archive"
             raise OddflowError(f"cannot read {source}: {cause}") from None
         others = f" of {len(names)} (--sheet names another)" * (len(names) > 1 and not name)
         self.note = f"sheet {self._sheet.name!r}{others}" if self._sheet else ""

@@ -31,7 +31,7 @@ class Reading:
 
     @property
     def lines(self):
-        return [row["log_line"] for row in self.fields]
+        return [row["log_line"] for row in self.records]
 
 
 class Files:

@@ -45,7 +45,8 @@ SAVED_AS = {
     "no units": CLEAN.replace("load\n", "load\n-,,-\n"),
     "rare units": CLEAN.replace("load\n", "load\n#,,1/min\n"),
     "two rows of units": CLEAN.replace("load\n", "load\n,,mg/dL\n,,Avg\n"),
-    "many empty rows": ",,\r\n" * 3_000_000 + CLEAN,
+    "many empty rows": ",,\r\n" * 1_000_000 + CLEAN,
+    "many empty rows below a title": "Load report" + "\n" * 3_000_000 + CLEAN,
     "empty rows": "\n" + CLEAN.replace("\n008", "\n\n,,\n  \n008") + "\n\n",
     "trailing separator": CLEAN.replace("\n", ",\n"),
     "trailing separator below the header": re.sub(r"(\d)\n", r"\1,\n", CLEAN),
@@ -131,6 +132,11 @@ def test_a_named_encoding_yields_only_to_a_byte_order_mark(files, saved, named):
 def test_an_unknown_encoding_is_named(files, name):
     with pytest.raises(OddflowError, match=f"unknown encoding '{name}'"):
         files.read("a.csv", CLEAN, encoding=name)
+
+
+def test_a_vast_cell_passes_through_whole_and_is_modelled_by_its_beginning(files):
+    reading = files.read("a.csv", "a,b\n1,x\n2," + "é" * 100_000)
+    assert [len(row["b"]) for row in reading.fields + reading.records] == [1, 65_536, 1, 100_000]
 
 
 def test_total_may_be_a_category(files):

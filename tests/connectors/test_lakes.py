@@ -1,4 +1,5 @@
 import json
+import pickle
 import struct
 import uuid
 import zlib
@@ -8,7 +9,10 @@ import pyarrow.parquet as pq
 import pytest
 from deltalake import DeltaTable, write_deltalake
 
+from oddflow.connectors.rejects import Rejects
+from oddflow.connectors.sources.inputs import Inputs
 from oddflow.core.errors import OddflowError
+from oddflow.jobs.dask.partitions import outline
 
 TABLE = pa.table({"n": range(6), "region": ["a b/c", "eu", "eu", "us", "us", None]})
 
@@ -17,10 +21,22 @@ def by_number(rows):
     return sorted(rows, key=lambda row: int(row["n"]))
 
 
+def read_by_workers(name):
+    inputs = Inputs([str(name)], format=None, chunk_rows=None, rejects=Rejects(None))
+    parts = [part for file in inputs.files for part in outline(file, 0, inputs.options, 1)]
+    return [
+        row
+        for part in pickle.loads(pickle.dumps(parts))
+        for block in part.blocks()
+        for row in block.records.to_pylist()
+    ]
+
+
 def test_partitions_in_the_names_of_folders_are_columns(files):
     pq.write_to_dataset(TABLE, lake := files.folder / "lake", ["region"])
     for names in [lake], [lake / "*/*.parquet"], list(lake.glob("*/*")):
         assert by_number(files.open(*names).records) == TABLE.to_pylist()
+    assert by_number(read_by_workers(lake)) == TABLE.to_pylist()
 
 
 @pytest.mark.parametrize(("suffix", "content"), [("csv", "n,m\n1,2\n"), ("jsonl", '{"n": 1, "m": 2} \n')])
@@ -57,6 +73,7 @@ def test_a_delta_table_has_only_its_present_rows(files, partitions):
     assert [row["n"] for row in expected] == [0, 2, 3, 4, 5, 6]
     for name in (lake, lake / "**/*.parquet"):
         assert by_number(files.open(name).records) == expected
+    assert by_number(read_by_workers(lake)) == expected
 
 
 def test_deletion_vectors_and_renamed_columns(files):

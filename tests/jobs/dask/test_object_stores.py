@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 import pytest
+from deltalake import write_deltalake
 from support import run
 
 from oddflow.connectors.rejects import Rejects
@@ -136,3 +137,33 @@ def test_fit_score_and_report_without_a_local_file(store, tmp_path):
     assert store.get("a.html").lower().startswith(b"<!doctype html")
     kept = [*map(store.get, ("a.html", "s.csv.rejected.jsonl")), *map(Path.read_bytes, (tmp_path / "s").iterdir())]
     assert not any(secret.encode() in text for secret in store.secrets for text in [said.encode(), *kept])
+
+
+def test_a_delta_table_in_a_bucket(store, tmp_path, monkeypatch):
+    for first in (0, 5):
+        table = pa.table({"n": [first, first + 1], "site": ["a b", "c"]})
+        write_deltalake(tmp_path, table, mode="overwrite", partition_by=["site"])
+    for file in filter(Path.is_file, tmp_path.rglob("*")):
+        store.put(f"lake/{file.relative_to(tmp_path)}", file.read_bytes())
+    assert records(store.url("lake")) == table.to_pylist()
+    monkeypatch.setenv("AWS_ACCESS_KEY_ID", "another")
+    assert records(store.signed("lake")) == table.to_pylist()
+
+
+def test_an_object_too_large_for_s3_is_refused_before_the_upload(store, tmp_path):
+    with (vast := tmp_path / "vast").open("wb") as file:
+        file.truncate(98 << 30)
+    with pytest.raises(OSError, match="at most 97 GiB"):
+        locate(store.url("out.csv")).upload(vast)
+
+
+def test_a_store_that_cannot_rename_copies(tmp_path, monkeypatch):
+    """As Azure does without a hierarchical namespace."""
+
+    def refuse(*_):
+        raise pa.ArrowNotImplementedError
+
+    monkeypatch.setattr("pyarrow.fs.FSSpecHandler.move", refuse)
+    (source := tmp_path / "a.csv").write_bytes(CSV)
+    (target := locate(f"memory://{tmp_path.name}/a.csv")).upload(source)
+    assert [(file.name, file.size) for file in target.parent.iterdir()] == [("a.csv", len(CSV))]
