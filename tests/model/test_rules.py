@@ -43,7 +43,7 @@ def flagged(scored):
         ({"kind": "burst"}, FAULTS),
         ({"match": r"^flow=9\d"}, []),
         ({"daily": "23:30-01:30"}, [1000, 2600]),
-        ({"from": datetime.date(2026, 3, 2), "until": datetime.date(2026, 3, 2)}, [1501, 2600]),
+        ({"from": datetime.date(2026, 3, 3), "until": datetime.date(2026, 3, 3)}, [1000]),
         ({"from": "2026-03-03T02:01:00+01:00", "until": "2026-03-03T02:02:00+01:00"}, [1000, 2600]),
     ],
 )
