@@ -1,5 +1,6 @@
 """What a scorer reports about a run of records."""
 
+import itertools
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
@@ -142,10 +143,19 @@ class Observation:
     changes: list[Onset | Recovery] = field(default_factory=list)
     numbers: dict[str, Doubles] = field(default_factory=dict)
     """The columns that the scorer has read as numbers, so that nothing reads them twice."""
+    complete: set[str] = field(default_factory=set)
+    """Those of them that are known to have a number in every row, which spares a wide table many small calls."""
     hashes: dict[str, Hashes] = field(default_factory=dict)
     """Likewise for categories."""
     expected: Callable[[str], tuple[Doubles, Doubles] | None] | None = None
     """Return the low and the high end of what was expected of a column in each row. It stays valid."""
+
+    def share_numbers(self, names: Sequence[str], values: Doubles) -> int:
+        """Fill `numbers` and `complete` from (columns, rows) values, and return how many of those are missing."""
+        missing = np.isnan(values[: len(names)])
+        self.numbers = dict(zip(names, values, strict=False))
+        self.complete = set(itertools.compress(names, (~missing.any(axis=1)).tolist()))
+        return int(np.count_nonzero(missing))
 
     def highest_rarity(self, count: int) -> Doubles:
         rarity = np.zeros(count)

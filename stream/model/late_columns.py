@@ -221,11 +221,8 @@ class LateColumns(Stateful):
 def _cells(kind: Unforeseen, names: list[str], fields: pa.Table, observation: Observation) -> dict[str, Bools]:
     """Return where the cells of a kind are, for each column that has any."""
     found = {}
-    for name in names:
-        numbers = observation.numbers.get(name)
-        if kind == Unforeseen.WORDS and numbers is not None and not np.isnan(numbers).any():
-            continue
-        if (cells := kind.cells(column_or_nulls(fields, name), numbers)).any():
+    for name in [name for name in names if name not in observation.complete] if kind == Unforeseen.WORDS else names:
+        if (cells := kind.cells(column_or_nulls(fields, name), observation.numbers.get(name))).any():
             found[name] = cells
     return found
 
