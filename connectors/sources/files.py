@@ -21,7 +21,7 @@ from oddflow.connectors.storage.streams import UNREADABLE
 from oddflow.core.errors import OddflowError, UsageError
 from oddflow.core.log import log
 
-_BEGAN = "began"
+_BEGAN, _VERSION = "began", "version"
 _LEAST_SCAN_SECONDS, _MOST_SCAN_SECONDS = 5.0, 15.0
 _CLOCK_TICK_NANOSECONDS = 20_000_000
 # How long a writer may go on with a file that was deleted or moved away, or take to finish a line after rotation.
@@ -51,10 +51,10 @@ class FileSource(Source):
             resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
 
     def open(self, positions: Positions, run: Run) -> None:
-        tracks = [Track(feed, msgspec.convert(place, Place)) for feed, place in positions.items() if feed != _BEGAN]
+        tracks = [Track(feed, msgspec.convert(place, Place)) for feed, place in positions.items() if feed.isdigit()]
         for track in tracks:
             track.last_data = time.monotonic()
-        self._tracks = Tracks(self.listing, tracks, positions.get(_BEGAN))
+        self._tracks = Tracks(self.listing, tracks, positions.get(_BEGAN), is_upgrade=_VERSION not in positions)
         if not self.listing.entries([]):
             log.warning(f"waiting for {self.listing.describe()} to appear")
 
@@ -96,6 +96,9 @@ class FileSource(Source):
         self._scan_at = time.monotonic() + pause
         if chunks is None:
             return []
+        if self._tracks.is_upgrade:
+            chunks.append(Chunk(_VERSION, "", position=2))
+            self._tracks.is_upgrade = False
         if is_first:
             chunks.append(Chunk(_BEGAN, "", position=self._tracks.began))
             if self._from_end:

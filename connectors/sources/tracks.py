@@ -71,13 +71,15 @@ class Track:
 class Tracks:
     """Matches the tracks to the files that exist now."""
 
-    def __init__(self, listing: Listing, tracks: list[Track], began: int | None) -> None:
+    def __init__(self, listing: Listing, tracks: list[Track], began: int | None, *, is_upgrade: bool = False) -> None:
         self.all = tracks
         """In the order of reading."""
         self.began = began
         """When the files were first looked at, in nanoseconds since the epoch."""
         self.undecided = False
         """Whether some file may yet turn out to be a generation: a copy in the making, say."""
+        self.is_upgrade = is_upgrade
+        """Whether the tracks are from version 1, which forgot the generations that it had read but could not list."""
         self._listing = listing
         self._next_feed = 1 + max((int(track.feed) for track in tracks), default=0)
         self._entries: dict[Inode, Entry] = {}
@@ -241,6 +243,9 @@ class Tracks:
         track = Track(str(self._next_feed), place, content, entry)
         self._next_feed += 1
         is_old = self.began is None or entry.stamp[1] < self.began - _SETTLING_NANOSECONDS
+        if self.is_upgrade:
+            read = (other for other in self.all if other.place.family == place.family and not other.place.ignored)
+            is_old |= entry.stamp[1] < min((other.entry.stamp[1] for other in read if other.entry), default=0)
         if is_old and not entry.asked_for:
             place.progress = content.progress_at(len(content.read(0, HEAD_BYTES)))
             place.ignored, place.finished = True, entry.stamp

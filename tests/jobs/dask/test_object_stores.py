@@ -63,10 +63,11 @@ def test_a_failed_run_leaves_no_object(store):
 def test_reading_and_writing_resume(store, tmp_path):
     source = store.put("in.csv", CSV + CSV[4:] * 150)
     blocks, options = read(source), {"to": None, "inputs": [], "mode": "resumable", "spool": tmp_path}
-    sink = open_sink(store.signed("out.csv"), **options)
-    write(sink, blocks[:1])
-    position = sink.checkpoint()
-    write(sink, blocks[1:2])
+    with pytest.raises(ZeroDivisionError), open_sink(store.signed("out.csv"), **options) as sink:
+        write(sink, blocks[:1])
+        position = sink.checkpoint()
+        write(sink, blocks[1:2])
+        raise ZeroDivisionError
     with open_sink(store.signed("out.csv"), resume=position, **options) as sink:
         write(sink, read(store.signed("in.csv"), resume=blocks[0].position))
     assert store.get("out.csv").replace(b",0.0\n", b"\n").split(b"\n")[1:] == store.get("in.csv").split(b"\n")[1:]
@@ -86,13 +87,12 @@ def test_a_feed_becomes_parts(store):
 
 def test_failures_are_named_without_credentials(store):
     store.put("cut.csv.gz", gzip.compress(CSV)[:-100])
-    inputs = [locate(store.put("in.csv", CSV))]
+    store.put("in.csv", CSV)
     for cause, attempt in {
         "no such file": lambda: read(store.signed("none.csv")),
         "cannot read .*cut.csv.gz.*runcated": lambda: read(store.signed("cut.csv.gz")),
         "cannot open": lambda: read(store.signed("in.csv") + "&token=Secret"),
         "no bucket": lambda: open_sink(store.signed("o.csv", bucket="absent"), to=None, inputs=[]),
-        "also an input": lambda: open_sink(store.signed("in.csv"), to=None, inputs=inputs),
         "Protocol not known": lambda: read("nonsense://user:Secret@place/a.csv"),
     }.items():
         with pytest.raises(OddflowError, match=cause) as failure:

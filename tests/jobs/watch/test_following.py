@@ -4,6 +4,7 @@ import contextlib
 import gzip
 import itertools
 import json
+import os
 import random
 import time
 
@@ -251,6 +252,18 @@ def test_generations_made_while_stopped(tmp_path, follow, old):
         follower.start()
         assert follower.catch_up(20) == numbers(0, 20)
         follower.stop()
+
+
+def test_a_state_of_version_1_does_not_read_again_what_it_had_lost_sight_of(tmp_path, follow):
+    append(path := tmp_path / "a.jsonl", readings(5, 5))
+    follower = follow(path)
+    follower.stop()
+    del follower._positions["version"]
+    (tmp_path / "old").mkdir()
+    append(forgotten := tmp_path / "old/a.jsonl.1", readings(5))
+    os.utime(forgotten, ns=(0, path.stat().st_mtime_ns - 1))
+    follower.start()
+    assert follower.catch_up(5) == numbers(5, 10)
 
 
 def test_a_stack_trace_stays_one_record(tmp_path, follow):
