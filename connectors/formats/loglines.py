@@ -1,5 +1,6 @@
 """Text logs: a record is a line, with the stack trace or the other lines without a header that follow it."""
 
+import re
 from collections import Counter
 from collections.abc import Iterator
 
@@ -20,11 +21,13 @@ MOST_FURTHER_LINES = 200
 """Beyond these, lines without a header are records again, so that a log which loses its headers is still judged."""
 
 _COLOUR = r"(?:\x1b\[[\d;]*m)*"
-_STAMP_BYTES = 6
-_IN_A_STAMP = np.isin(np.arange(256), list(b"0123456789./:-"))
-# A date, an address or an uptime comes first; or a time of day soon, but not within quotes; or a level.
+_STAMP = ["0123456789./:-"] * 6
+_CLOCK = [":" if character == ":" else "0123456789" for character in "0:00:00"]
+_EARLY_BYTES = 16
+_EARLY_CLOCK = re.compile(rb"(\S.{0,%d}?)\d:\d\d:\d\d" % _EARLY_BYTES)
+# A date, an address or an uptime comes first; or a time of day early, or later but before any quote; or a level.
 _HEADER = (
-    rf"""^{_COLOUR}(?:[\[<]? *[\d./:-]{{{_STAMP_BYTES}}}|(?:[^\s'"][^'"\n]{{0,80}})?\d:\d\d:\d\d"""
+    rf"""^{_COLOUR}(?:[\[<]? *[\d./:-]{{{len(_STAMP)}}}|(?:\S.{{0,{_EARLY_BYTES}}}|[^\s'"][^'"\n]{{0,80}})?\d:\d\d:\d\d"""
     r"|(?:ts?|time\w*|level)=|(?:TRACE|DEBUG|INFO|WARN|WARNING|ERROR|FATAL|CRITICAL)\b)"
 )
 # What another part of a program writes to the same stream, or its last words.
@@ -91,9 +94,11 @@ def _bounds(text: bytes) -> Ints:
 def _further_lines(text: bytes, bounds: Ints, streams: Bytes | None) -> Bools:
     """Which lines continue the record of a header above them."""
     data, starts = read_only(text), bounds[:-1]
-    is_header = np.ones(len(starts), bool)
-    for step in range(_STAMP_BYTES):  # Spares most logs the pattern.
-        is_header &= _IN_A_STAMP[data.take(starts + step, mode="clip")]
+    # Most headers are where the first line has its own, which spares them the pattern.
+    is_header = _are_spelled(data, starts, _STAMP)
+    if not is_header.all() and (early := _EARLY_CLOCK.match(text)):
+        clocks = starts + early.end(1)
+        is_header |= _are_spelled(data, clocks, _CLOCK) & (clocks < bounds[1:]) & (data[starts] > ord(" "))
     for pattern in (_HEADER, _FOREIGN):
         if len(others := np.flatnonzero(~is_header & (data[starts] != ord("\n")))):
             is_header[others] = matching(spans(text, starts[others], bounds[others + 1]), pattern)
@@ -103,6 +108,16 @@ def _further_lines(text: bytes, bounds: Ints, streams: Bytes | None) -> Bools:
     lines = np.arange(len(starts))
     above = np.maximum.accumulate(np.where(begins, lines, 0))
     return np.asarray(~begins & is_header[above] & (lines - above <= MOST_FURTHER_LINES))
+
+
+def _are_spelled(data: Bytes, starts: Ints, choices: list[str]) -> Bools:
+    """Whether each of the bytes from a start on is one of its choices."""
+    found = np.ones(len(starts), bool)
+    for step, characters in enumerate(choices):
+        is_allowed = np.zeros(256, bool)
+        is_allowed[list(characters.encode())] = True
+        found &= is_allowed.take(data.take(starts + step, mode="clip"))
+    return found
 
 
 def _records(text: bytes, bounds: Ints, first_lines: Ints, end: int) -> tuple[pa.Array, Ints]:

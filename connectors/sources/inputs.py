@@ -44,9 +44,9 @@ class Inputs:
         if chunk_rows is not None and chunk_rows < 1:
             raise UsageError("--chunk-rows must be at least 1")
         self.files = [file for path in paths for file in (files_of(path) if isinstance(path, str) else [path])]
-        names = [path for path in paths if isinstance(path, str)]
-        if names and [locate(names[0])] != self.files:  # One file that was named is read as it is.
-            self.files = current_files(self.files)
+        given = [locate(path) for path in paths if isinstance(path, str)]
+        if given and given[:1] != self.files:  # One file that was named is read as it is.
+            self.files = current_files(self.files, given)
         stamps = list(map(stamp_at, self.files))
         self._sizes = [stamp and stamp[0] for stamp in stamps]
         self.total_bytes = None if None in self._sizes else sum(size or 0 for size in self._sizes)

@@ -2,7 +2,7 @@
 
 import contextlib
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -37,22 +37,21 @@ class DeltaFile(Remote):
 
     def conformed(self, table: pa.Table) -> pa.Table:
         """The file's rows with the columns that the table has now."""
-        stored, columns = dict(zip(table.column_names, table.columns, strict=True)), {}
-        for column in self.schema:
-            name = (column.metadata or {}).get(_STORED_NAME, b"").decode() or column.name
-            if name in stored and column.name not in self.partition:
-                columns[column.name] = _renamed(stored[name].combine_chunks(), column.type)
-            else:
-                value = self.partition.get(column.name)
-                columns[column.name] = pa.repeat(pa.scalar(value, column.type), len(table))
+        columns = _by_present_names(table.column_names, table.columns, self.schema, len(table))
+        for name, value in self.partition.items():
+            if name in columns:
+                columns[name] = pa.repeat(pa.scalar(value, self.schema.field(name).type), len(table))
         return pa.table(columns)
 
     def are_deleted(self, rows: Ints) -> Bools:
         return np.asarray(self.deleted_rows.take(self.deleted_rows.searchsorted(rows), mode="clip") == rows)
 
 
-def current_files(files: Sequence[Location]) -> list[Location]:
-    """Of the files that lie in a Delta table, keep those that are part of it. Other kinds of table are refused."""
+def current_files(files: Sequence[Location], given: Sequence[Location]) -> list[Location]:
+    """Of the files that lie in a Delta table, keep those that are part of it. Other kinds of table are refused.
+
+    A table that lies in a `given` folder is wanted whole, so that a file which is missing is noticed.
+    """
     one_per_folder = {str(file).rpartition("/")[0]: file for file in files if str(file).endswith(_DATA_SUFFIXES)}
     folders = dict.fromkeys(map(_above_partitions, one_per_folder.values()))
     roots = dict.fromkeys(root for root in map(_table_root, folders) if root is not None)
@@ -60,7 +59,8 @@ def current_files(files: Sequence[Location]) -> list[Location]:
     for root in roots:
         inside = [file for file in kept if _below(root, file) and file.name.endswith((".parquet", ".bin"))]
         named, taken, first = {_below(root, file) for file in inside}, set(inside), kept.index(inside[0])
-        live = [file for name, file in _delta_files(root) if name in named]
+        is_whole = any(folder == root or _below(folder, root) for folder in given)
+        live = [file for name, file in _delta_files(root) if is_whole or name in named]
         kept = [*kept[:first], *live, *(file for file in kept[first:] if file not in taken)]
     if not kept:
         raise OddflowError(f"{next(iter(roots))}: the Delta table has no rows in these files")
@@ -140,12 +140,14 @@ def _options(folder: Remote) -> dict[str, str]:
     return options | ({"aws_allow_http": "true"} if options.get("aws_endpoint_url", "").startswith("http:") else {})
 
 
-def _renamed(values: pa.Array, kind: pa.DataType) -> pa.Array:
-    """With column mapping, the fields of a struct are stored under other names too."""
-    if not (pa.types.is_struct(kind) and pa.types.is_struct(values.type)):
-        return values
-    stored, children = dict(zip(values.type.names, values.flatten(), strict=True)), []
-    for child in kind:
-        name = (child.metadata or {}).get(_STORED_NAME, b"").decode() or child.name
-        children.append(_renamed(stored[name], child.type) if name in stored else pa.nulls(len(values), child.type))
-    return pa.StructArray.from_arrays(children, kind.names, mask=values.is_null())
+def _by_present_names(names: list[str], stored: list[Any], fields: Iterable[pa.Field], rows: int) -> dict[str, Any]:
+    """A column may have been added or renamed since the file was written, and so may a field of a struct."""
+    by_name, present = dict(zip(names, stored, strict=True)), {}
+    for each in fields:
+        values = by_name.get((each.metadata or {}).get(_STORED_NAME, b"").decode() or each.name)
+        if values is not None and pa.types.is_struct(each.type) and pa.types.is_struct(values.type):
+            values = values.combine_chunks() if isinstance(values, pa.ChunkedArray) else values
+            children = _by_present_names(values.type.names, values.flatten(), each.type, rows)
+            values = pa.StructArray.from_arrays(children.values(), list(children), mask=values.is_null())
+        present[each.name] = pa.nulls(rows, each.type) if values is None else values
+    return present

@@ -76,6 +76,13 @@ def test_a_delta_table_has_only_its_present_rows(files, partitions):
     assert by_number(read_by_workers(lake)) == expected
 
 
+def test_a_missing_file_of_a_delta_table_is_noticed(files):
+    write_deltalake(lake := files.folder / "lake", TABLE, partition_by=["region"])
+    next(lake.glob("region=eu/*")).unlink()
+    with pytest.raises(OddflowError, match=r"region=eu/.*No such file"):
+        files.open(lake)
+
+
 def test_deletion_vectors_and_renamed_columns(files):
     """The log and the vector are written by the protocol's rules, as deltalake writes neither."""
 
