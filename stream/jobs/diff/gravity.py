@@ -35,7 +35,8 @@ _ERROR_LABEL = re.compile(
 )
 _PLACE = re.compile(r"\w\.\w+[:(]\[?\d")
 _ADVICE = re.compile(
-    r"(?i)\b(?:for more (?:info|details)|re-?run|run with|you can|to see|see also|please|hint:|traceback \(|above exception)"
+    r"(?i)\b(?:for more (?:info|details)|re-?run|run with|you can|to see|see also|please|hint:"
+    r"|traceback \(|above exception)"
 )
 _VERDICTS = "a an as the with has was of in and build job step task process command run tests finished completed done"
 _OF_A_VERDICT = {*_VERDICTS.split(), "exit", "exited", "code", "status", "marked", "info"}

@@ -88,7 +88,8 @@ def read_table(blocks: Iterable[Block], settings: Settings, like: Table | None =
         _count_duplicates(block.fields, table.duplicates)
     if not like and table.profile.rows:
         known = [*table.profile.columns, *table.unprofiled]
-        require_known("column", [*column_names(settings.columns, known), *keys, *filter(None, [settings.time])], known)
+        named = column_names(settings.columns + settings.ignore, known)
+        require_known("column", [*named, *keys, *filter(None, [settings.time])], known)
     _describe(table, sampler.sample(), roles, settings, like)
     return table
 
