@@ -27,7 +27,8 @@ _EARLY_BYTES = 16
 _EARLY_CLOCK = re.compile(rb"(\S.{0,%d}?)\d:\d\d:\d\d" % _EARLY_BYTES)
 # A date, an address or an uptime comes first; or a time of day early, or later but before any quote; or a level.
 _HEADER = (
-    rf"""^{_COLOUR}(?:[\[<]? *[\d./:-]{{{len(_STAMP)}}}|(?:\S.{{0,{_EARLY_BYTES}}}|[^\s'"][^'"\n]{{0,80}})?\d:\d\d:\d\d"""
+    rf"^{_COLOUR}(?:[\[<]? *[\d./:-]{{{len(_STAMP)}}}"
+    rf"""|(?:\S.{{0,{_EARLY_BYTES}}}|[^\s'"][^'"\n]{{0,80}})?\d:\d\d:\d\d"""
     r"|(?:ts?|time\w*|level)=|(?:TRACE|DEBUG|INFO|WARN|WARNING|ERROR|FATAL|CRITICAL)\b)"
 )
 # What another part of a program writes to the same stream, or its last words.
