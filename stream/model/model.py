@@ -1,7 +1,6 @@
 """Records in, verdicts out. The model does no I/O, so files, feeds and frames in memory all drive the same one."""
 
 import functools
-import pkgutil
 from typing import Any
 
 import numpy as np
@@ -9,13 +8,14 @@ import pyarrow as pa
 
 from oddflow.connectors.block import Block
 from oddflow.core.arrays import Ints
-from oddflow.core.errors import OddflowError
 from oddflow.core.evidence import Observation, to_scores
-from oddflow.core.settings import Settings, require_known
+from oddflow.core.settings import Settings
 from oddflow.detectors.registry import chosen_detectors
 from oddflow.features.feed import Clock, find_feed, key_hashes, key_names
-from oddflow.features.roles import Role, Roles, infer_roles, listed
+from oddflow.features.roles import Role, Roles, infer_roles
 from oddflow.features.warm_up import WARM_UP_ROWS, WarmUp, joined
+from oddflow.model.admission import Admission
+from oddflow.model.choice import chosen_scorer, scorer_named
 from oddflow.model.incidents import Incidents, Sight
 from oddflow.model.judge import Judge, Judgement
 from oddflow.model.late_columns import LateColumns
@@ -24,21 +24,14 @@ from oddflow.model.rules import Circumstances
 from oddflow.model.sightings import sighting
 from oddflow.model.thresholds import FixedShare, histogram
 from oddflow.scorers.base import Scorer
-from oddflow.scorers.logs.choice import log_scorer
 from oddflow.scorers.logs.fatal import fatal_evidence
 from oddflow.scorers.logs.fields import is_log
-from oddflow.scorers.series.choice import series_scorer
 from oddflow.scorers.tables.running import LEAST_ROWS
 from oddflow.scorers.tables.scorer import TableScorer
 from oddflow.scorers.windows.quality import Quality
 from oddflow.state.stateful import State, Stateful
 
 TEMPLATE_COLUMNS = pa.schema({"log_template": pa.string(), "log_template_id": pa.int64()})
-_SCORERS = {
-    "table": "oddflow.scorers.tables.scorer:TableScorer",
-    "series": "oddflow.scorers.series.scorer:SeriesScorer",
-    "log": "oddflow.scorers.logs.scorer:LogScorer",
-}
 
 
 class Model(Stateful):
@@ -71,8 +64,7 @@ class Model(Stateful):
         """False leaves out the conditions of the stream, such as its volume, for which no record is to blame."""
         self.notes: list[str] = []
         """For the summary, from whoever drives the model."""
-        self._unseen: list[str] | None = None
-        self._formats: set[str] = set()
+        self._admission = Admission()
 
     @property
     def frozen(self) -> bool:
@@ -93,14 +85,14 @@ class Model(Stateful):
         """
         self.started = True
         warm_up = self.warm_up.table()
-        if len(warm_up) >= LEAST_ROWS or (len(warm_up) and is_log(warm_up)):
-            self.roles = table_roles
-            self._adopt(self._new_scorer(warm_up, is_table=table_roles is not None))
+        if self.warm_up.rows >= LEAST_ROWS or (len(warm_up) and is_log(warm_up)):
+            scorer, self.roles = chosen_scorer(self.settings, warm_up, table_roles)
+            self._adopt(scorer)
             self.clock = find_feed(self.settings, warm_up, self.roles).clock if self.roles else None
             if self.roles and table_roles is None:
                 self.quality = Quality(self.settings, warm_up, self.roles)
             if isinstance(share := self.judge.policy, FixedShare):
-                rehearsal = self._new_scorer(warm_up, is_table=table_roles is not None).observe(warm_up)
+                rehearsal = chosen_scorer(self.settings, warm_up, table_roles)[0].observe(warm_up)
                 share.aim(histogram(to_scores(rehearsal.highest_rarity(len(warm_up)))))
 
     def score(self, fields: pa.Table) -> pa.Table:
@@ -180,18 +172,7 @@ class Model(Stateful):
             self.scorer.forget_pace()
 
     def admit(self, block: Block) -> Block:
-        """Refuse records of another kind than the earlier ones, or that lack columns of a frozen model."""
-        formats = self._formats | {block.format}
-        if "log" in formats and len(formats) > 1 and (self.roles or formats != {"log", "jsonl"}) and len(block):
-            raise OddflowError(f"{block.sources[0]}: logs and tables cannot share a model; use one for each")
-        if self.frozen and self.roles:
-            sparse = block.format == "jsonl"  # Such records need only one of the columns.
-            wanted, present = self.roles.modelled, set(block.fields.column_names)
-            open_names = self._unseen if sparse and self._unseen is not None else wanted
-            self._unseen = [name for name in open_names if name not in present]
-            if self._unseen and (not sparse or (self._unseen == wanted and len(block) >= LEAST_ROWS)):
-                raise OddflowError(f"the input lacks columns that the model was fitted on: {listed(self._unseen)}")
-        self._formats = formats if len(block) else self._formats
+        self._admission.check(block, self.roles, is_fitted=self.frozen)
         return block
 
     def inspect(self, key: str | None) -> dict[str, Any]:
@@ -210,9 +191,8 @@ class Model(Stateful):
     def describe(self) -> list[str]:
         if self.scorer is None:
             return [f"no scores: it takes at least {LEAST_ROWS} records to tell what is normal", *self.judge.describe()]
-        parts = self.roles, self.scorer, self.late_columns, self.quality, self.judge
-        lines = [line for part in parts if part for line in part.describe()] + self.notes
-        return [*lines, f"in the model, but missing from the input: {listed(self._unseen)}"] if self._unseen else lines
+        parts = self.roles, self.scorer, self.late_columns, self.quality, self.judge, self._admission
+        return [line for part in parts if part for line in part.describe()] + self.notes
 
     def state(self) -> State:
         return super().state() | {
@@ -229,7 +209,7 @@ class Model(Stateful):
             self.warm_up.restore(state["warm_up"])
         else:
             self.roles = state["roles"] and Roles.from_names(dict(state["roles"]))
-            kind: type[Scorer] = pkgutil.resolve_name(_SCORERS[state["kind"]])
+            kind = scorer_named(state["kind"])
             self._adopt(kind.restored(self.settings, self.roles, state["scorer"]))
             if self.roles and (state["fitted_scores"] is None or kind is not TableScorer):
                 self.quality = Quality.restored(self.settings, self.roles, state.get("quality"))
@@ -241,19 +221,6 @@ class Model(Stateful):
     def _adopt(self, scorer: Scorer) -> None:
         self.scorer = scorer
         self.late_columns = LateColumns(self.settings, self.roles, scorer.feed) if self.roles else None
-
-    def _new_scorer(self, warm_up: pa.Table, *, is_table: bool) -> Scorer:
-        if self.roles is None:
-            if scorer := log_scorer(self.settings, warm_up):
-                return scorer
-            self.roles = infer_roles(warm_up, self.settings)
-            require_known("column", self.settings.series.columns, warm_up.column_names)
-        if not is_table and (series := series_scorer(self.settings, warm_up, self.roles)):
-            return series
-        if not self.roles.modelled:
-            found = next(iter(self.roles.describe()), "every column is empty")
-            raise OddflowError(f"nothing to model: no numbers, categories or booleans ({found}); try --columns")
-        return TableScorer(self.settings, warm_up, self.roles)
 
     def _without_scorer(self, fields: pa.Table) -> Observation:
         observation = Observation([fatal] if (fatal := fatal_evidence(self.settings, fields)) else [])

@@ -1,5 +1,7 @@
 """`fit`, `--model`, `--two-pass` and `--contamination` on tables."""
 
+import hashlib
+import io
 import json
 import zipfile
 from pathlib import Path
@@ -83,8 +85,9 @@ def rewritten(model, target, change):
     arrays = dict(np.load(model))
     manifest = json.loads(arrays["manifest"].tobytes())
     change(manifest)
-    with target.open("wb") as file:
-        np.savez(file, **arrays | {"manifest": np.frombuffer(json.dumps(manifest).encode(), np.uint8)})
+    arrays["manifest"] = np.frombuffer(json.dumps(manifest).encode(), np.uint8)
+    np.savez(content := io.BytesIO(), **arrays)
+    target.write_bytes(content.getvalue() + hashlib.sha256(content.getvalue()).digest())  # Anyone can seal it again.
     return str(target)
 
 
@@ -152,3 +155,10 @@ def test_contamination_flags_a_fixed_share(count, tmp_path):
     assert score_table(table, contamination=0.05)["is_anomaly"].to_numpy().mean() == pytest.approx(0.05, rel=0.1)
     flagged = scored(tmp_path, table, contamination=0.05, two_pass=True)["is_anomaly"].to_numpy()
     assert flagged.mean() == pytest.approx(0.05, rel=0.1)
+
+
+@pytest.mark.parametrize("command", ["fit -o out.model", "score --report out.html", "score --two-pass", "clean"])
+def test_records_without_fields_get_a_clear_error(tmp_path, command):
+    (tmp_path / "empty.jsonl").write_text("{}\n" * 300)
+    done = run(*command.split(), "empty.jsonl", cwd=tmp_path, status=1)
+    assert done.stderr.startswith("oddflow: nothing to model")
