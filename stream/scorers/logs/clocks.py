@@ -3,7 +3,7 @@
 import numpy as np
 
 from oddflow.core.evidence import NO_TIME
-from oddflow.core.jit import helper
+from oddflow.core.jit import helper, inlined
 from oddflow.features.time_text import (
     DAY,
     SECOND,
@@ -14,10 +14,10 @@ from oddflow.features.time_text import (
     read_offset,
     read_time_of_day,
 )
-from oddflow.scorers.logs.text import Text, digits, inlined
+from oddflow.scorers.logs.text import Text, digits
 from oddflow.scorers.logs.vocabulary import BYTE_CLASSES, DIGIT, LETTER, Records, wide
 
-_DOT, _COLON = b".:"
+_SPACE, _DOT, _COLON = b" .:"
 _DATE_LENGTHS = np.array([10, 6, 11, 5, 7, 8, 9, *range(12, 19)])  # 2024-03-01, Mar 01 and 01/Mar/2024 first.
 
 
@@ -49,8 +49,20 @@ def read_clock(text: Text, begin: int, start: int, stop: int, end: int, line: Re
                 year = read_last_year(text, after, end)[0]
             days = days_since_1970(year, month, day)
             line.time, line.dated = (days * DAY + time - offset if days >= 0 else time), days >= 0
+            line.offset = offset * line.dated
         return True
     return False
+
+
+@helper
+def read_compact_time(text: Text, at: int, end: int, line: Records) -> None:
+    """Read Hadoop's yymmdd hhmmss."""
+    date, time = digits(text, at, wide(6), end), digits(text, at + 7, wide(6), end)
+    if date >= 0 and 0 <= time < 240_000 and at + 13 < end and text[at + 13] == _SPACE:
+        days = days_since_1970(2000 + date // 10_000, date // 100 % 100, date % 100)
+        if days >= 0 and time // 100 % 100 < 60 and time % 100 < 60:
+            line.time = days * DAY + (time // 10_000 * 3600 + time // 100 % 100 * 60 + time % 100) * SECOND
+            line.dated = True
 
 
 @helper

@@ -15,7 +15,8 @@ def fatal_evidence(settings: Settings, fields: pa.Table) -> Evidence | None:
         return None
     from oddflow.scorers.logs.batch import Batch
 
-    fatal = Batch(*Layout(settings, fields).read(fields)).lines["severity"] == FATAL
+    read = Layout(settings, fields).read(fields)
+    fatal = Batch(read.text, read.stated).lines["severity"] == FATAL
     return Evidence(
         np.float32(DEFAULT_THRESHOLD) * fatal,
         lambda rows: findings("new", [SEVERITY_NAMES[FATAL]] * len(rows)),

@@ -5,6 +5,7 @@ Such a record is read as `message key=value ...`, so its fields are judged like 
 
 import re
 from collections.abc import Iterable, Sequence
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -13,7 +14,7 @@ import pyarrow.compute as pc
 from oddflow.connectors.formats.columns import has_any
 from oddflow.connectors.formats.joining import join
 from oddflow.core.errors import UsageError
-from oddflow.core.evidence import NO_TIME
+from oddflow.core.evidence import ARRIVAL_TIME, NO_TIME, SOURCE_FILE
 from oddflow.core.settings import Settings
 from oddflow.features.cells import column_or_nulls, to_text
 from oddflow.features.timestamps import AmbiguousDateError, TimeFormat, detect_time_format
@@ -23,7 +24,7 @@ from oddflow.state.stateful import Stateful
 
 LOG_LINE = "log_line"
 _SEPARATORS = b" =,;()[]{}<>\"'|:"
-_MESSAGES = ("message", "msg", "log", "@message", "@m", "short_message", "textpayload", "fields.message")
+_MESSAGES = ("message", "msg", "log", "@message", "@m", "@mt", "short_message", "textpayload", "fields.message")
 _MESSAGES_BESIDE_A_LEVEL = ("event", "text", "body")
 _LEVELS = (
     "level",
@@ -36,8 +37,19 @@ _LEVELS = (
     "@l",
     "severitytext",
     "priority",
+    "s",
 )
-_TIMES = ("time", "timestamp", "@timestamp", "ts", "@t", "asctime", "datetime", "date", "__realtime_timestamp")
+_TIMES = (
+    *("time", "timestamp", "@timestamp", "ts", "@t", "asctime", "datetime", "date", "__realtime_timestamp"),
+    *("t.$date", "timeunixnano", "time_iso8601", "time_local", "start_time", "startutc"),
+)
+ROUTES = (
+    *("route", "http.route", "path", "http.path", "url.path", "request_path", "requestpath", "request_uri", "uri"),
+    *("request.uri", "req.url", "url", "http.url", "http.target", "httprequest.requesturl", "request"),
+)
+_STATUS = re.compile(r"(?i)(status|status_?code|response_?code)$")
+_REQUEST = r"^(GET|HEAD|POST|PUT|PATCH|DELETE|OPTIONS)( /|$)"
+_OF_THE_CLIENT = re.compile(r"(?i)agent|referr?er")
 # Docker's and journald's account of where a line came from. Fields that start with "_" are journald's too.
 _ENVELOPE = ("stream", "syslog_identifier", "syslog_facility", "syslog_pid", "syslog_timestamp", "syslog_raw")
 _SEVERITY_OF_LEVEL = (
@@ -53,11 +65,20 @@ def is_log(sample: pa.Table) -> bool:
         return True
     message = _message_column(sample)
     if message is None:
-        return False
-    if _level_column(sample) or _find(sample.column_names, ("stream", "__realtime_timestamp")):
+        return _is_access_log(sample)
+    if _level_column(sample) or find_field(sample.column_names, ("stream", "__realtime_timestamp", "@t")):
         return True
-    words = pc.mean(pc.count_substring(pc.utf8_trim_whitespace(_text(sample, message)), " ")).as_py() + 1
+    words = pc.mean(pc.count_substring(pc.utf8_trim_whitespace(text_of(sample, message)), " ")).as_py() + 1
     return bool(words >= 1.5 + sum(map(_is_measurement, sample.drop_columns(message).columns)))
+
+
+class Read(NamedTuple):
+    fields: pa.Table
+    """With the groups of the pattern."""
+    text: pa.Array
+    stated: Records | None
+    """The times and severities that came as fields."""
+    unmatched: int
 
 
 class Layout(Stateful):
@@ -70,49 +91,62 @@ class Layout(Stateful):
         self.pattern = settings.pattern
         self.source = LOG_LINE if LOG_LINE in sample.column_names else _message_column(sample)
         fields, _ = self._extract(sample)
-        self.level = _level_column(fields) or (_find(fields.column_names, _LEVELS) if self.pattern else None)
-        self.time = settings.time or _find(fields.column_names, _TIMES)
+        self.level = _level_column(fields) or (find_field(fields.column_names, _LEVELS) if self.pattern else None)
+        self.time = settings.time or find_field(fields.column_names, _TIMES)
+        if self.time == "@t":  # Serilog states no level for ordinary lines.
+            self.level = self.level or "@l"
         self.spelling = _time_spelling(fields, self.time, settings)
-        self._unmatched = 0
+        self.unmatched = 0
 
     @property
     def message(self) -> str | None:
         return "message" if self.pattern else self.source
 
-    def read(self, records: pa.Table) -> tuple[pa.Array, Records | None]:
-        """Return each record as text, and the times and severities that its fields state."""
+    def read(self, records: pa.Table) -> Read:
         if LOG_LINE in records.column_names and not self.pattern:
-            return _text(records, LOG_LINE), None
+            return Read(records, text_of(records, LOG_LINE), None, 0)
         fields, unmatched = self._extract(records)
-        self._unmatched += unmatched
         stated = np.zeros(len(records), LINE)
-        stated["severity"] = _severities(_text(fields, self.level))
+        stated["severity"] = _severities(text_of(fields, self.level))
         if self.spelling and self.time in fields.column_names:
-            stated["time"] = TimeFormat(self.spelling).parse(fields[self.time])
+            stated["time"], stated["offset"] = TimeFormat(self.spelling).parse_with_offsets(fields[self.time])
             stated["dated"] = stated["time"] != NO_TIME
-        message = pc.utf8_rtrim_whitespace(_text(fields, self.message))
-        pairs = [part for name in self._other_fields(fields) for part in _pair(name, _text(fields, name))]
-        return join(message, *pairs), stated
+        message = pc.utf8_rtrim_whitespace(text_of(fields, self.message))
+        pairs = [part for name in self._other_fields(fields) for part in _pair(name, text_of(fields, name))]
+        for name in (SOURCE_FILE, *self.settings.key):
+            if name in records.column_names and name not in fields.column_names:
+                fields = fields.append_column(name, records[name])
+        return Read(fields, join(message, *pairs), stated, unmatched)
 
     def describe(self) -> list[str]:
         is_text, settings = self.message == LOG_LINE, self.settings
         roles = {"message": self.message, "level": self.level, "time": self.spelling and self.time}
         found = ", ".join(f"{role} from `{name}`" for role, name in roles.items() if name)
+        found = found if self.source else ", ".join(filter(None, ["requests", found]))
         lines = ["log: " + ("text, with the time and level read from each line's header" if is_text else found)]
-        if self._unmatched:
-            lines.append(f"pattern: no match in {self._unmatched:,} of the lines, which were read without it")
-        options = ("key", "detector", *(("columns", "ignore", "time") if is_text else ()))
+        if self.unmatched:
+            lines.append(f"pattern: no match in {self.unmatched:,} of the lines, which were read without it")
+        options = ("detector", *(("columns", "ignore", "time") if is_text else ()))
         if unused := [f"--{option}" for option in options if getattr(settings, option)]:
             lines.append(f"no effect on this log: {', '.join(unused)}")
         return lines
 
     def _other_fields(self, fields: pa.Table) -> list[str]:
         """In order of name, since blocks differ in which columns they have and in their order."""
-        taken = (self.message, self.level, self.time, self.settings.label, *self.settings.ignore)
+        taken = (
+            self.message,
+            self.level,
+            self.time,
+            self.settings.label,
+            *self.settings.ignore,
+            SOURCE_FILE,
+            ARRIVAL_TIME,
+        )
         return sorted(
             name
             for name in fields.column_names
             if name not in taken and name.lower() not in _ENVELOPE and not name.startswith("_")
+            if self.source or not _OF_THE_CLIENT.search(name)
             if name in self.settings.columns or not self.settings.columns
         )
 
@@ -120,7 +154,7 @@ class Layout(Stateful):
         """Return the pattern's groups as columns, and how many lines do not match. Those are all message."""
         if not self.pattern:
             return records, 0
-        lines = _text(records, self.source)
+        lines = text_of(records, self.source)
         try:
             groups = pc.extract_regex(lines, f"(?s){self.pattern}")
         except pa.ArrowInvalid as error:
@@ -129,17 +163,17 @@ class Layout(Stateful):
         if not columns:
             raise UsageError("the log pattern has no named group, such as (?P<message>.*)")
         unmatched = pc.if_else(groups.is_null(), lines, None)
-        name = _find(columns, _MESSAGES)
+        name = find_field(columns, _MESSAGES)
         message = pc.coalesce(columns.pop(name), unmatched) if name else unmatched
         return pa.table(columns | {"message": message}), groups.null_count
 
 
-def _find(names: Iterable[str], wanted: Sequence[str]) -> str | None:
+def find_field(names: Iterable[str], wanted: Sequence[str]) -> str | None:
     by_lower_case = {name.lower(): name for name in names}
     return next((by_lower_case[name] for name in wanted if name in by_lower_case), None)
 
 
-def _text(fields: pa.Table, name: str | None) -> pa.Array:
+def text_of(fields: pa.Table, name: str | None) -> pa.Array:
     text = to_text(column_or_nulls(fields, name or ""))
     return text.combine_chunks() if isinstance(text, pa.ChunkedArray) else text
 
@@ -147,13 +181,29 @@ def _text(fields: pa.Table, name: str | None) -> pa.Array:
 def _message_column(sample: pa.Table) -> str | None:
     wanted = _MESSAGES + (_MESSAGES_BESIDE_A_LEVEL if _level_column(sample) else ())
     named = [name for name in sample.column_names if name.lower() in wanted]
-    return _find([name for name in named if pc.match_substring_regex(_text(sample, name), r"\pL").true_count], wanted)
+    return find_field(
+        [name for name in named if pc.match_substring_regex(text_of(sample, name), r"\pL").true_count], wanted
+    )
+
+
+def _is_access_log(sample: pa.Table) -> bool:
+    """Recognise records of requests by their path, their method and their status."""
+
+    def holds(names: Iterable[str], pattern: str) -> bool:
+        return any(
+            pc.match_substring_regex(text_of(sample, name), pattern).true_count > len(sample) / 2 for name in names
+        )
+
+    routes = [name for name in sample.column_names if name.lower() in ROUTES]
+    methods = [name for name in sample.column_names if name.lower().endswith("method")]
+    statuses = filter(_STATUS.search, sample.column_names)
+    return holds(routes, "/") and holds(methods + routes, _REQUEST) and holds(statuses, r"^[1-5]\d\d$")
 
 
 def _level_column(sample: pa.Table) -> str | None:
     for wanted in _LEVELS:
-        name = _find(sample.column_names, [wanted])
-        levels = _text(sample, name).drop_null()
+        name = find_field(sample.column_names, [wanted])
+        levels = text_of(sample, name).drop_null()
         if name != "PRIORITY" and pc.any(pc.match_substring_regex(levels, r"^\d$")).as_py():
             continue  # One digit is a severity to journald, but more often a measurement.
         if len(levels) and np.mean(_severities(levels) != UNSTATED) >= 0.9:

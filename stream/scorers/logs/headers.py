@@ -5,14 +5,15 @@ Every line is read on its own, by the shape of its leading fields, so one stream
 
 import numpy as np
 
-from oddflow.core.arrays import Bytes, Ints
 from oddflow.core.evidence import NO_TIME
 from oddflow.core.jit import helper, lean_kernel
-from oddflow.scorers.logs.clocks import read_clock, read_epoch
+from oddflow.scorers.logs.clocks import read_clock, read_compact_time, read_epoch
+from oddflow.scorers.logs.spans import Spans
 from oddflow.scorers.logs.text import Text, digits, meaning, pointer
 from oddflow.scorers.logs.vocabulary import (
     BLANK,
     BRACKET,
+    BREAK,
     BYTE_CLASSES,
     CALENDAR,
     COLON,
@@ -35,14 +36,21 @@ from oddflow.scorers.logs.vocabulary import (
     wide,
 )
 
+HOST, SERVICE, CLIENT, ROUTE = range(4)
 LINE = np.dtype(
     [
         ("time", "i8"),  # Nanoseconds since the epoch; since midnight unless `dated`.
+        ("offset", "i8"),  # Of the log's own clock from UTC.
+        ("begin", "i8"),  # The record's place in the text.
         ("start", "i8"),  # The message's place in the text.
         ("end", "i8"),
         ("first_token", "i4"),
-        ("last_token", "i4"),
+        ("last_token", "i4"),  # Of those that make its template.
+        ("last_field", "i4"),  # Of all.
         ("read", "i4"),  # How many bytes of the message were cut into tokens.
+        ("parts", "i2", (4, 2)),  # Where its host, service, client and route start and stop, from `begin`.
+        ("duration", "f4"),  # The time that it says was taken, in milliseconds if it has a unit; or NaN.
+        ("amount", "f4"),  # The first of its other numbers, or NaN.
         ("severity", "i1"),
         ("alarming", "?"),  # The message has a word such as "failed".
         ("dated", "?"),
@@ -53,9 +61,9 @@ LINE = np.dtype(
 SYSLOG_SEVERITIES = (FATAL, FATAL, FATAL, ERROR, WARNING, INFO, INFO, INFO)
 _MAX_FIELDS = 20
 _MAX_HEADER_BYTES = 600
-_RFC5424_FIELDS = 6
+_RFC5424_FIELDS, _RFC5424_HOST = 6, 2
 
-_SPACE, _QUOTE, _DASH, _DOT, _ONE, _COLON, _LESS, _GREATER, _OPEN, _CLOSE, _BRACE, _PIPE = b' "-.1:<>[]{|'
+_SPACE, _QUOTE, _DASH, _DOT, _ONE, _COLON, _LESS, _GREATER, _OPEN, _CLOSE, _BRACE, _PIPE, _L = b' "-.1:<>[]{|l'
 
 
 @helper
@@ -75,6 +83,13 @@ def _field(text: Text, at: int, end: int) -> tuple[int, int]:
 
 
 @helper
+def _after_blanks(text: Text, at: int, end: int) -> int:
+    while at < end and text[at] == _SPACE:
+        at += 1
+    return at
+
+
+@helper
 def _level(text: Text, start: int, stop: int, classes: int) -> tuple[int, int]:
     """Return the severity in INFO, [warn], [core:error], level=info, INFO:root: or E0102, and where it stops."""
     if classes & DIGIT and stop - start == 5 and BYTE_CLASSES[text[start]] & UPPER:
@@ -88,7 +103,7 @@ def _level(text: Text, start: int, stop: int, classes: int) -> tuple[int, int]:
             first -= 1
         if classes & DOT and (text[stop - 1] != _COLON or not BYTE_CLASSES[text[last - 1]] & UPPER):
             return UNSTATED, stop
-        if classes & DIGIT or (classes & EQUALS and text[start] | 32 != ord("l")) or last - first < 3:
+        if classes & DIGIT or (classes & EQUALS and text[start] | 32 != _L) or last - first < 3:
             return UNSTATED, stop
     else:
         first = last = start + (text[start] == _LESS)
@@ -120,11 +135,27 @@ def _read_priority(text: Text, at: int, end: int, line: Records) -> int:
 
 
 @helper
+def mark(line: Records, part: int, start: int, stop: int) -> None:
+    line.parts[part, 0], line.parts[part, 1] = start - line.begin, stop - line.begin
+
+
+@helper
+def _mark_sender(text: Text, start: int, end: int, line: Records) -> None:
+    """Keep the host and the program of syslog's `web-1 sshd[9]:`."""
+    stop = _field(text, start, end)[0]
+    after = stop + 1
+    while after < end and not BYTE_CLASSES[text[after]] & BREAK:
+        after += 1
+    mark(line, wide(HOST), start, stop)
+    mark(line, wide(SERVICE), stop + 1, after)
+
+
+@helper
 def _read_header(text: Text, begin: int, end: int, line: Records) -> None:
     """Move the message's start past each time, level, tag or bracket that too few plain words precede."""
     at = line.start = _read_priority(text, begin, end, line)
     fixed = _RFC5424_FIELDS if begin < at < end - 1 and text[at] == _ONE and text[at + 1] == _SPACE else 0
-    words = capitals = since_clock = wide(0)
+    words = capitals = since_clock = after_clock = wide(0)
     levelled = tagged = syslog = wordy = False
     for number in range(_MAX_FIELDS):
         while at < end and (BYTE_CLASSES[text[at]] & (BLANK | NEWLINE) == BLANK or text[at] == _PIPE):
@@ -142,6 +173,10 @@ def _read_header(text: Text, begin: int, end: int, line: Records) -> None:
         opening = not (levelled or tagged) or words + capitals == 0
         since_clock += 1
         header = number < fixed
+        if since_clock == 1:
+            after_clock = at
+        if header and number == _RFC5424_HOST:
+            _mark_sender(text, at, end, line)
 
         if classes & DIGIT and opening and (grouped or not wordy):
             if classes & COLON and words <= 1 + grouped and read_clock(text, begin, at, stop, end, line):
@@ -149,7 +184,10 @@ def _read_header(text: Text, begin: int, end: int, line: Records) -> None:
                 syslog |= text[at + 4] == _DASH and text[stop - 3] == _COLON and text[stop - 6] != _COLON
                 if grouped and following == _QUOTE:
                     line.start, line.access = stop, True
+                    mark(line, wide(CLIENT), begin, _field(text, begin, end)[0])
                     return
+            elif number == 0 and stop - at == 6:
+                read_compact_time(text, at, end, line)
             elif not classes & LETTER and not levelled and read_epoch(text, at, stop, line):
                 header = True
         if last:
@@ -166,12 +204,16 @@ def _read_header(text: Text, begin: int, end: int, line: Records) -> None:
                     return  # "Error reading file" keeps its first word.
                 header, stop = True, level_stop
 
+        if number == 0 and classes & LETTER and not header and text[_after_blanks(text, stop, end - 1)] == _PIPE:
+            mark(line, wide(SERVICE), at, stop)  # As Docker Compose names a container.
         if header or (text[stop] == _PIPE and not wordy and words <= 1):
             header = True
         elif closing == _COLON and not (levelled or tagged or grouped or wordy) and number > 0 and (
             classes & BRACKET or (syslog and 2 <= since_clock <= 4)
         ):  # fmt: skip
             header = tagged = True
+            if syslog and since_clock >= 2:
+                _mark_sender(text, after_clock, end, line)
         elif grouped or not classes & (LETTER | DIGIT):
             header = words + capitals == 0
         elif classes & DIGIT and not classes & EQUALS:
@@ -197,8 +239,8 @@ def _read_header(text: Text, begin: int, end: int, line: Records) -> None:
 
 
 @lean_kernel
-def read_headers(text: Bytes, offsets: Ints, lines: Records) -> None:
+def read_headers(records: Spans, lines: Records) -> None:
     for row in range(len(lines)):
         line = lines[row]
-        line.time, line.end, line.severity = NO_TIME, offsets[row + 1], UNSTATED
-        _read_header(pointer(text), offsets[row], min(line.end, offsets[row] + _MAX_HEADER_BYTES), line)
+        line.time, line.begin, line.end, line.severity = NO_TIME, records.starts[row], records.stops[row], UNSTATED
+        _read_header(pointer(records.text), line.begin, min(line.end, line.begin + _MAX_HEADER_BYTES), line)

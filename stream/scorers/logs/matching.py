@@ -4,6 +4,8 @@ An id is written with its line and cannot be taken back, so lines merge only on 
 stand where names and values do, or several templates already differ in just those places.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
 from oddflow.core.arrays import Bytes
@@ -24,7 +26,8 @@ FAMILY = np.dtype(
 )
 TEMPLATE = np.dtype(
     [
-        ("id", "i8"),
+        ("id", "i8"),  # The caller gives one id to the spellings of one event.
+        ("serial", "i8"),  # No other template has had it.
         ("count", "i8"),
         ("last_seen", "i8"),
         ("wild", "i8"),  # One bit for each position that shows as a wildcard.
@@ -40,6 +43,8 @@ TEMPLATE = np.dtype(
 MATCH = np.dtype(
     [
         ("id", "i8"),
+        ("serial", "i8"),
+        ("count", "i8"),  # Of its template's earlier lines.
         ("wild", "i8"),
         ("differing", "i8"),  # One bit for each word that is not the first line's.
         ("slot", "i4"),
@@ -54,6 +59,19 @@ MATCH = np.dtype(
 MINER = np.dtype([("used", "i8"), ("lines", "i8"), ("next_eviction", "i8"), ("evicted", "i8"), ("wordings", "i8")])
 OVERFLOW = 0
 """The slot of lines that match nothing while the table is full."""
+
+
+class Miner(NamedTuple):
+    counters: Records
+    """One `MINER`."""
+    templates: Records
+    signatures: Records
+    hints: Records
+    """A slot for each shape of line, which is tried first."""
+    marks: Bytes
+    near: Records
+    """Scratch, as `marks` is: the slot and the conflicts of each template that is near a line."""
+
 
 _FAR = -1
 _MAX_CONFLICTS = 3
@@ -110,9 +128,9 @@ def _compare(template: Records, tokens: Records, line: Records) -> tuple[int, in
 
 
 @helper
-def _mark_candidates(signatures: Records, signature: int, marks: Bytes) -> None:
+def _mark_candidates(signatures: Records, used: int, signature: int, marks: Bytes) -> None:
     """Has no branch, so that it runs on vectors."""
-    for slot in range(len(signatures)):
+    for slot in range(used):
         words = signatures[slot] >> _LENGTH_BITS << _LENGTH_BITS
         missing, shared = bit_count(words & ~signature), bit_count(words & signature)
         as_long = (signatures[slot] ^ signature) & ((1 << _LENGTH_BITS) - 1) == 0
@@ -120,15 +138,14 @@ def _mark_candidates(signatures: Records, signature: int, marks: Bytes) -> None:
 
 
 @helper
-def _nearest(
-    templates: Records, signatures: Records, tokens: Records, line: Records, marks: Bytes, near: Records
-) -> tuple[int, int]:
-    """Return the index in `near` of the nearest template, or -1, and how many (slot, conflicts) were put there."""
-    _mark_candidates(signatures, _signature(tokens, line, wide(0)), marks)
+def _nearest(tables: Miner, tokens: Records, line: Records) -> tuple[int, int]:
+    """Return the index in `near` of the nearest template, or -1, and how many were put there."""
+    templates, marks, near, used = tables.templates, tables.marks, tables.near, tables.counters[0].used
+    _mark_candidates(tables.signatures, used, _signature(tokens, line, wide(0)), marks)
     best, best_cost, found, slot = -1, 1 << 30, 0, wide(OVERFLOW)
     while True:
-        slot = find(pointer(marks), 1, slot + 1, len(signatures))
-        if slot == len(signatures):
+        slot = find(pointer(marks), 1, slot + 1, used)
+        if slot == used:
             return best, found
         conflicts, differing = _compare(templates[slot], tokens, line)
         if conflicts != _FAR:
@@ -152,12 +169,6 @@ def _gather_family(templates: Records, near: Records, found: int, conflicts: int
             if sibling.count > most:
                 family.commonest, most = near[index, 0], sibling.count
                 family.usual_count = 0 if sibling.wild & conflicts else most
-
-
-@helper
-def _copy_family(source: Records, target: Records) -> None:
-    target.position, target.size, target.count = source.position, source.size, source.count
-    target.commonest, target.usual_count = source.commonest, source.usual_count
 
 
 @helper
@@ -208,7 +219,7 @@ def _found(template: Records, tokens: Records, line: Records, length: int) -> No
         template.hashes[token.position], template.kinds[token.position] = _short(token.hash), token.kind
         if token.kind >= WORD:  # Which name or value came first is chance, and must not change the id.
             code = _mix(code + token.hash + token.position)
-    template.id = _mix(code + length + 1) & _ID_MASK
+    template.id = _mix(code + length + 1) & _ID_MASK or 1
 
 
 @helper
@@ -224,20 +235,9 @@ def _absorb(template: Records, tokens: Records, line: Records, differing: int, m
 
 
 @lean_kernel
-def match_lines(
-    miners: Records,
-    templates: Records,
-    signatures: Records,
-    hints: Records,
-    marks: Bytes,
-    near: Records,
-    lines: Records,
-    tokens: Records,
-    learning: bool,
-    matches: Records,
-) -> None:
-    """Fill the zeroed `matches`. `hints` remembers a slot for each shape of line; `marks` and `near` are scratch."""
-    miner = miners[0]
+def match_lines(tables: Miner, lines: Records, tokens: Records, learning: bool, matches: Records) -> None:
+    """Fill the zeroed `matches`."""
+    miner, templates, hints, near = tables.counters[0], tables.templates, tables.hints, tables.near
     for row in range(len(lines)):
         line, match, family = lines[row], matches[row], matches[row].family
         miner.lines += 1
@@ -251,7 +251,7 @@ def match_lines(
         if slot != OVERFLOW and templates[slot].length == length:
             conflicts, differing = _compare(templates[slot], tokens, line)
         if conflicts:
-            best, found = _nearest(templates, signatures[: miner.used], tokens, line, marks, near)
+            best, found = _nearest(tables, tokens, line)
             if best >= 0:
                 slot, conflicts = near[best, 0], near[best, 1]
                 if conflicts:
@@ -269,18 +269,19 @@ def match_lines(
         template = templates[slot]
         if match.founded:
             _found(template, tokens, line, length)
-            _copy_family(family, template.family)
+            template.family, template.serial = family, miner.used - 1 + miner.evicted
         elif differing:
             _absorb(template, tokens, line, differing, match)
         if match.reworded:
-            signatures[slot] = _signature(tokens, line, template.wild)
+            tables.signatures[slot] = _signature(tokens, line, template.wild)
             template.wording = miner.wordings
             miner.wordings += 1
         if template.count == 0:  # In a frozen model, a new template stays new.
-            _copy_family(template.family, family)
+            match.family = template.family
             match.family_wording = templates[family.commonest].wording
         else:
             family.position = 0
+        match.serial, match.count = template.serial, template.count
         template.count += learning
         template.last_seen = miner.lines
         match.id, match.slot, match.wording, match.wild = template.id, slot, template.wording, template.wild

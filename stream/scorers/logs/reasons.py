@@ -1,66 +1,68 @@
 """Put what the kernels found into plain words."""
 
-import functools
 import re
 
 import numpy as np
 
 from oddflow.core.arrays import Ints
+from oddflow.core.evidence import Findings, findings
 from oddflow.scorers.logs.batch import Batch
-from oddflow.scorers.logs.novelty import NEW_SEVERITY, NEW_SIBLING, NEW_TEMPLATE, ODD_NUMBER, RARE_TEMPLATE, RARE_WORD
-from oddflow.scorers.logs.rates import ERRORS, SILENCE, TEMPLATE_BURST, WARNINGS
+from oddflow.scorers.logs.groups import Group
 from oddflow.scorers.logs.templates import Matched, printable
-from oddflow.scorers.logs.tokens import VALUE
+from oddflow.scorers.logs.tokens import PAST_TEMPLATE, VALUE
+from oddflow.scorers.logs.values import (
+    NEW_FOR_KEY,
+    NEW_SEVERITY,
+    NEW_SIBLING,
+    NEW_TEMPLATE,
+    ODD_NUMBER,
+    RARE_TEMPLATE,
+    RARE_WORD,
+)
 from oddflow.scorers.logs.vocabulary import INFO, SEVERITY_NAMES, TRACE, Records
+from oddflow.scorers.windows.measures import Shift
+from oddflow.scorers.windows.wording import number, number_range
 
+_KINDS = np.array(["rare", "new", "new", "new", "rare", "word", "word", "number"], object)
+"""The kind of incident that each signal opens."""
 _EXCEPTION = re.compile(
     rb'(?:^|Caused by: |std... F |="|\\n)([\w.$]{0,200}(?:Error|Exception|Throwable|Exit|Interrupt))\b', re.MULTILINE
 )
 _SENTENCE = re.compile(rb"[A-Z][a-z]+ [a-z]\w*+(?!=)")
 _UNIT = re.compile(r'([^\W\d]+)"?$')
-_BURSTS = {WARNINGS: "warnings and failures", ERRORS: "errors", TEMPLATE_BURST: "this line"}
 _QUOTED_BYTES = 120
 
 
-def explain_content(batch: Batch, matched: Matched, findings: Records, rows: Ints) -> list[str]:
-    return [_content(batch, matched, row, *findings[row].item()[1:]) for row in rows.tolist()]
-
-
-def explain_pace(matched: Matched, paces: Records, rows: Ints) -> list[str]:
-    """Round the figures, so that the lines of one burst share a few reasons."""
-    paces = paces.take(rows)
-    timed = (paces["seconds"] > 0) & (paces["usual_seconds"] > 0)
-    by_time = paces["usual_seconds"] / np.where(timed, paces["seconds"], 1)
-    by_share = paces["usual_lines"] / np.maximum(paces["lines"], 1)
-    ratios = np.maximum(paces["count"] * np.where(timed, by_time, by_share), 2)
-    magnitudes = 10 ** np.floor(np.log10(ratios))
-    rounded = np.where(paces["usual_lines"] > 0, np.round(ratios / magnitudes) * magnitudes, 0)
-    return [
-        _silence(matched, paces[index]) if burst[0] == SILENCE else _burst(*burst)
-        for index, burst in enumerate(zip(paces["signal"].tolist(), rounded.tolist(), timed.tolist(), strict=True))
+def explain_content(batch: Batch, matched: Matched, signals: Records, owner: Group | None, rows: Ints) -> Findings:
+    chosen = signals[rows]
+    reasons = [
+        _content(batch, matched, row, *signal)
+        for row, signal in zip(
+            rows.tolist(), chosen[["signal", "token", "variety", "count", "total"]].tolist(), strict=True
+        )
     ]
+    found = findings(_KINDS[chosen["signal"]], reasons, **matched.identify(rows))
+    if owner and (own := chosen["signal"] == NEW_FOR_KEY).any():
+        found["reason"][own] = np.array(owner.names(rows[own]), object) + ": " + found["reason"][own]
+    numbers = chosen["signal"] == ODD_NUMBER
+    found["value"][numbers] = _sizes(batch.tokens[chosen["token"][numbers]])
+    found["low"][numbers], found["high"][numbers] = chosen["count"][numbers], chosen["total"][numbers]
+    return found
 
 
-def _silence(matched: Matched, pace: Records) -> str:
-    if pace["usual_seconds"] > 0:
-        gaps = f"for {_span(pace['seconds'])} (usually every {_span(pace['usual_seconds'])})"
-    else:
-        gaps = f"in {pace['lines']:,.0f} lines (usually 1 in {pace['usual_lines']:,.0f})"
-    return f"stopped: no `{matched.wordings[pace['wording']]}` {gaps}"
+def level_of(batch: Batch, shift: Shift, field: str, *, is_own: bool) -> str:
+    """Say how a number's level has moved: in the unit of the shift's line, if that is one of those it is about."""
+    line, scale, unit = batch.lines[shift.row], 1.0, ""
+    tokens = batch.tokens[line["first_token"] : line["last_field"]]
+    for token in tokens[np.isclose(_sizes(tokens), line[field]) & (tokens["scale"] > 0) & is_own][:1]:
+        spelled = _UNIT.search(printable(batch.message(shift.row)[token["start"] : token["stop"]]))
+        scale, unit = float(token["scale"]), f" {spelled[1]}" if spelled else ""
+    usual = number_range(shift.low / scale, shift.high / scale)
+    return f"{shift.measure} is about {number(shift.value / scale)}{unit} (usual {usual})"
 
 
-@functools.lru_cache(256)
-def _burst(signal: int, ratio: float, timed: bool) -> str:
-    if not ratio:
-        return f"burst of {_BURSTS[signal]}: there were none before"
-    return f"burst of {_BURSTS[signal]}: about {ratio:,.0f} times the usual {'rate' if timed else 'share of the lines'}"
-
-
-def _span(seconds: float) -> str:
-    unit, size = next(
-        pair for pair in (("h", 3600), ("min", 60), ("s", 1), ("ms", 1e-3)) if seconds >= 2 * pair[1] or pair[1] < 1
-    )
-    return f"{seconds / size:.0f} {unit}"
+def _sizes(tokens: Records) -> Records:
+    return tokens["number"] * np.where(tokens["scale"] > 0, tokens["scale"], 1)
 
 
 def _content(
@@ -69,7 +71,8 @@ def _content(
     if signal in (NEW_SIBLING, RARE_WORD):
         match = matched.matches[row]
         words = matched.first_words[match["family_wording" if signal == NEW_SIBLING else "wording"]].split("\n")
-        usual = printable(words[batch.tokens["position"][token]].encode(), _QUOTED_BYTES)
+        position = batch.tokens["position"][token]
+        usual = printable(words[position].encode(), _QUOTED_BYTES) if position < PAST_TEMPLATE else ""
         if not (usual and count):
             return f"{_in_context(batch, row, token)} (not seen there in {total:,.0f} such lines)"
         others = f", and {variety - 1} other value{'s' * (variety > 2)}" if variety > 1 else ""
@@ -91,6 +94,8 @@ def _content(
     detail = f": {printable(exception[-1], _QUOTED_BYTES)}" if exception else ""
     if signal == NEW_TEMPLATE:
         return f"new {what}{detail} (not seen in {total - 1:,.0f} lines)"
+    if signal == NEW_FOR_KEY:
+        return f"new {what}{detail} (not seen in {total - 1:,.0f} of its lines)"
     if signal == NEW_SEVERITY:
         return f"first {what} for this kind of line{detail} (none in {total - 1:,.0f} lines)"
     if signal == RARE_TEMPLATE:
@@ -104,8 +109,8 @@ def _figure(number: float) -> str:
 
 def _in_context(batch: Batch, row: int, index: int) -> str:
     """Return a token with the word before it or, at the start of a message, the word after."""
-    tokens, message = batch.tokens_of(row), batch.message(row)
-    place = index - int(batch.lines["first_token"][row])
+    first, message = int(batch.lines["first_token"][row]), batch.message(row)
+    tokens, place = batch.tokens[first : batch.lines["last_field"][row]], index - first
     start, stop = int(tokens["start"][place]), int(tokens["stop"][place])
     if batch.lines["access"][row] and place and message[start - 1] == ord(" ") and message[start:stop][:1].isdigit():
         after_status = tokens["kind"][place - 1] == VALUE and tokens["stop"][place - 1] == start - 1

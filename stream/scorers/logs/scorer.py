@@ -1,109 +1,138 @@
-"""Score log records: parse them, match them to templates, then judge their content and their pace."""
+"""Score log records: parse them, match them to templates, then judge their content, their pace and their sessions."""
 
-from typing import Self
+import functools
+from typing import Any, Self
 
 import numpy as np
 import pyarrow as pa
 
-from oddflow.core.arrays import Ints
-from oddflow.core.evidence import NO_TIME, Evidence, Exempt, Findings, Observation
-from oddflow.core.evidence import findings as as_findings
+from oddflow.core.arrays import Bools, Ints
+from oddflow.core.evidence import NO_TIME, Evidence, Exempt, Observation
 from oddflow.core.settings import Settings
 from oddflow.features.roles import Roles
 from oddflow.scorers.base import Scorer
-from oddflow.scorers.logs import novelty, rates, reasons
 from oddflow.scorers.logs.batch import Batch
 from oddflow.scorers.logs.fields import LOG_LINE, Layout
+from oddflow.scorers.logs.groups import Groups
 from oddflow.scorers.logs.matching import OVERFLOW
-from oddflow.scorers.logs.slots import SlotTables
+from oddflow.scorers.logs.novelty import Novelty
+from oddflow.scorers.logs.rates import Rates, Run, clock_of
+from oddflow.scorers.logs.reasons import explain_content
+from oddflow.scorers.logs.sessions import Sessions
 from oddflow.scorers.logs.templates import Matched, Templates, printable
-from oddflow.scorers.logs.vocabulary import Records
 from oddflow.state.stateful import State
 
 _LISTED = 3
 _ROUNDING = 0.001
 
 
-class LogScorer(SlotTables, Scorer):
+class LogScorer(Scorer):
     name = "log"
-    extras = ("warm_up", "frozen", "arrivals", "histories", "words", "numbers", "clock", "meters")
-    saved = ("layout", "templates")
-    tables = ("arrivals", "histories", "words", "numbers", "clock", "meters")
+    saved = ("learning", "layout", "groups", "templates", "novelty", "sessions", "rates")
 
-    def __init__(self, settings: Settings, warm_up: pa.Table) -> None:
+    def __init__(self, settings: Settings, warm_up: pa.Table, clock: str | None = None) -> None:
         self.settings = settings
         self.learning = True
         self.layout = Layout(settings, warm_up)
+        self.groups = Groups(settings)
         self.templates = Templates(settings.logs.max_templates)
-        slots = len(self.templates.table)
-        self.arrivals = np.zeros(1, novelty.ARRIVALS)
-        self.histories = np.zeros(slots, novelty.HISTORY)
-        self.words = np.zeros((slots, novelty.WORD_SLOTS), novelty.WORD_SLOT)
-        self.numbers = np.zeros((slots, novelty.NUMBER_SLOTS), novelty.NUMBER_SLOT)
-        self.clock = np.zeros(1, rates.CLOCK)
-        self.meters = np.zeros(rates.SHARED_METERS + slots, rates.METER)
+        self.novelty = Novelty(settings.logs)
+        self.sessions = Sessions(settings)
+        if clock is None:
+            read = self.layout.read(warm_up)
+            self.groups.decide(read.fields)
+            clock = clock_of(Batch(read.text, read.stated).lines)
+        self.rates = Rates(settings, clock)
 
     @classmethod
     def restored(cls, settings: Settings, roles: Roles | None, state: State) -> Self:
-        scorer = cls(settings, pa.table({LOG_LINE: pa.array([], pa.string())}))
-        if state["frozen"]:
-            scorer.freeze()
+        scorer = cls(settings, pa.table({LOG_LINE: pa.array([], pa.string())}), state["rates"]["clock"])
         scorer.restore(state)
+        if not scorer.learning and "watcher" not in state["rates"]:
+            scorer.freeze()
         return scorer
 
-    def state(self) -> State:
-        return super().state() | {"frozen": not self.learning}
-
     def observe(self, fields: pa.Table, exempt: Exempt | None = None) -> Observation:
-        batch = Batch(*self.layout.read(fields))
-        self.meters["wording"][rates.SHARED_METERS :][: self.templates.used] = self.templates.wordings()
+        fields, text, stated, unmatched = self.layout.read(fields)
+        self.layout.unmatched += unmatched
+        batch = Batch(text, stated, fine=self.templates.fine)
         matched = self.templates.match(batch, self.learning)
-        findings, paces = np.zeros(len(fields), novelty.FINDING), np.zeros(len(fields), rates.PACE)
-        novelty.judge_lines(
-            self.arrivals, self.histories, self.words, self.numbers,
-            batch.lines, batch.tokens, matched.matches, self.learning, findings,
-        )  # fmt: skip
-        patience = self.settings.logs.accept_after_lines * self.learning
-        rates.judge_pace(self.clock, self.meters, batch.lines, matched.matches, patience, paces)
-
-        # The ordinary lines in the midst of a burst get a key of their own, so that they do not end its incident.
-        ordinary = np.maximum(findings["rarity"], paces["rarity"]) < self.settings.least_score - _ROUNDING
-        return Observation(
-            _evidence(batch, matched, findings, paces),
-            times=np.where(batch.lines["dated"], batch.lines["time"], NO_TIME),
-            keys=(paces["held"] & ordinary).astype(np.uint64),
-            columns={"log_template": matched.texts, "log_template_id": pa.array(matched.matches["id"])},
+        groups = self.groups.read(fields, batch)
+        sources = self.groups.sources(groups)
+        times = np.where(batch.lines["dated"], batch.lines["time"], NO_TIME)
+        observation = Observation(
+            [], times, columns={"log_template": matched.texts, "log_template_id": pa.array(matched.ids)}
         )
+        if batch.lines["offset"].any():
+            observation.local_times = times + batch.lines["offset"]
+        if "key" in groups:
+            observation.keys, observation.name_keys = groups["key"].hashes.view(np.uint64), groups["key"].names
+        heeded = ~_exempt_rows(exempt, observation, matched) if exempt else np.ones(len(fields), bool)
+        learned = heeded & self.learning
+
+        # Hosts run the same programs, so a line that one of them has not yet written is no news.
+        owner = groups.get("key") or sources.get("file") or sources.get("service")
+        signals = self.novelty.judge(batch, matched.matches, owner.hashes if owner else np.zeros_like(times), learned)
+        content = Evidence(signals["rarity"], lambda rows: explain_content(batch, matched, signals, owner, rows))
+        steps = self.sessions.observe(fields, batch, matched, learned)
+        paces, observation.changes = self.rates.observe(
+            Run(batch, matched, groups, sources, heeded, signals, self.sessions.was_step)
+        )
+        observation.evidence = [content, *paces, *steps]
+
+        # The ordinary lines amid a flood get a key of their own, so that they do not end its incident.
+        keys = np.zeros(len(fields), np.uint64) if observation.keys is None else observation.keys
+        observation.keys = keys ^ (signals["in_flood"] & self._is_ordinary(observation))
+        return observation
 
     def gauges(self) -> dict[str, int]:
         return {"templates": self.templates.used - 1}
 
     def freeze(self) -> None:
         self.learning = False
-        self.clock["stamped"] = 0
+        self.rates.freeze()
+        self.sessions.freeze()
+
+    def forget_pace(self) -> None:
+        self.rates.forget_pace()
 
     def describe(self) -> list[str]:
         known = self.templates.by_count()
-        lines = [*self.layout.describe(), f"templates: {len(known):,}"]
+        templates = f"templates: {len(known):,}"
         if evicted := self.templates.miner["evicted"][0]:
             unmatched = self.templates.table["count"][OVERFLOW]
-            lines[-1] += f" (the limit; {evicted:,} evicted, {unmatched:,} lines left as <*>)"
+            templates += f" (the limit; {evicted:,} evicted, {unmatched:,} lines left as <*>)"
+        lines = [*self._decisions(), *self.rates.watcher.describe(), templates]
         for title, listed in (("commonest", known[:_LISTED]), ("rarest", known[_LISTED:][::-1][:_LISTED])):
-            lines += [f"{title}: {count:,} x {printable(text.encode(), 100)}" for count, text in listed]
+            lines += [f"{title}: {count:,} x {printable(text.encode(), 100)}" for count, _, text in listed]
         return lines
 
+    def inspect(self, key: str | None) -> dict[str, Any]:
+        known = self.templates.by_count()
+        found = {
+            "layout": self._decisions(),
+            "templates": [{"count": count, "id": event, "template": text} for count, event, text in known],
+            "steps of sessions": self.sessions.inspect({event: text for _, event, text in known}),
+            "usual rates": self.rates.watcher.inspect(key) + (self.rates.watcher.inspect("*") if key is None else []),
+        }
+        return {name: value for name, value in found.items() if value and (key is None or name == "usual rates")}
 
-def _evidence(batch: Batch, matched: Matched, findings: Records, paces: Records) -> list[Evidence]:
-    def content(rows: Ints) -> Findings:
-        return as_findings(
-            _kinds(novelty.KINDS, findings, rows), reasons.explain_content(batch, matched, findings, rows)
-        )
+    def _is_ordinary(self, observation: Observation) -> Bools:
+        highest = functools.reduce(np.maximum, (evidence.rarity for evidence in observation.evidence))
+        ordinary: Bools = highest < self.settings.least_score - _ROUNDING
+        ordinary[[change.row for change in observation.changes]] = False
+        return ordinary
 
-    def pace(rows: Ints) -> Findings:
-        return as_findings(_kinds(rates.KINDS, paces, rows), reasons.explain_pace(matched, paces, rows))
+    def _decisions(self) -> list[str]:
+        groups = self.groups.describe(has_routes=self.rates.requests.count > 0)
+        return [*self.layout.describe(), *groups, *self.sessions.describe()]
 
-    return [Evidence(findings["rarity"], content), Evidence(paces["rarity"], pace)]
 
-
-def _kinds(by_signal: tuple[str, ...], found: Records, rows: Ints) -> list[str]:
-    return [by_signal[signal] for signal in found["signal"][rows].tolist()]
+def _exempt_rows(exempt: Exempt, observation: Observation, matched: Matched) -> Bools:
+    """A rule's column is a template's text."""
+    rows = exempt(observation, None).copy()
+    wordings: Ints = matched.matches["wording"]
+    for wording in np.unique(wordings).tolist():
+        if (own := exempt(observation, matched.wordings[wording])).any():
+            rows |= own & (wordings == wording)
+    return rows

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from oddflow.scorers.logs.text import Text, find, inlined, meaning
+from oddflow.core.jit import helper, inlined
+from oddflow.scorers.logs.text import Text, find, meaning
 from oddflow.scorers.logs.vocabulary import (
     BLANK,
     BREAK,
@@ -10,17 +11,25 @@ from oddflow.scorers.logs.vocabulary import (
     COLON,
     DIGIT,
     DOT,
+    DURATION,
     LETTER,
     LOWER,
     NOT_HEX,
     PATH,
     QUERY,
     UNIT,
+    UNSPACED,
     UPPER,
     Records,
+    wide,
 )
 
 _SPACE, _QUOTE, _APOSTROPHE, _COMMA, _DASH, _DOT, _ZERO, _EQUALS, _BACKSLASH, _H, _M, _S = b" \"',-.0=\\hms"
+_PERCENT, _COLON = b"%:"
+_UNSPACED_FAILURES = tuple(
+    int.from_bytes(word.encode())
+    for word in ("失败", "失敗", "错误", "錯誤", "异常", "異常", "超时", "拒绝", "无法", "例外", "障害")
+)
 
 
 @inlined
@@ -68,6 +77,31 @@ def scan_token(text: Text, start: int, end: int) -> tuple[int, int, int, int]:
         code = code * 31 + byte
         at += 1
     return at, classes, code, dots
+
+
+@helper
+def cut_unspaced(text: Text, start: int, stop: int) -> tuple[int, bool]:
+    """Return the end of the leading run of ideographs, or of what precedes them, and whether it tells of a failure.
+
+    A wide punctuation mark is a run of its own, which is returned as empty.
+    """
+    at, pair, alarming = start, 0, False
+    while at + 2 < stop and BYTE_CLASSES[text[at]] & UNSPACED:
+        character = wide(text[at]) << 16 | wide(text[at + 1]) << 8 | wide(text[at + 2])
+        if character >> 8 == 0xE380 or character >> 8 == 0xEFBC:
+            return at, alarming
+        pair, at = (pair & 0xFFFFFF) << 24 | character, at + 3
+        for failure in _UNSPACED_FAILURES:
+            alarming |= pair == failure
+    if at == start:
+        while at < stop and not BYTE_CLASSES[text[at]] & UNSPACED:
+            at += 1
+    return at, alarming
+
+
+@inlined
+def has_port(text: Text, stop: int, end: int) -> bool:
+    return bool(stop + 1 < end and text[stop] == _COLON and BYTE_CLASSES[text[stop + 1]] & DIGIT)
 
 
 @inlined
@@ -122,8 +156,8 @@ def read_number(text: Text, start: int, stop: int, end: int, token: Records) -> 
             unit_stop = unit_start
     unit = meaning(text, unit_start, unit_stop)
     if unit.roles & UNIT:
-        token.scale, stop = unit.amount, unit_stop
-    elif stop - at > (at < stop and text[at] == ord("%")):
+        token.scale, token.timed, stop = unit.amount, unit.roles & DURATION != 0, unit_stop
+    elif stop - at > (at < stop and text[at] == _PERCENT):
         return stop
     token.number = (-number if negative else number) / max(divisor, 1.0) + 60 * minutes
     return stop

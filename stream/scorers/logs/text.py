@@ -9,18 +9,11 @@ from numba.core import cgutils
 from numba.extending import intrinsic
 
 from oddflow.core.arrays import Bytes
-from oddflow.core.jit import helper
+from oddflow.core.jit import inlined
 from oddflow.scorers.logs.vocabulary import BYTE_CLASSES, DIGIT, WORDS, Records
 
 type Text = Any
 """A pointer to bytes. Unlike an array it fits a register, and an index is not tested for being negative."""
-
-
-def inlined[Function: Callable[..., Any]](function: Function) -> Function:
-    """Compile a helper into its callers. Calls would take a quarter of the time spent on a token."""
-    dispatcher: Any = helper(function)
-    dispatcher.targetoptions["forceinline"] = True
-    return cast(Function, dispatcher)
 
 
 def _pointer(_: object, array: Any) -> Any:

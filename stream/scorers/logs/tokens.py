@@ -1,12 +1,17 @@
 """Cut messages into tokens, and tell from its shape and the word before it how likely each is to vary."""
 
+import math
+
 import numpy as np
 
 from oddflow.core.arrays import Bytes
-from oddflow.core.jit import lean_kernel
+from oddflow.core.jit import inlined, lean_kernel
 from oddflow.scorers.logs.clocks import read_clock, read_epoch
+from oddflow.scorers.logs.headers import ROUTE, mark
 from oddflow.scorers.logs.shapes import (
     closing_quote,
+    cut_unspaced,
+    has_port,
     is_variable,
     last_part,
     next_blank,
@@ -14,7 +19,7 @@ from oddflow.scorers.logs.shapes import (
     scan_phrase,
     scan_token,
 )
-from oddflow.scorers.logs.text import Text, find, inlined, meaning, pack, pointer
+from oddflow.scorers.logs.text import Text, find, meaning, pack, pointer
 from oddflow.scorers.logs.traces import escaped_trace, has_frame
 from oddflow.scorers.logs.vocabulary import (
     ALARMING,
@@ -27,6 +32,7 @@ from oddflow.scorers.logs.vocabulary import (
     COLON,
     DIGIT,
     DOT,
+    DURATION,
     EQUALS,
     ERROR,
     ID_CUE,
@@ -46,6 +52,7 @@ from oddflow.scorers.logs.vocabulary import (
     STATUS_CUE,
     TIME_CUE,
     TRACE,
+    UNSPACED,
     UNSTATED,
     UPPER,
     WARNING,
@@ -72,16 +79,21 @@ TOKEN = np.dtype(
         ("position", "u1"),  # Neighbouring variables share one, and leading variables have 0.
         ("kind", "u1"),
         ("alarming", "?"),
+        ("timed", "?"),  # The number is a time taken.
     ],
     align=True,
 )
 MAX_TOKENS = 63  # Positions are bits of one integer.
+PAST_TEMPLATE = MAX_TOKENS
+"""The position of all later tokens. They are judged, but are no part of the template."""
+MAX_FIELDS = 1024
 MAX_MESSAGE_BYTES = 4096
 
 # The setting of a token, as bits. `_SENTENCE` opens the value of msg=; `_UNREAD` is a referrer or a user agent.
 _QUOTED, _BRACKETED, _ASSIGNED, _SENTENCE, _SECRET, _UNREAD, _KEY = (1 << n for n in range(7))
 
 _NEWLINE, _SPACE, _QUOTE, _APOSTROPHE, _DASH, _ZERO, _COLON, _EQUALS, _OPEN = b"\n \"'-0:=["
+_EXCLAMATION = ord("!")
 _ED, _ING, _HTTP = map(word_key, ("ed", "ing", "http"))
 _IS_STATUS = np.isin(range(600), (200, 201, 202, 204, 206, 301, 302, 304, 400, 401, 403, 404, 429, 500, 502, 503, 504))
 _ASSIGNMENTS = tuple(map(int.from_bytes, (b"=", b" = ", b'":', b'": ', b"': ")))
@@ -139,8 +151,9 @@ def _read_word(
     text: Text, start: int, stop: int, classes: int, setting: int, cue: int, line: Records, token: Records
 ) -> int:
     """Give a word its kind, unless it is a level, a month or an id, and return its roles."""
-    part = last_part(text, start, stop)
-    entry = meaning(text, part, stop)
+    last = stop - (text[stop - 1] == _EXCLAMATION)
+    part = last_part(text, start, last)
+    entry = meaning(text, part, last)
     roles, assigned = wide(entry.roles), setting & _ASSIGNED
     if assigned and cue & LEVEL_CUE and roles & LEVEL:
         line.severity = max(line.severity, wide(entry.amount))
@@ -156,25 +169,32 @@ def _read_word(
 
 
 @inlined
-def _split(text: Text, line: Records, end: int, tokens: Records, count: int) -> None:
+def _split(text: Text, line: Records, end: int, tokens: Records, count: int, fine: bool) -> None:
     """Put the tokens of a message into `tokens`, from `count` on."""
     at = line.start
-    line.first_token = count
+    line.first_token, line.last_token, line.duration, line.amount = count, -1, np.nan, np.nan
     cue = position = gap = gap_classes = wide(0)
     after_variable, requested, has_status = True, False, False
-    while at < end and count < line.first_token + MAX_TOKENS - 1:
+    while at < end and count < line.first_token + MAX_FIELDS:
         if BYTE_CLASSES[text[at]] & (BREAK | DOT):
             gap, gap_classes, at = (gap & 0xFFFFFFFF) << 8 | text[at], gap_classes | BYTE_CLASSES[text[at]], at + 1
             continue
         plain = gap == _SPACE and not cue & BARE_CUE
         setting = wide(0) if plain else _setting(gap, gap_classes, cue, line.access and position > 0)
         stop, classes, code, dots = scan_token(text, at, at if setting & _UNREAD else end)
+        failure = False
         if setting & _QUOTED and setting & (_ASSIGNED | _SECRET | _UNREAD):
             scanned, stop = stop, closing_quote(text, at, end)
             if stop != scanned and not setting & _UNREAD:
                 classes, code = scan_phrase(text, at, stop)
         elif setting & _SECRET or (classes & PATH and (classes & QUERY or cue & METHOD)):
             stop = next_blank(text, stop, end)
+        elif classes & UNSPACED and fine and not (classes & PATH or setting & _ASSIGNED):
+            stop, failure = cut_unspaced(text, at, stop)
+            if stop == at:
+                at, gap = at + 3, _SPACE
+                continue
+            classes, code = scan_phrase(text, at, stop)
         if not (classes & (LETTER | DIGIT | PATH) or setting & (_SECRET | _UNREAD)):
             at, gap = max(stop, at + 1), _DASH
             continue
@@ -184,7 +204,7 @@ def _split(text: Text, line: Records, end: int, tokens: Records, count: int) -> 
             setting |= _KEY
         token = tokens[count]
         token.number, token.scale, token.alarming, token.kind, token.position = np.nan, 0, False, VARIABLE, position
-        roles = wide(0)
+        roles, token.timed = wide(0), False
         if setting & (_SECRET | _UNREAD):  # The word after "Authorization: Basic" is a secret too.
             roles = SECRET_CUE | BARE_CUE if meaning(text, at, stop).roles & AUTHENTICATION else 0
         elif classes & DIGIT:
@@ -197,6 +217,15 @@ def _split(text: Text, line: Records, end: int, tokens: Records, count: int) -> 
                 token.number, token.kind, has_status = np.nan, VALUE, True
             elif padded or (not token.scale and (cue & (ID_CUE | LEVEL_CUE) or setting & _BRACKETED)):
                 token.number = np.nan
+            elif token.timed or (cue & DURATION and not token.scale) or (line.access and not math.isnan(line.amount)):
+                if math.isnan(line.duration):
+                    line.duration = token.number * (token.scale if token.scale else 1.0)
+            elif math.isnan(line.amount):
+                line.amount = token.number * (token.scale if token.scale else 1.0)
+        elif failure:
+            token.kind, token.alarming, line.alarming = ALARM, True, True
+        elif dots and fine and has_port(text, stop, end):
+            pass
         elif setting & _KEY or not is_variable(text, at, stop, classes, dots, position == 0 or cue & MESSAGE_CUE != 0):
             roles = _read_word(text, at, stop, classes, setting, cue, line, token)
             roles &= ~METHOD if classes & LOWER else -1
@@ -204,28 +233,34 @@ def _split(text: Text, line: Records, end: int, tokens: Records, count: int) -> 
             roles |= meaning(text, last_part(text, at, stop), stop).roles & SECRET_CUE
         if classes & PATH and (cue & METHOD or (stop - at > 4 and pack(text, at, at + 4) == _HTTP)):
             roles, requested = roles | STATUS_CUE, True
+            if cue & METHOD:
+                mark(line, wide(ROUTE), at, stop)
 
         variable = token.kind == VARIABLE
-        position += not (variable and after_variable)
+        position = position + (not (variable and after_variable)) if line.last_token < 0 else PAST_TEMPLATE
         token.hash = 0 if variable else code | 1 << 62
         token.start, token.stop, token.position = at - line.start, stop - line.start, position
         cue, after_variable, at, count = roles, variable, stop, count + 1
         gap = gap_classes = 0
-    line.last_token, line.read = count, at - line.start
+        if count == line.first_token + MAX_TOKENS - 1:
+            line.last_token, line.read = count, at - line.start
+    line.last_field = count
+    if line.last_token < 0:
+        line.last_token, line.read = count, at - line.start
     if requested and not has_status:
         line.severity = max(line.severity, _unnamed_status(tokens, line))
 
 
 @lean_kernel
-def split_messages(records: Bytes, lines: Records, tokens: Records) -> None:
-    """Fill `tokens`, which has room for one a byte or `MAX_TOKENS` a line, and settle each line's severity."""
+def split_messages(records: Bytes, lines: Records, tokens: Records, fine: bool) -> None:
+    """Fill `tokens`, which has room for one a byte or `MAX_FIELDS` a line, and settle each line's severity."""
     text, count = pointer(records), wide(0)
     for row in range(len(lines)):
         line = lines[row]
         start, stop = line.start, find(text, _NEWLINE, line.start, line.end)
         end = escaped_trace(text, start, stop)
-        _split(text, line, min(end, start + MAX_MESSAGE_BYTES), tokens, count)
-        count = wide(line.last_token)
+        _split(text, line, min(end, start + MAX_MESSAGE_BYTES), tokens, count, fine)
+        count = wide(line.last_field)
         if end < stop or has_frame(text, start, stop, line.end):
             line.severity = max(line.severity, TRACE)
         if line.severity == UNSTATED:

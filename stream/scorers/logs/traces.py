@@ -9,7 +9,7 @@ from oddflow.scorers.logs.vocabulary import (
     word_key,
 )
 
-_NEWLINE, _SPACE, _COLON, _BACKSLASH, _PARENTHESIS = b"\n :\\)"
+_NEWLINE, _SPACE, _COLON, _BACKSLASH, _PARENTHESIS, _N = b"\n :\\)n"
 _AT, _FILE = map(word_key, ("at ", 'file "'))
 _ESCAPED_FRAMES = tuple(map(word_key, ("\\tat ", "  Fil", "    a")))
 
@@ -31,7 +31,7 @@ def escaped_trace(text: Text, start: int, end: int) -> int:
     """Return the first escaped line break of a line that holds a whole stack trace, as JSON spells it, or `end`."""
     first, at = end, find(text, _BACKSLASH, start, end)
     while at + 7 < end:
-        if text[at + 1] == ord("n"):
+        if text[at + 1] == _N:
             first = min(first, at)
             if pack(text, at + 2, at + 7) in _ESCAPED_FRAMES:
                 return first

@@ -20,13 +20,16 @@ SEVERITY_NAMES = ("ordinary line", "4xx status", "warning", "error", "stack trac
 
 # The classes of a byte, as bits.
 BLANK, BREAK, DIGIT, LOWER, UPPER, NOT_HEX, DOT, PATH, COLON, EQUALS, BRACKET, NEWLINE = (1 << n for n in range(12))
-PIPE, QUOTE, QUERY = (1 << n for n in range(12, 15))
+PIPE, QUOTE, QUERY, UNSPACED = (1 << n for n in range(12, 16))
+"""`UNSPACED` begins a character of Chinese or Japanese, which put no spaces around numbers."""
 LETTER = LOWER | UPPER
 
 # The roles of a word, as bits.
 LEVEL, ALARMING, CALENDAR, UNIT, BOOLEAN, STREAM, METHOD, AUTHENTICATION = (1 << n for n in range(8))
 # A cue tells what the next token is. After a bare cue, a secret follows with no = or : between.
 NAME_CUE, ID_CUE, STATUS_CUE, LEVEL_CUE, MESSAGE_CUE, TIME_CUE, SECRET_CUE, BARE_CUE = (1 << n for n in range(8, 16))
+DURATION = 1 << 16
+"""A unit of time, or a word before a time taken."""
 
 MONTHS = "jan feb mar apr may jun jul aug sep oct nov dec"
 LEVELS = {
@@ -35,16 +38,17 @@ LEVELS = {
     ERROR: "e err error severe",
     FATAL: "f ftl fatal crit critical alert emerg emergency panic failure",
 }
+ALARMING_WORDS = """
+    abort aborted aborting abnormal abnormally broken cannot corrupt corrupted crash crashed critical deadlock
+    denied died error errors exception exhausted fail failed failing fails failure failures fatal fault forbidden
+    killed lost oom overflow panic refused rejected segfault severed terminated timed traceback unable
+    unauthorized unavailable unexpected unhandled unhealthy unreachable"""
 SECRET_WORDS = """
     password passwd pass pwd pw passphrase secret token key apikey secretkey accesskey accesstoken authtoken
     authorization credential credentials cookie signature pin otp bearer"""
 SCHEME_WORDS = "bearer basic digest token"
 _ROLES = {
-    ALARMING: """
-        abort aborted aborting abnormal abnormally broken cannot corrupt corrupted crash crashed critical deadlock
-        denied died error errors exception exhausted fail failed failing fails failure failures fatal fault forbidden
-        killed lost oom overflow panic refused rejected segfault severed terminated timed traceback unable
-        unauthorized unavailable unexpected unhandled unhealthy unreachable""",
+    ALARMING: ALARMING_WORDS,
     CALENDAR: f"""
         {MONTHS} january february march april june july august september october november december
         mon tue wed thu fri sat sun monday tuesday wednesday thursday friday saturday sunday
@@ -62,6 +66,7 @@ _ROLES = {
     MESSAGE_CUE: "msg message event",
     TIME_CUE: "time ts timestamp t",
     SECRET_CUE: SECRET_WORDS,
+    DURATION: "took latency duration elapsed time rt ns us µs ms millis s sec secs second seconds min minute minutes",
     BARE_CUE: "bearer",
     AUTHENTICATION: SCHEME_WORDS,
 }
@@ -88,7 +93,7 @@ def _word_table() -> Records:
     meanings += [(UNIT, scale, words) for scale, words in _UNITS.items()]
     keys = {word_key(word) for text in [*_ROLES.values(), *(words for *_, words in meanings)] for word in text.split()}
     size = next(size for size in count(8191) if len({key % size for key in keys}) == len(keys))
-    table = np.zeros(size, [("key", "i8"), ("roles", "u2"), ("length", "i2"), ("amount", "f4")])
+    table = np.zeros(size, np.dtype([("key", "i8"), ("roles", "i4"), ("length", "i4"), ("amount", "f4")], align=True))
     for role, amount, words in [(role, 0, words) for role, words in _ROLES.items()] + meanings:
         for word in words.split():
             key = word_key(word)
@@ -116,6 +121,7 @@ def _byte_table() -> Records:
         PIPE: b"|",
         QUOTE: b"\"'",
         QUERY: b"?",
+        UNSPACED: [*range(0xE3, 0xEA), 0xEF],
     }
     for bit, members_of_class in members.items():
         table[list(members_of_class)] |= bit

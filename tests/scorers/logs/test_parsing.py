@@ -197,7 +197,7 @@ def test_a_pattern_names_the_parts_of_a_line():
 
 
 def test_options_that_do_not_apply_are_named():
-    assert "no effect on this log: --key" in start_model(as_table(["a line"]), Settings(key=["host"])).describe()
+    assert "no effect on this log: --ignore" in start_model(as_table(["a line"]), Settings(ignore=["host"])).describe()
     with pytest.raises(UsageError, match="--format log"):
         score([{"x": 1.5}] * 300, Settings(pattern="(?P<message>.*)"))
 
@@ -243,7 +243,7 @@ def test_a_damaged_line_is_parsed_alike_whatever_surrounds_it(seed):
 
     def parsed(neighbour):
         batch = Batch(pa.array([text for line in lines for text in (neighbour, line)]))
-        found, starts = batch.lines[1::2], batch.offsets[1:-1:2]
+        found, starts = batch.lines[1::2], batch.records.starts[1::2]
         assert (starts <= found["start"]).all() and (found["start"] + found["read"] <= found["end"]).all()
         tokens = [
             batch.tokens_of(row)[["hash", "start", "stop", "kind", "scale"]].tolist()
