@@ -9,8 +9,17 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from oddflow.core.arrays import Doubles, Ints
-from oddflow.features.cells import MISSING_WORDS, Column, is_numeric, is_opaque, to_labels, to_numbers, to_text
-from oddflow.features.roles import Role, Roles, is_sorted
+from oddflow.features.cells import (
+    MISSING_WORDS,
+    Column,
+    has_value,
+    is_numeric,
+    is_opaque,
+    to_labels,
+    to_numbers,
+    to_text,
+)
+from oddflow.features.roles import Role, Roles
 from oddflow.scorers.logs.secrets import is_secret
 from oddflow.state.stateful import State
 
@@ -36,7 +45,9 @@ class ColumnProfile:
     """A sorted sample of the numbers."""
     is_rising: bool = False
     persistence: float = 0.0
-    """The correlation of each sampled number with the next."""
+    """The correlation of each sampled value with the next."""
+    empty_persistence: float = 0.0
+    """The same, of whether a cell is empty."""
 
     def count(self, column: Column) -> None:
         if is_opaque(column.type) or pa.types.is_temporal(column.type):
@@ -52,12 +63,16 @@ class ColumnProfile:
     def describe(self, role: Role, sample: Column) -> None:
         """Add what only a sample can tell, once all cells are counted."""
         self.role = role
-        if role in NAMING_ROLES and self.labels is None:
-            self.labels = labels_of(sample)
+        self.empty_persistence = _persistence(has_value(sample).astype(np.int64))
+        if role in NAMING_ROLES:
+            self.labels = labels_of(sample) if self.labels is None else self.labels
+            texts = to_text(sample).drop_null()
+            self.persistence = _persistence(np.asarray(pc.index_in(texts, texts.unique()), np.int64))
         if role in (Role.NUMBER, Role.COUNTER):
             numbers = to_numbers(sample)
             numbers = numbers[~np.isnan(numbers)]
-            self.values, self.is_rising = np.sort(numbers), is_sorted(numbers, 10) and bool(numbers[0] < numbers[-1])
+            rises, falls = np.count_nonzero(numbers[1:] > numbers[:-1]), np.count_nonzero(numbers[1:] < numbers[:-1])
+            self.values, self.is_rising = np.sort(numbers), bool(rises >= 10 + 20 * falls)
             ranks = self.values.searchsorted(numbers)
             if len(ranks) > 2 and (spread := ranks.var()):
                 self.persistence = float(max(0, 1 - np.mean(np.diff(ranks) ** 2) / (2 * spread)))
@@ -125,6 +140,12 @@ def labels_of(column: Column) -> dict[str, int]:
     labels: dict[str, int] = {}
     _add_labels(labels, *_counted(to_text(column)))
     return labels
+
+
+def _persistence(codes: Ints) -> float:
+    """Return how much more seldom than by chance the code changes. A column that is sorted has no runs to speak of."""
+    shares, changes = np.bincount(codes) / max(len(codes), 1), np.count_nonzero(codes[1:] != codes[:-1])
+    return float(max(0, 1 - changes / len(codes) / (1 - shares @ shares))) if changes >= max(len(shares), 1) else 0.0
 
 
 def _counted(text: Column) -> tuple[pa.Array, Ints]:

@@ -13,8 +13,10 @@ _CLOSED = 1e-3
 _WHOLE = re.compile(r"(?<=\d)\.0+$")
 
 
-def category_changes(old: Mapping[str, int], new: Mapping[str, int], tests: int, least: float) -> Iterator[Entry]:
-    """Yield the changes that score at `least` that much."""
+def category_changes(
+    old: Mapping[str, int], new: Mapping[str, int], tests: int, least: float, worth: float
+) -> Iterator[Entry]:
+    """Yield the changes that score at `least` that much. In a share, a record is `worth` that many independent ones."""
     before, after = spelled_alike(old), spelled_alike(new)
     if not (before and after):
         return
@@ -27,20 +29,21 @@ def category_changes(old: Mapping[str, int], new: Mapping[str, int], tests: int,
     totals = before.total(), after.total()
     # What came or went takes its share from all the others, which is no further news.
     before, after = (Counter({label: side[label] for label in side.keys() - named}) for side in (before, after))
+    rare = _many_rare(before, after, "new", tests), _many_rare(after, before, "gone", tests)
+    if many := [entry for entry in rare if entry and entry.score >= least]:
+        yield from many
+        before, after = (Counter({label: side[label] for label in before & after}) for side in (before, after))
     rests = before.total(), after.total()
     shifts = []
     for label in sorted(before.keys() & after.keys()):
         was, now = Share(before[label], rests[0]), Share(after[label], rests[1])
-        if (score := share_score(was, now, tests)) >= least:
+        if (score := share_score(was.times(worth), now.times(worth), tests)) >= least:
             change: Change = "more" if now.value > was.value else "fewer"
             reason = f"is {quoted(label)} in {Share(now.part, totals[1])} of records (was {Share(was.part, totals[0])})"
             shifts.append((was.value, Entry(score, change, reason, after[label], subject=_subject(change, label))))
     if len(shifts) > 1:  # The commonest value makes up for the others.
         shifts.remove(max(shifts, key=lambda shift: shift[0]))
     yield from (entry for _, entry in shifts)
-    for rare in (_many_rare(before, after, "new", tests), _many_rare(after, before, "gone", tests)):
-        if rare and rare.score >= least:
-            yield rare
 
 
 def quoted(text: str) -> str:
@@ -83,7 +86,7 @@ def _many_rare(lacking: Counter[str], having: Counter[str], change: Change, test
         return None
     # Both figures vary more than counts of independent records do.
     score = share_score(expected.times(0.5), share.times(0.5), tests)
-    values = f"{len(unseen):,} rare values, such as {quoted(max(unseen, key=unseen.__getitem__))}"
+    values = f"{len(unseen):,} rare values, such as {quoted(sorted(unseen)[len(unseen) // 2])}"
     reason = f"has {values}, that are new ({share} of records)"
     reason = reason if change == "new" else f"no longer has {values} (were {share} of records)"
     return Entry(score, change, reason, unseen.total(), subject=f"rare values {change}")

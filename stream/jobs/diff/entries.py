@@ -25,7 +25,7 @@ class Entry:
     log_line: str | None = None
     line: int | None = None
     before: float = 0
-    """For a log, the count of such lines in an old run."""
+    """The count of such lines in an old log, or the share of such numbers in an old table."""
     subject: str = ""
     """Tells a finding about a table from the others of its column, and is the same against any old run."""
 

@@ -7,12 +7,11 @@ import numpy as np
 
 from oddflow.core.arrays import Doubles
 from oddflow.jobs.diff.entries import Entry
-from oddflow.jobs.diff.shares import Share, score_of, share_score
+from oddflow.jobs.diff.shares import Share, score_of, share_score, worth_of
 from oddflow.run.profile import ColumnProfile, thinned
 
 _LEAST_GAP = 0.1
 """Between two cumulative distributions. A normal one opens it by moving a quarter of its standard deviation."""
-_LEAST_INDEPENDENT = 64
 _ROUNDING = 1e-6  # Of a value that has been through single precision.
 _COMMON_VALUES = 4
 _UNIT_FACTORS = (10, 60, 100, 1000, 1024, 3600, 10**6, 10**9)
@@ -21,40 +20,29 @@ _UNIT_FACTORS = (10, 60, 100, 1000, 1024, 3600, 10**6, 10**9)
 def number_changes(old: ColumnProfile, new: ColumnProfile, tests: int, *, is_timed: bool) -> Iterator[Entry]:
     """Yield ways to describe what changed, the most telling first."""
     before, after = old.values, new.values
-    if not (len(before) and len(after)) or _moves_on(old, new):
+    if not (len(before) and len(after)):
         return
     # Readings that wander are few independent draws. A sorted column only looks like them.
     persistence = old.persistence if is_timed and not old.is_rising else 0
-    worth = max((1 - persistence) / (1 + persistence), min(1, _LEAST_INDEPENDENT / len(before)))
+    worth = worth_of(persistence, len(before))
     gap = max(_lead(before, after), _lead(after, before))
     parts = [*_common_values(before, after, worth, tests), *_extremes(before, after, worth, tests)]
+    parts.sort(key=lambda entry: -entry.score)
+    # A part of the records is the better description only if it accounts for most of the gap.
+    telling = [entry for entry in parts if abs(entry.count / len(after) - entry.before) > gap * 2 / 3]
+    parts = telling + [entry for entry in parts if entry not in telling]
     for entry in parts:
         entry.count = round(entry.count * new.numbers / len(after))
-    parts.sort(key=lambda entry: -entry.score)
     if gap >= _LEAST_GAP:
         # The inequality of Dvoretzky, Kiefer and Wolfowitz.
         rarity = 2 * gap**2 * worth / (1 / len(before) + 1 / len(after)) / math.log(10)
         whole = Entry(score_of(rarity, 2 * tests, gap), "value", _moved(before, after), new.numbers)
-        parts.insert(0 if _factor(before, after) else len(parts), whole)
+        parts.insert(0 if _factor(before, after) else len(telling), whole)
     yield from parts
 
 
 def shown(value: float, digits: int = 4) -> str:
     return f"{value:,.0f}" if 10 ** (digits - 1) <= abs(value) < 1e15 else f"{value + 0:.{digits}g}"
-
-
-def _moves_on(old: ColumnProfile, new: ColumnProfile) -> bool:
-    """Recognise serial numbers and running totals, which go on where they stopped and at a like pace."""
-    before, after = old.values, new.values
-    are_serials = all(
-        (side == np.floor(side)).all() and np.mean(side[1:] > side[:-1]) > 0.9
-        for side in (before, after)
-        if len(side) > 1
-    )
-    if not (are_serials or (old.is_rising and new.is_rising)) or after[0] < before[len(before) * 9 // 10]:
-        return False
-    paces = [(side.item(-1) - side.item(0)) / side_of.numbers for side, side_of in ((before, old), (after, new))]
-    return 0 < paces[1] < 8 * paces[0]
 
 
 def _lead(one: Doubles, other: Doubles) -> float:
@@ -83,7 +71,7 @@ def _common_values(before: Doubles, after: Doubles, worth: float, tests: int) ->
             if (new.value > old.value) == (change == "more"):
                 score = share_score(old.times(worth), new.times(worth), tests * len(values))
                 reason = f"is {shown(value, 7)} in {new} of records (was {old})"
-                yield Entry(score, "more" if change == "more" else "fewer", reason, now)
+                yield Entry(score, "more" if change == "more" else "fewer", reason, now, before=old.value)
 
 
 def _extremes(before: Doubles, after: Doubles, worth: float, tests: int) -> Iterator[Entry]:
@@ -99,7 +87,8 @@ def _extremes(before: Doubles, after: Doubles, worth: float, tests: int) -> Iter
         old, new = Share(was, len(before)), Share(now, len(after))
         if new.value > old.value:
             score = share_score(old.times(worth), new.times(worth), tests)
-            yield Entry(score, "value", f"is {word} {shown(bound)} in {new} of records (was {old})", now)
+            reason = f"is {word} {shown(bound)} in {new} of records (was {old})"
+            yield Entry(score, "value", reason, now, before=old.value)
 
 
 def _factor(before: Doubles, after: Doubles) -> float | None:

@@ -8,6 +8,7 @@ from oddflow.core.settings import DEFAULT_THRESHOLD
 _LEAST_DISTANCE = 0.15
 """Cohen's h: from 0% to 0.6%, from 3% to 6%, or from 50% to 58%."""
 _SCORES_FOR_SIZE = 6
+_LEAST_INDEPENDENT = 64
 
 
 class Share(NamedTuple):
@@ -34,6 +35,11 @@ def share_score(old: Share, new: Share, tests: float, *, any_size: bool = False)
     if distance < _LEAST_DISTANCE and not any_size:
         return 0.0
     return score_of(rarity(old, new), tests, min(distance / 2, 1))
+
+
+def worth_of(persistence: float, records: int) -> float:
+    """Return how many independent draws a record is worth, if each is this much like the one before it."""
+    return max((1 - persistence) / (1 + persistence), min(1, _LEAST_INDEPENDENT / records))
 
 
 def score_of(rarity: float, tests: float, size: float) -> float:

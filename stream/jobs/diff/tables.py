@@ -1,7 +1,6 @@
 """Compare two tables."""
 
 import math
-import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
@@ -10,8 +9,9 @@ from oddflow.core.settings import DEFAULT_THRESHOLD, Settings
 from oddflow.features.roles import COUNTER_NAME, Role, is_wanted
 from oddflow.jobs.diff.categories import category_changes, quoted
 from oddflow.jobs.diff.entries import Entry, counted
+from oddflow.jobs.diff.moving_on import moves_on
 from oddflow.jobs.diff.numbers import number_changes
-from oddflow.jobs.diff.shares import Share, rarity, score_of, share_score
+from oddflow.jobs.diff.shares import Share, rarity, score_of, share_score, worth_of
 from oddflow.jobs.diff.table_reading import Table
 from oddflow.run.profile import NAMING_ROLES, ColumnProfile
 from oddflow.scorers.logs.secrets import is_secret, masked
@@ -21,11 +21,8 @@ _LEAST_ROW_RATIO = 4 / 3
 _TESTS_OF_A_COLUMN = 4
 _MOSTLY_UNIQUE = 0.2
 _MOST_OF_A_KIND = 3
-_OF_THE_LOAD = re.compile(
-    r"(?i)^(?!.*(?:per|a)[\W_](?:hour|day|week|month|year)$)(.*[\W_])?"
-    r"(date|hour|day|weekday|dow|week|month|quarter|year|yr|batch|run|load|partition|(batch|run|load|job)[\W_]?id)$"
-)
-_LONGEST_CALENDAR = 366
+_LEAST_WORTH = 1 / 32
+"""Of a record in a run of like ones. Longer runs are the order of the file, and tell nothing of chance."""
 
 
 def compare_tables(olds: Iterable[Table], new: Table, settings: Settings) -> list[Entry]:
@@ -105,14 +102,17 @@ class _Comparison:
             Share(table.profile.rows - column.filled, table.profile.rows)
             for table, column in ((self._old, old), (self._new, new))
         )
-        score = share_score(was, now, self._tests, any_size=not was.part)
+        worth = self._worth(old.empty_persistence)
+        score = share_score(was.times(worth), now.times(worth), self._tests, any_size=not was.part)
         reason = f"is empty in {now} of records (was {was})"
         yield Entry(score, "missing", reason, int(now.part), subject=f"empty {now.value > was.value}")
         if not (old.filled and new.filled) or old.role == Role.SCORE:
             return
         if retyped := next((entry for entry in self._types(name, old, new) if entry.score >= self._least), None):
             yield replace(retyped, subject="type")
-        if not is_secret(name) and not (retyped and retyped.count > new.filled / 2) and not self._moves_on(name, old):
+        if is_secret(name) or (retyped and retyped.count > new.filled / 2):
+            return
+        if self._settings.columns or old.role == Role.KEY or not moves_on(name, old, new):
             yield from self._values(name, old, new)
 
     def _presence(self, name: str, old: ColumnProfile | None, new: ColumnProfile | None) -> Iterator[Entry]:
@@ -145,14 +145,14 @@ class _Comparison:
             score = share_score(was, now, self._tests, any_size=not was.part) * (now.value > was.value)
             yield Entry(score, "type", f"is not a time in {now} of records (was {was})", round(now.value * new.filled))
 
-    def _moves_on(self, name: str, old: ColumnProfile) -> bool:
-        """Recognise the parts of a date and the name of a load, unless they were asked for."""
-        distinct = len(old.labels or set(old.values.tolist()))
-        return bool(_OF_THE_LOAD.match(name)) and distinct <= _LONGEST_CALENDAR and not self._settings.columns
+    def _worth(self, persistence: float) -> float:
+        """The lines of one order, or the records of one batch, share their values."""
+        return max(worth_of(persistence, self._old.profile.rows), _LEAST_WORTH)
 
     def _values(self, name: str, old: ColumnProfile, new: ColumnProfile) -> Iterator[Entry]:
         if old.role in NAMING_ROLES and new.role in NAMING_ROLES:
-            yield from category_changes(old.labels or {}, new.labels or {}, self._tests, self._least)
+            worth = self._worth(old.persistence)
+            yield from category_changes(old.labels or {}, new.labels or {}, self._tests, self._least, worth)
         elif old.role == Role.NUMBER and not (COUNTER_NAME.search(name) and name in self._old.duplicates):
             yield from self._levels(name, old, new)
         elif name in self._old.commonest and name in self._new.commonest:
