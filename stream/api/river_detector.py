@@ -1,5 +1,6 @@
 """The ensemble as a river anomaly detector."""
 
+import itertools
 import math
 from collections import Counter
 from collections.abc import Hashable, Mapping
@@ -58,7 +59,7 @@ class RiverDetector(AnomalyDetector):  # type: ignore[misc]
             is_plain = False
         if not is_plain:
             return float(self._learner.score(self._values([x]))[0])
-        deviations = self._levels.follow(np.array(values, np.float64)[:, None])[0]
+        deviations = self._levels.follow(np.array([values], np.float64).T)[0]
         rarity = self._learner.ensemble.current.score(deviations).rarity
         return round(score, 3) if (score := rarity.item()) <= LITERAL_SCORE else to_scores(rarity).item()
 
@@ -81,10 +82,10 @@ class RiverDetector(AnomalyDetector):  # type: ignore[misc]
         return sorted(usable, key=str)[: MAX_COLUMNS - len(self._names)]
 
     def _values(self, records: list[Record]) -> Doubles:
-        columns = [[x.get(name) for x in records] for name in self._names]
-        if not all(set(map(type, column)) <= {float, bool} for column in columns):
-            columns = [[_number(value) for value in column] for column in columns]
-        values = np.array(columns, np.float64)
+        cells = [*itertools.chain.from_iterable(map(x.get, self._names) for x in records)]
+        if not set(map(type, cells)) <= {float, bool}:
+            cells = [*map(_number, cells)]
+        values = np.array(cells, np.float64).reshape(len(records), -1).T.copy()
         values[np.isinf(values)] = np.nan
         return values
 

@@ -4,7 +4,7 @@ from typing import Literal
 
 import numpy as np
 
-from oddflow.core.arrays import Doubles, Floats
+from oddflow.core.arrays import Bools, Doubles, Floats
 from oddflow.detectors.distances import Distances
 from oddflow.state.stateful import Stateful
 
@@ -23,6 +23,13 @@ class Ellipsoids(Stateful):
         self.whiteners = whiteners.astype(np.float32, order="C")
         self.shifts = (whiteners @ means[:, :, None])[:, :, 0].astype(np.float32, order="C")
         self.penalties = (penalties - penalties.min()).astype(np.float32)
+
+    def condition_on(self, given: Bools, mean: Doubles, covariance: Doubles) -> None:
+        """Become one Gaussian that measures only how far the other columns are from what the `given` ones predict."""
+        order = np.argsort(~given, kind="stable")
+        whitener = np.tril(np.linalg.inv(np.linalg.cholesky(covariance[np.ix_(order, order)])))[:, np.argsort(order)]
+        axes = np.zeros((1, len(mean))) if given.all() else whitener[given.sum() :]
+        self.whiteners, self.shifts = axes[None].astype(np.float32), (axes @ mean)[None].astype(np.float32)
 
     def form(self) -> Distances:
         return Distances.to_ellipsoids(self.whiteners, self.shifts, self.penalties)

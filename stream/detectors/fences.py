@@ -9,7 +9,7 @@ import numpy as np
 
 from oddflow.core.arrays import Bools, Doubles, Floats, Ints
 from oddflow.core.jit import helper, lean_kernel
-from oddflow.detectors.tails import BASE, BEND, GAIN, GAP, NO_TAIL, START, Column, fit_tail
+from oddflow.detectors.tails import BASE, BEND, GAIN, GAP, NO_TAIL, START, Column, fit_tail, most_faults
 from oddflow.state.stateful import Stateful
 
 # More than this share beyond one gap, give or take chance, is a way of being normal.
@@ -37,12 +37,12 @@ class Fences(Stateful):
         self.tails = np.full((len(rows), 2, 5), NO_TAIL)
         # The more tails are searched, the more gaps turn up by chance.
         strictness = 1 + math.log(max(1, len(rows) / 4)) / 2
-        most_faults = (fault_share * counts + 2 * np.sqrt(fault_share * counts)).astype(np.int64)
         lows = np.subtract(self.quartiles[:, 1:2], ordered, dtype=np.float64)
         highs, above, below = np.negative(lows[:, ::-1], order="C"), (lows < 0).sum(1), (lows > 0).sum(1)
-        each = zip(*(part.tolist() for part in (counts, spreads, most_faults, below, above)), strict=True)
-        for index, (count, spread, faults, low, high) in enumerate(each):
+        each = zip(*(part.tolist() for part in (counts, spreads, below, above)), strict=True)
+        for index, (count, spread, low, high) in enumerate(each):
             if count >= _LEAST_VALUES:
+                faults = most_faults(fault_share, count)
                 column = Column(count, spread or 1.0, faults, strictness, least_spread / 3, heaviest)
                 fit_tail(lows[index, :low], column, self.tails[index, 0])
                 fit_tail(highs[index, rows.shape[1] - count :][:high], column, self.tails[index, 1])
@@ -51,6 +51,10 @@ class Fences(Stateful):
 
     def allow_low_values(self, column: int) -> None:
         self.tails[column, 0] = NO_TAIL
+
+    def add_gap(self, column: int, value: float) -> None:
+        """Take what lies above a value for faults."""
+        self.tails[column, 1, GAP] = min(self.tails[column, 1, GAP], value - self.quartiles[column, 1])
 
     def rarity(self, rows: Floats) -> Floats:
         """Return (columns, rows) rarities, allowing for the number of tails in which a row might be odd."""

@@ -16,7 +16,6 @@ from oddflow.state.stateful import Stateful
 type Depth = Annotated[int, Meta(ge=1, le=15)]
 type Indices = NDArray[np.uint32]
 
-_FEW_ROWS = 4
 _MINUS_LOG_2 = np.float32(-math.log(2))
 
 
@@ -138,19 +137,24 @@ def _walk(splits: Splits, rows: Floats, masks: Ints, lines: Floats) -> None:
     count, first = rows.shape[1], 0
     for forest in range(len(layout)):
         line = layout[forest, 2]
-        for start in range(0, count, LANES):
+        for start in range(0, count if count > 1 else 0, LANES):
             total, masks[0] = repeat(leftmost[forest]), first_lanes(count - start)
-            # Passing over a split pays only where few rows make that easy to predict.
-            is_sparse = count - start <= _FEW_ROWS
             for split in range(layout[forest, 0]):
                 at = np.uint64(first + split)
-                mask, turning = masks[links[at, 0]], 0
-                if not is_sparse or mask:
-                    values = load(rows, links[at, 1] * count + start, count - start)
-                    turning = mask & below(repeat(numbers[at, 0]), values)
-                    total = choose(turning, add(total, repeat(numbers[at, 1])), total)
+                mask, values = masks[links[at, 0]], load(rows, links[at, 1] * count + start, count - start)
+                turning = mask & below(repeat(numbers[at, 0]), values)
+                total = choose(turning, add(total, repeat(numbers[at, 1])), total)
                 masks[2 * split + 1], masks[2 * split + 2] = mask ^ turning, turning
             store(lines, line * count + start, count - start, total)
+        if count == 1:  # The same sum without the 63 idle lanes, for records that come one at a time.
+            value, masks[0] = leftmost[forest], 1
+            for split in range(layout[forest, 0]):
+                at = np.uint64(first + split)
+                mask = masks[links[at, 0]]
+                turning = mask & (numbers[at, 0] < rows[links[at, 1], 0])
+                value += numbers[at, 1] * np.float32(turning)
+                masks[2 * split + 1], masks[2 * split + 2] = mask ^ turning, turning
+            lines[line, 0] = value
         for row in range(count * layout[forest, 1]):
             lines[line, row] = math.exp(lines[line, row] * _MINUS_LOG_2)
         first += layout[forest, 0]

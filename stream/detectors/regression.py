@@ -5,12 +5,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from oddflow.core.arrays import Doubles, Floats, Ints
+from oddflow.core.arrays import Bools, Doubles, Floats, Ints
 from oddflow.core.jit import lean_kernel
 from oddflow.detectors.base import Detector
 from oddflow.detectors.distances import Distances
 from oddflow.detectors.ellipsoids import Ellipsoids, concentrate
 from oddflow.detectors.fences import MOST_FAULTS, Fences
+from oddflow.detectors.tails import find_valley
 from oddflow.state.stateful import State
 
 MAX_COLUMNS = 128
@@ -21,6 +22,7 @@ _LEAST_MISS = 0.02
 _LEAST_GAIN = 2.0
 _ORDINARY = 3.0
 _FILL_STEPS = 12
+_MOST_CODES = 12
 
 
 class Relations(NamedTuple):
@@ -51,7 +53,7 @@ class Regression(Detector):
         """Takes NaN too."""
         rows = rows[:MAX_COLUMNS]
         # Misses are smaller on the rows that were fitted, so their tails come from the others.
-        fitted, held_out = rows[:, ::2].copy(), rows[:, 1::2].copy()
+        fitted = rows[:, ::2].copy()
         # Trimming would leave a column that mostly holds one value with no variance at all.
         tied = (fitted == 0).sum(1) > 0.4 * (fitted == fitted).sum(1)
         least_variance = np.where(tied | np.isnan(fitted).all(1), 0.5, 0)
@@ -63,11 +65,19 @@ class Regression(Detector):
             self.mean: Doubles = np.linalg.solve(whitener, self.shape.shifts[0])
             self.precision: Doubles = whitener.T @ whitener
             filled = self.fill(fitted)
-        gain = self.precision.diagonal() * np.linalg.inv(self.precision).diagonal()
-        self.targets = np.flatnonzero((gain > _LEAST_GAIN) & ~tied)
+        covariance = np.linalg.inv(self.precision)
+        gain = self.precision.diagonal() * covariance.diagonal()
+        coded = tied | _has_few_values(fitted)
+        self.targets = np.flatnonzero((gain > _LEAST_GAIN) & ~coded)
+        if coded.any():
+            self.shape.condition_on(coded, self.mean, covariance)
         self.predictors = (self.precision / self.precision.diagonal()[:, None])[self.targets].astype(np.float32)
         self._join()
-        self.fences.fit(self.misses(self.fill(held_out)), least_spread=_LEAST_MISS, fault_share=fault_share)
+        misses = self.misses(self.fill(rows))
+        valley = find_valley(misses[-1], fault_share)
+        held_out = misses[:, 1::2].compress(misses[-1, 1::2] <= valley, axis=1)
+        self.fences.fit(held_out, least_spread=_LEAST_MISS, fault_share=fault_share)
+        self.fences.add_gap(-1, valley)
         self.fences.allow_low_values(-1)  # Filled-in rows lie nearer the centre than real ones.
 
     def restore(self, state: State) -> None:
@@ -117,6 +127,13 @@ class Regression(Detector):
     def _join(self) -> None:
         parts = {0: Distances.along(self.predictors)} | {len(self.targets): self.shape.form()}
         self._misses = Distances.joined(parts)
+
+
+def _has_few_values(rows: Floats) -> Bools:
+    """Flags and codes have gaps between their values as a matter of course, so there a gap marks no fault."""
+    ordered = np.sort(rows, axis=1)
+    distinct = 1 + (ordered[:, 1:] > ordered[:, :-1]).sum(1)
+    return np.asarray(distinct <= np.minimum(_MOST_CODES, (rows == rows).sum(1) / 4))
 
 
 @lean_kernel

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from oddflow.core.arrays import Doubles
+from oddflow.core.arrays import Doubles, Floats
 from oddflow.core.jit import helper, lean_kernel
 
 # What is kept of each tail. Past START the rarity is BASE + GAIN * log1p(BEND * excess); past GAP lie the faults.
@@ -18,6 +18,9 @@ NO_TAIL = (np.inf, 0, 0, 0, np.inf)
 # A tail counts as heavy once that adds this much log-likelihood, and then as this many standard errors heavier.
 _HEAVY_TAIL_EVIDENCE = 0.5
 _SHAPE_DOUBT = 0.5
+# A valley holds at most this share of what the middle of its group does, and this many standard errors less.
+_VALLEY_DEPTH, _VALLEY_ERRORS = 0.5, 2.5
+_SMALLEST_GROUP = 8
 
 
 class Column(NamedTuple):
@@ -29,6 +32,30 @@ class Column(NamedTuple):
     least_scale: float
     heaviest: float
     """The greatest shape that a tail may have."""
+
+
+def most_faults(share: float, values: int) -> int:
+    """Return how many of these values can be faults, give or take chance."""
+    return int(share * values + 2 * math.sqrt(share * values))
+
+
+def find_valley(distances: Floats, fault_share: float) -> float:
+    """Return the distance that parts a small group from the tail of the others, or infinity if there is no such group.
+
+    Any one tail thins out steadily, however long it is. A group shows as a stretch that holds more values than an
+    equally wide one below it.
+    """
+    ordered = np.log(np.sort(distances) + 1e-6)
+    sizes = np.arange(_SMALLEST_GROUP, min(most_faults(fault_share, len(ordered)), len(ordered) // 2) + 1)
+    widths, edges = ordered[-(sizes // 4)] - ordered[-(3 * sizes // 4)], ordered[-sizes] / 2 + ordered[-sizes - 1] / 2
+    in_valley = ordered.searchsorted(edges + widths / 2, "right") - ordered.searchsorted(edges - widths / 2)
+    errors = (
+        (sizes / 2 - in_valley)
+        / np.sqrt(sizes / 2 + in_valley)
+        * (widths > 0)
+        * (in_valley < _VALLEY_DEPTH * sizes / 2)
+    )
+    return math.exp(edges[errors.argmax()]) if errors.max(initial=0) >= _VALLEY_ERRORS else np.inf
 
 
 @helper

@@ -23,7 +23,7 @@ _TRAINING_ROWS = 2048
 _ONLINE_ROWS = 1024
 _EXAMPLES = 64
 # Detectors are trained without the outermost rows, so that they do not learn the outliers that no guard found.
-_TRAINING_SHARE = 0.85
+_TRAINING_SHARE = 0.8
 _TRIMMING_RIDGE = 0.1
 # Filled-in values can land between clusters, so the vote alone never flags a row that has some.
 _INCOMPLETE_RARITY = 3.0

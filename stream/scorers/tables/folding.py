@@ -7,7 +7,7 @@ import numpy as np
 from oddflow.core.arrays import Floats, Ints
 from oddflow.core.jit import lean_kernel
 
-_FOLDED_COLUMNS = 128
+_FOLDED_COLUMNS = 64
 
 
 def folding_of(columns: int, seed: int) -> Ints | None:

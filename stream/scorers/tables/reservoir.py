@@ -5,6 +5,9 @@ import numpy as np
 from oddflow.core.arrays import Bools, Floats, Ints
 from oddflow.state.stateful import State, Stateful
 
+# Data that was itself made with numpy and the same seed must not decide which of its rows are drawn.
+_OWN_STREAM = 0x0DDF10
+
 
 class Reservoir(Stateful):
     """Keeps the rows with the highest random keys (Efraimidis and Spirakis, 2006).
@@ -28,7 +31,7 @@ class Reservoir(Stateful):
         """Consider the eligible ones of (columns, rows), which follow each other in the stream."""
         count = rows.shape[1]
         draws = np.empty(count)
-        np.random.Generator(np.random.PCG64(self.seed).advance(first_position)).random(out=draws)
+        np.random.Generator(np.random.PCG64([self.seed, _OWN_STREAM]).advance(first_position)).random(out=draws)
         # Most rows lose even with the newest row's bonus, which spares computing their keys.
         least_draw = np.exp(-np.exp(min((first_position + count) / self.memory_rows - self._least_key, 50)))
         chosen = np.flatnonzero((draws > least_draw * (1 - 1e-9)) & eligible)

@@ -201,7 +201,7 @@ class RunningEnsemble(Stateful):
     def _start_refit(self) -> None:
         history = self.seen - self.since_drift
         # Once the sample is full, a refit only refreshes the model.
-        growth = 3 if history >= self.reservoir.capacity else 1 if history >= self.reservoir.capacity // 2 else 0.5
+        growth = 3 if history >= self.reservoir.capacity else 1
         cells = max(1, min(int(growth * history), self._refit_rows) // CELL_ROWS)
         self.refit_at = self.seen + cells * CELL_ROWS
         # Early on, a fresher model matters more than the wait for it.

@@ -10,6 +10,7 @@ from oddflow.core.arrays import Bools, Doubles, Floats
 from oddflow.detectors.fences import MOST_FAULTS
 from oddflow.detectors.iqr import Iqr
 from oddflow.detectors.regression import Regression
+from oddflow.detectors.tails import most_faults
 
 _SMALLEST_MODE = 0.01
 _SIDE_SHARE = 0.04
@@ -29,7 +30,7 @@ def fit_guards(iqr: Iqr, regression: Regression, rows: Floats, random: np.random
         regression.learn(rows.compress(kept, axis=1), random, fault_share)
         filled = regression.fill(rows)
         kept[kept] = _unless_most(regression.fences.faults(regression.misses(filled))[kept])
-        if not _are_modes(filled, ~kept):
+        if (~kept).sum() <= most_faults(MOST_FAULTS, len(kept)) and not _are_modes(filled, ~kept):
             break
     return kept, filled
 
