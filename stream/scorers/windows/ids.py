@@ -1,5 +1,6 @@
 """Learn what the ids of a column look like, and find those that look different."""
 
+import re
 import string
 from typing import NamedTuple, Self
 
@@ -46,6 +47,7 @@ class Pattern(NamedTuple):
     length: int
     """0 if it varies."""
     example: str
+    """With its digits and letters masked, since an id may be a secret."""
 
     @classmethod
     def of(cls, filled: Column) -> Self | None:
@@ -61,7 +63,8 @@ class Pattern(NamedTuple):
             length = 0
         required = common & ~_LETTER & (-1 if is_numbered else ~_DIGIT)
         pattern = cls(required, ~unused if is_rigid and (length or is_numbered) else -1, length, "")
-        return pattern._replace(example=to_text(filled)[int(pattern.breaks(ids).argmin())].as_py()[:_LONGEST_EXAMPLE])
+        example = to_text(filled)[int(pattern.breaks(ids).argmin())].as_py()[:_LONGEST_EXAMPLE]
+        return pattern._replace(example=re.sub(r"[^\W\d_]", "X", re.sub(r"\d", "9", example)))
 
     def breaks(self, ids: Ids) -> Bools:
         broken: Bools = (ids.classes & self.required != self.required) | (ids.classes & ~self.allowed != 0)
