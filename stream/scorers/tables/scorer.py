@@ -69,10 +69,9 @@ class TableScorer(Scorer):
             observation.evidence.append(Evidence(evidence.rarity - allowance, evidence.explain))
         if self.ensemble:
             values = self._values(fields, hashes)
-            self.bad_cells += int(np.count_nonzero(np.isnan(values[: len(self.numbers)])))
+            self.bad_cells += observation.share_numbers(self.numbers, values)
             learned = self._learned(len(fields), self.numbers + self._indicated(), exempt, observation)
             scored = self.ensemble.observe(values, learned, self._least_changes(len(values)))
-            observation.numbers = dict(zip(self.numbers, values, strict=False))
             observation.expected = lambda name: scored.usual(self.numbers.index(name)) if name in self.numbers else None
             observation.evidence.append(Evidence(scored.rarity, partial(self._explain, fields, values, scored)))
             observation.columns |= self._detector_columns(self.ensemble, scored)

@@ -98,16 +98,18 @@ class Cells(Stateful):
     ) -> list[Flawed]:
         """Return the flaws that some record has, always in the same order."""
         numbers = {name: _numbers(fields, observation, name) for name in self._numbers}
-        empty, unreadable = _without_numbers(fields, numbers)
+        gappy = {name: values for name, values in numbers.items() if name not in observation.complete}
+        empty, unreadable = _without_numbers(fields, gappy)
         empty |= {name: hashes == 0 for name, hashes in categories.items()}
         empty |= {name: _is_empty(column_or_nulls(fields, name)) for name in self._others}
         found = [Flawed(name, Flaw.NO_NUMBER, rows) for name, rows in unreadable.items()]
         found += self._in_times(fields, times, empty)
         found += self._in_ids(fields, empty)
         if None in self.repeats:
-            compared = [*(values.view(np.uint64) for values in numbers.values()), *categories.values()]
+            compared = [*numbers.values(), *categories.values()]
             records = times.view(np.uint64) * _MIXER + keys
-            for cells in compared[:: math.ceil(len(compared) / _MOST_COMPARED) or 1]:
+            for column in compared[:: math.ceil(len(compared) / _MOST_COMPARED) or 1]:
+                cells = column.view(np.uint64)
                 records *= _MIXER
                 records += cells ^ (cells >> np.uint64(32))
             found.append(Flawed(None, Flaw.REPEAT, self.repeats[None].observe(records)))

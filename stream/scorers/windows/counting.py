@@ -186,7 +186,7 @@ def _join(memory: Memory, home: int, measure: Record, label: np.uint64, row: int
     series.began, series.record, series.slack = group.window_began, stream.records, 8.0
     if measure.kind != LEVELS:
         series.start = group.window_records
-        if not group.incomplete:
+        if group.windows and not group.incomplete:
             series.weight, series.windows = group.window_records, group.windows
             set_range(series, 0.0)
         restart(series.rise, stream, group.records - 1)

@@ -85,6 +85,10 @@ class Quality(Stateful):
         self.cells.begin_stream()
         self.silences = []
 
+    def forget_pace(self) -> None:
+        """The records that follow are another part of the stream, so what no longer comes has not stopped."""
+        self.watcher.forget_pace()
+
     def describe(self) -> list[str]:
         return self.watcher.describe()
 

@@ -83,6 +83,15 @@ class Watcher(Stateful):
         stream["frozen"], stream["era"] = True, -abs(stream["era"])
         series["fault"], self.conditions = 0, Conditions()
 
+    def forget_pace(self) -> None:
+        """The records that follow are another part of the stream, with a pace and a mix of labels of its own."""
+        stream, series = self.store.stream, self.store.series
+        stream["era"] = -abs(stream["era"])
+        if not stream["frozen"]:
+            is_whole = series["group"]["key"][series["home"]] == WHOLE_STREAM
+            is_mix = is_whole & (series["kind"] == LABELS) & (series["fault"]["side"] == 0)
+            series["windows"][is_mix] = series["weight"][is_mix] = series["group"]["windows"][is_whole] = 0
+
     def describe(self) -> list[str]:
         if not (self.refused or self.store.stream["refused"]):
             return []

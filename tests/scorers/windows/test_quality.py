@@ -103,7 +103,7 @@ def test_a_json_field_stops_coming(columns):
     [
         ("region", "", "region is empty (filled in all 7,000 records before)"),
         ("total", "12,5O", 'total="12,5O" is not a number (none in 7,000 records before)'),
-        ("order", "N-123", 'order="N-123" breaks its pattern (usual like "N-'),
+        ("order", "N-123", 'order="N-123" breaks its pattern (usual like "X-99999999";'),
         ("order", "N_10000001", 'order="N_10000001" breaks its pattern'),
         ("time", np.datetime64("1970-01-01"), 'time="1970-01-01 00:00:00.000" is far from its other times'),
         ("time", np.datetime64("2099-12-31"), 'time="2099-12-31 00:00:00.000" is far from its other times'),
@@ -218,3 +218,17 @@ def test_a_plain_table_is_counted_only_once_it_has_a_flaw(random):
     quality = started(table)[0]
     assert news(quality, table[:7000]) == quality.watcher.store.names == []
     assert news(quality, table[7000:], 7000) == watch(table) != []
+
+
+@pytest.mark.parametrize("is_told", [False, True])
+def test_another_part_of_the_stream_has_its_own_pace_and_mix(is_told, random):
+    seconds = arrivals(random, 0.5, 1, lambda seconds: np.where(seconds < 6 * HOUR, 1, 0.3))
+    columns, cut = orders(random, seconds), int(seconds.searchsorted(6 * HOUR))
+    columns["region"][cut:] = random.choice(["west", "islands"], len(seconds) - cut)
+    columns["total"][seconds > 10 * HOUR] = None
+    quality = started(table := pa.table(columns))[0]
+    news(quality, table[:cut])
+    if is_told:
+        quality.forget_pace()
+    kinds = {each[2] for each in news(quality, table[cut:], cut)}
+    assert kinds == ({"missing"} if is_told else {"missing", "volume", "share"})
