@@ -14,7 +14,7 @@ from oddflow.run.model_file import load_model, restored_model
 from oddflow.state.onlooker import is_in_use, latest_checkpoint, model_states
 from oddflow.state.stateful import State
 
-_POSITION_FIELDS = ("name", "path", "offset", "line")
+_INCIDENT_FIELDS = ("incident", "key", "kind", "start", "first_record", "count", "peak_score", "reason")
 
 
 def inspection(path: str, key: str | None, settings: Settings) -> dict[str, Any]:
@@ -51,14 +51,14 @@ def _incidents(judges: list[Judge], key: str | None) -> dict[str, Any]:
     }
 
 
-_INCIDENT_FIELDS = ("incident", "key", "kind", "start", "first_record", "count", "peak_score", "reason")
-
-
 def _positions(checkpoint: State) -> Iterator[dict[str, Any]]:
-    by_source = checkpoint["intake"]["positions"] if "intake" in checkpoint else {"input": {"": checkpoint["input"]}}
-    for source, positions in by_source.items():
-        for feed, position in positions.items():
-            if isinstance(position, dict):
-                yield {"source": source} | {name: position[name] for name in _POSITION_FIELDS if name in position}
-            elif position is not None:
-                yield {"source": source, "name": feed, "offset": position}
+    """Where each file or partition goes on. A pipe and an MQTT subscription have no such place."""
+    by_source = checkpoint["intake"]["positions"] if "intake" in checkpoint else {"": {"": checkpoint["input"]}}
+    for position in (each for positions in by_source.values() for each in positions.values()):
+        match position:
+            case {"source": name, "place": [offset, line, *_]}:
+                yield {"input": name, "offset": offset, "line": line}
+            case {"name": name, "progress": {"offset": offset}} if not position.get("ignored"):
+                yield {"input": name, "offset": offset}
+            case {"offsets": partitions} | [*partitions]:
+                yield from ({"input": f"{topic}/{number}", "offset": offset} for topic, number, offset in partitions)

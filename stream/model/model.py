@@ -170,6 +170,8 @@ class Model(Stateful):
         """Expect other keys and another volume, as when Kafka has divided its partitions anew."""
         if self.scorer:
             self.scorer.forget_pace()
+        if self.quality:
+            self.quality.forget_pace()
 
     def admit(self, block: Block) -> Block:
         self._admission.check(block, self.roles, is_fitted=self.frozen)

@@ -1,6 +1,7 @@
 import json
 import os
 import pty
+import re
 import select
 import subprocess
 import tomllib
@@ -116,9 +117,7 @@ def test_a_wrong_config_file_names_the_cause(tmp_path, text, message):
 
 def test_the_reference_lists_every_setting():
     reference = (ROOT / "docs/reference.md").read_text()
-    assert [
-        name for name in Settings.__struct_fields__ if f"`{name}`" not in reference and f"`[{name}" not in reference
-    ] == []
+    assert [name for name in Settings.__struct_fields__ if not re.search(rf"`\[*{name}[]`.]", reference)] == []
 
 
 def test_the_wheel_would_have_every_package():
@@ -135,4 +134,4 @@ def test_the_wheel_would_have_every_package():
 @pytest.mark.parametrize("order", [1, -1])
 def test_a_log_among_tables_is_refused(table, tmp_path, order):
     (log := tmp_path / "app.log").write_text("2024-03-05 10:00:00 INFO served request 7\n" * 300)
-    assert "separate runs" in run("score", *[table, log][::order], status=1).stderr
+    assert "use one for each" in run("score", *[table, log][::order], status=1).stderr

@@ -18,7 +18,8 @@ def test_dismiss_inspect_and_undo(tmp_path):
     assert flagged(1) == []
     found = json.loads(run("inspect", "state", "--json", cwd=tmp_path).stdout)
     assert [(each["incident"], each["key"], each["matched"]) for each in found["dismissals"]] == [(1, "pump-0", 1)]
-    assert {"column": "volts", "taken for": "number"} in found["roles"] and found["positions"][0]["offset"] > 0
+    assert {"column": "volts", "taken for": "number"} in found["roles"]
+    assert found["positions"] == [{"input": "1.jsonl", "offset": (tmp_path / "1.jsonl").stat().st_size, "line": 1001}]
     assert "volts=900" not in run("inspect", "state", "--key", "pump-1", cwd=tmp_path).stdout
     run("dismiss", 1, "--undo", "--state", "state", cwd=tmp_path)
     assert flagged(2) == [2700]
