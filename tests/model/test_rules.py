@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 
 import oddflow
+from oddflow.core.settings import load_settings
 
 START = datetime.datetime(2026, 3, 2)
 FAULTS = [1000, 1501, 2600]
@@ -144,3 +145,10 @@ def test_an_event_shows_its_worst_record_without_secrets():
     assert (opened["line"], closed["line"]) == (1001, 1003)
     assert json.loads(closed["record"])["flow"] == 990
     assert "hunter2" not in closed["record"] and "Kim" not in closed["record"]
+
+
+def test_a_rule_may_be_written_loosely():
+    (rule,) = load_settings(
+        flags={"mute": {"from": "2026-03-04 13:00", "until": "2026-03-04", "key": 7, "kind": "Spike"}}
+    ).mute
+    assert str(rule) == "key=7, kind=spike, from=2026-03-04T13:00:00, until=2026-03-04T23:59:59.999999"

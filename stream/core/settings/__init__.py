@@ -14,7 +14,7 @@ from msgspec import Meta, Struct, field
 from oddflow.core.errors import UsageError
 from oddflow.core.settings.cluster import ClusterSettings
 from oddflow.core.settings.logs import LogSettings
-from oddflow.core.settings.rules import Rule, with_whole_days
+from oddflow.core.settings.rules import Rule, as_meant
 from oddflow.core.settings.series import SeriesSettings, Span, span_seconds
 from oddflow.core.settings.watch import WatchSettings
 
@@ -128,7 +128,7 @@ def load_settings(config: str | Path | None = None, flags: Mapping[str, object] 
         values.setdefault("format", "log")
     for name in ("mute", "always"):
         if isinstance(rules := values.get(name), list | dict):  # One pair of brackets is an easy slip.
-            values[name] = [with_whole_days(rule) for rule in (rules if isinstance(rules, list) else [rules])]
+            values[name] = [as_meant(rule) for rule in (rules if isinstance(rules, list) else [rules])]
     return checked(values | {"config": config and str(config)}, Settings)
 
 

@@ -1,5 +1,6 @@
 """The `[[mute]]` and `[[always]]` tables of the config file."""
 
+import contextlib
 import datetime
 import re
 
@@ -47,10 +48,19 @@ class Rule(Struct, frozen=True, kw_only=True, omit_defaults=True):
         return ", ".join(f"{name}={value}" for name, value in msgspec.to_builtins(self).items())
 
 
-def with_whole_days(rule: object) -> object:
-    """A date without a time stands for all of that day."""
+def as_meant(rule: object) -> object:
+    """Take a rule as people write it: a time in quotes, a date for all of that day, a key that is a number."""
     if not isinstance(rule, dict):
         return rule
-    days = {name: rule[name] for name in ("from", "until") if type(rule.get(name)) is datetime.date}
-    ends = {"from": datetime.time.min, "until": datetime.time.max}
-    return rule | {name: datetime.datetime.combine(day, ends[name]) for name, day in days.items()}
+    meant = dict(rule)
+    for name, time in (("from", datetime.time.min), ("until", datetime.time.max)):
+        if isinstance(text := meant.get(name), str):
+            with contextlib.suppress(ValueError):  # The check of the settings names it.
+                meant[name] = (datetime.datetime if ":" in text else datetime.date).fromisoformat(text)
+        if type(meant.get(name)) is datetime.date:
+            meant[name] = datetime.datetime.combine(meant[name], time)
+    if type(meant.get("key")) is int:
+        meant["key"] = str(meant["key"])
+    if isinstance(meant.get("kind"), str):
+        meant["kind"] = meant["kind"].lower()
+    return meant
