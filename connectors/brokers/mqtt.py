@@ -16,13 +16,14 @@ MOST_BACK_OFF_SECONDS = 15
 _BAD_LOGIN = ("Bad user name or password", "Not authorized")
 
 
-def new_client(address: Address, options: BrokerOptions, client_id: str, *, version: str, durable: bool) -> Client:
-    client = Client(
+def new_client[Kind: Client](
+    kind: type[Kind], address: Address, options: BrokerOptions, client_id: str, *, version: str, durable: bool
+) -> Kind:
+    client = kind(
         CallbackAPIVersion.VERSION2,
         client_id,
         clean_session=None if version == "5" else not durable,
         protocol=MQTTProtocolVersion.MQTTv5 if version == "5" else MQTTProtocolVersion.MQTTv311,
-        manual_ack=True,
     )
     if username := address.username or os.environ.get("ODDFLOW_MQTT_USERNAME"):
         client.username_pw_set(username, address.password or os.environ.get("ODDFLOW_MQTT_PASSWORD"))

@@ -48,7 +48,7 @@ class MqttSink(TopicSink):
 
     def _new_client(self) -> Client:
         client_id, version = f"oddflow{secrets.token_hex(8)}", self._options.mqtt_version
-        client = new_client(self._address, self._options, client_id, version=version, durable=False)
+        client = new_client(Client, self._address, self._options, client_id, version=version, durable=False)
         client.on_connect, client.on_connect_fail = self._on_connect, self._on_connect_fail
         client.on_publish, client.on_disconnect = self._on_publish, self._on_disconnect
         client.on_socket_open = _send_at_once

@@ -9,13 +9,14 @@ import time
 import zlib
 from concurrent.futures import Future, ThreadPoolExecutor
 
-from paho.mqtt.client import Client, ConnectFlags, MQTTMessage
+from paho.mqtt.client import Client, ConnectFlags
 from paho.mqtt.packettypes import PacketTypes
 from paho.mqtt.properties import Properties
 from paho.mqtt.reasoncodes import ReasonCode
 
 from oddflow.connectors.brokers.address import Address
 from oddflow.connectors.brokers.mqtt import KEEPALIVE_SECONDS, MOST_BACK_OFF_SECONDS, cause_of, new_client, refusal
+from oddflow.connectors.brokers.mqtt_bulk import REPEATED, RETAINED, BulkClient, Publication
 from oddflow.connectors.limits import BLOCK_BYTES
 from oddflow.connectors.sources.messages import Messages
 from oddflow.connectors.sources.source import Chunk, Positions, Receipt, Run, Source
@@ -25,7 +26,7 @@ from oddflow.core.settings.watch import BrokerOptions
 
 _FILTER = re.compile(r"(?:(?:[^/+#]*|\+)/)*(?:[^/+#]*|[+#])")
 _MOST_UNACKNOWLEDGED = 65_535
-_MOST_IN_ONE_READ = 4096
+_MOST_IN_ONE_READ = 10_000
 # A broker may wait for our receipts after as few messages as this.
 _SMALLEST_WINDOW = 20
 _FLOOD_PAUSE_MILLISECONDS = 2
@@ -46,8 +47,8 @@ class MqttSource(Source):
         self._messages = Messages(self.key, format, names_topic=True)
         self._from_end = from_end
         self._version: str = options.mqtt_version
-        self._client: Client | None = None
-        self._connecting: Future[Client] | None = None
+        self._client: BulkClient | None = None
+        self._connecting: Future[BulkClient] | None = None
         self._retry_at, self._back_off = 0.0, _FIRST_BACK_OFF_SECONDS
         self._has_connected = self._subscribed = self._skips_retained = False
         self._failure: OddflowError | None = None
@@ -91,11 +92,11 @@ class MqttSource(Source):
             client.disconnect(properties=ending if self._version == "5" else None)
             client.loop_write()
 
-    def _receive(self, client: Client) -> None:
+    def _receive(self, client: BulkClient) -> None:
         while self._count < _MOST_IN_ONE_READ and self._messages.size < BLOCK_BYTES:
-            before = self._count
-            client.loop_read()
-            if self._count == before and not self._is_more_coming(client):
+            if (messages := client.receive()) is not None:
+                self._add(messages)
+            elif not self._is_more_coming(client):
                 break
         connection = client.socket()
         has_unread = isinstance(connection, ssl.SSLSocket) and connection.pending() > 0
@@ -115,14 +116,13 @@ class MqttSource(Source):
         poll.register(connection, select.POLLIN)
         return bool(poll.poll(_FLOOD_PAUSE_MILLISECONDS))
 
-    def _acknowledge(self, client: Client | None, identifiers: list[int]) -> None:
+    def _acknowledge(self, client: BulkClient | None, identifiers: list[int]) -> None:
         """On a later connection the same numbers may stand for other messages, and the broker sends ours again."""
         if client and client is self._client:
-            for identifier in identifiers:
-                client.ack(identifier, 1)
+            client.acknowledge(identifiers)
             client.loop_write()
 
-    def _reconnect(self) -> Client | None:
+    def _reconnect(self) -> BulkClient | None:
         """Connecting can take seconds, so it happens on a thread of its own."""
         if self._connecting is None and time.monotonic() >= self._retry_at:
             worker = ThreadPoolExecutor(1, "oddflow-mqtt")
@@ -143,16 +143,20 @@ class MqttSource(Source):
         self._retry_at = time.monotonic() + self._back_off
         self._back_off = min(2 * self._back_off, MOST_BACK_OFF_SECONDS)
 
-    def _new_client(self) -> Client:
+    def _new_client(self) -> BulkClient:
         client = new_client(
-            self._address, self._options, self._client_id or "", version=self._version, durable=self._durable
+            BulkClient,
+            self._address,
+            self._options,
+            self._client_id or "",
+            version=self._version,
+            durable=self._durable,
         )
         client.on_connect, client.on_subscribe = self._on_connect, self._on_subscribe
-        client.on_message = self._on_message
         client.on_socket_register_write = lambda *_: None  # Packets then wait for `loop_write`.
         return client
 
-    def _connect(self, client: Client) -> Client:
+    def _connect(self, client: BulkClient) -> BulkClient:
         if self._version != "5":
             client.connect(*self._address.servers[0], KEEPALIVE_SECONDS)
             return client
@@ -189,9 +193,10 @@ class MqttSource(Source):
                 log.warning(f"{self.key}: the broker grants only QoS 0, so messages are lost whenever we are away")
             log.info(f"{self.key}: subscribed")
 
-    def _on_message(self, _: Client, __: object, message: MQTTMessage) -> None:
-        self._count += 1
-        if message.qos:
-            self._unacknowledged.append(message.mid)
-        if not (message.retain and (self._from_end or (self._skips_retained and not message.dup))):
-            self._messages.add(message.topic, bytes(message.payload))
+    def _add(self, messages: list[Publication]) -> None:
+        self._count += len(messages)
+        for topic, payload, flags, identifier in messages:
+            if identifier:
+                self._unacknowledged.append(identifier)
+            if not (flags & RETAINED and (self._from_end or (self._skips_retained and not flags & REPEATED))):
+                self._messages.add(topic, payload)

@@ -54,8 +54,8 @@ class Mosquitto:
         return f"mqtt://127.0.0.1:{self.port}/{topic}"
 
     @contextlib.contextmanager
-    def client(self):
-        client = Client(CallbackAPIVersion.VERSION2)
+    def client(self, **options):
+        client = Client(CallbackAPIVersion.VERSION2, **options)
         client.connect("127.0.0.1", self.port)
         client.loop_start()
         try:

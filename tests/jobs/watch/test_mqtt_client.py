@@ -2,13 +2,19 @@
 
 import contextlib
 import json
+import select
+import socket
 
 import pyarrow as pa
 import pytest
 from jobs.watch.brokers import Mosquitto, block_of, sink_to
 from jobs.watch.watching import readings, wait_for
+from paho.mqtt.client import CallbackAPIVersion, MQTTv5
+from paho.mqtt.packettypes import PacketTypes
+from paho.mqtt.properties import Properties
 
 from oddflow.connectors.brokers.address import parse_address
+from oddflow.connectors.brokers.mqtt_bulk import RETAINED, BulkClient
 from oddflow.connectors.sources.mqtt import MqttSource
 from oddflow.connectors.sources.source import Run
 from oddflow.core.errors import OddflowError
@@ -51,6 +57,34 @@ def test_from_end_skips_only_the_retained_messages_that_were_there(start_broker,
     with subscribed(broker.url("a"), from_end) as until:
         broker.publish("a", readings(1, 1), retain=True)
         assert until(1) == expected
+
+
+def test_messages_with_properties_and_of_any_size_and_qos_arrive_whole(start_broker):
+    broker, properties = start_broker(), Properties(PacketTypes.PUBLISH)
+    properties.UserProperty = "trace", "x" * 200
+    sizes = [0, 100, 200, 20_000, 3_000_000, 1] * 3
+    with subscribed(broker.url("#")) as until, broker.client(protocol=MQTTv5) as client:
+        for number, size in enumerate(sizes):
+            payload = json.dumps({"text": "x" * size, "id": number})
+            client.publish("süd/" + "a" * number, payload, number // 6, properties=properties if number % 2 else None)
+        assert until(len(sizes) - 1) == list(range(len(sizes)))
+
+
+@pytest.mark.parametrize("size", [1, 2, 7, 1000])
+def test_packets_may_arrive_in_any_pieces_and_a_malformed_one_ends_the_connection(size):
+    packets = b"\x32\xcd\1\0\1a\1\2" + b"x" * 200 + b"\xd0\0" + b"\x31\3\0\1b"  # The second answers a ping.
+    client, found = BulkClient(CallbackAPIVersion.VERSION2), []
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        client.connect(*server.getsockname())
+        with server.accept()[0] as broker:
+            broker.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+            for start in range(0, len(packets), size):
+                broker.sendall(packets[start : start + size])
+                select.select([client.socket()], [], [])
+                found += client.receive()
+            assert found == [("a", b"x" * 200, 0b0010, 258), ("b", b"", RETAINED, 0)]
+            broker.sendall(b"\x30\3\0\7b")
+            wait_for(lambda: client.receive() or not client.socket())
 
 
 def test_a_broker_with_only_qos_0_is_named(start_broker, monkeypatch):
