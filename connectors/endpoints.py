@@ -57,9 +57,8 @@ def open_topic(
     options: BrokerOptions,
     sources: Sequence[str],
     stopping: threading.Event,
-    rejects: Rejects | None = None,
+    rejects: Rejects,
 ) -> TopicSink:
-    rejects = rejects or Rejects(None)
     same_broker = [each for each in map(parse_address, sources) if each and set(each.servers) & set(address.servers)]
     echo = UsageError(f"the output, {address}, would be read again as input")
     if address.broker == "mqtt":

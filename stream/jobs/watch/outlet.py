@@ -76,7 +76,7 @@ class Outlet:
         if saved and same_file and self._file and self._file.exists() and saved["format"] != self.format:
             raise UsageError(f"{settings.output} holds {saved['format']}; name another output for {self.format}")
         if self._topic:
-            self._sink = open_topic(self._topic, settings.watch, self._sources, self._stopping)
+            self._sink = open_topic(self._topic, settings.watch, self._sources, self._stopping, self.rejects)
         else:
             # After a clean stop, whatever follows our last record is someone else's.
             resume = saved["sink"] if saved and same_file and not saved["is_closed"] else None

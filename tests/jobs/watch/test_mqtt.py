@@ -61,7 +61,7 @@ def test_numbers_switches_and_words_share_a_subscription(watch, broker, tmp_path
     (watcher := watch(broker.url("home/#"), "--key", "topic", "-o", out)).wait_for_log("subscribed")
     publish.multiple([(*message, 1, False) for message in messages], "127.0.0.1", broker.port)
     watcher.wait_for_lines(out, len(messages))
-    assert "rejected" not in watcher.stop()
+    assert " 0 rejected" in watcher.stop()
     assert [row for row, record in enumerate(records(out)) if record["is_anomaly"]] == [2803, 3002]
 
 
@@ -122,6 +122,17 @@ def test_records_go_to_a_topic_once_the_broker_is_back(watch, broker, tmp_path):
     watcher.wait_for_log("reading goes on")
     watcher.stop()
     assert "read again as input" in run("watch", broker.url("#"), "-o", broker.url("scored"), status=2).stderr
+
+
+def test_a_record_that_the_broker_refuses_is_counted_and_kept_with_the_rejects(tmp_path):
+    broker, kept = Mosquitto(tmp_path, "allow_anonymous true", "max_packet_size 1000"), tmp_path / "kept.jsonl"
+    lines = [*readings(3), json.dumps({"id": 3, "text": "x" * 2000}) + "\n"]
+    try:
+        done = run("watch", "-", "-o", broker.url("scored"), "--rejects", kept, input="".join(lines))
+    finally:
+        broker.stop()
+    assert "1 rejected" in done.stderr
+    assert [json.loads(entry["record"])["id"] for entry in records(kept)] == [3]
 
 
 def self_signed(path):
