@@ -15,11 +15,11 @@ from oddflow.connectors.storage.marks import Position
 
 
 class AsInputSink(FileSink):
-    """The first block decides. `named` is what the output's name says: `jsonl` for `.json`, `csv`, or nothing."""
+    """The first block decides. `is_json` is all that the output's name may say."""
 
-    def __init__(self, destination: Destination, named: str | None) -> None:
+    def __init__(self, destination: Destination, *, is_json: bool) -> None:
         super().__init__(destination)
-        self._named = named
+        self._is_json = is_json
         self._sink: FileSink | None = None
 
     def _write(self, block: Block, added: pa.Table) -> None:
@@ -30,19 +30,19 @@ class AsInputSink(FileSink):
         return self._sink._pause() if self._sink else {}
 
     def _finish(self) -> None:
-        (self._sink or (_ArraySink if self._named == "jsonl" else _LogSink)(self._destination))._finish()
+        (self._sink or (_ArraySink if self._is_json else _LogSink)(self._destination))._finish()
 
     def _sink_for(self, block: Block) -> FileSink:
         destination = self._destination
-        if self._named == "jsonl":
+        if self._is_json:
             # Lines in a `.json` file are a convention of their own, which whoever reads the output will expect.
             is_lines = block.format == "jsonl" and not block.document and len(block)
             keeps_lines = is_lines and not re.search(r"\.(jsonl|ndjson)\b", block.sources[0])
             return (JsonLinesSink if keeps_lines else _ArraySink)(destination)
-        if block.separator and self._named in (None, block.format):
+        if block.separator:
             return CsvSink(destination, block.separator, has_header=block.has_header)
-        if self._named or block.format not in ("log", "jsonl"):
-            return CsvSink(destination, "," if self._named else "\t")
+        if block.format not in ("log", "jsonl"):
+            return CsvSink(destination, "\t")
         return (_ArraySink if block.document else _LogSink)(destination)
 
 

@@ -48,7 +48,7 @@ def open_sink(
         if isinstance(target, Path) and target.is_dir() and mode != "live":
             raise OddflowError(f"cannot write {target}: it is a folder")
         if as_input and target and not to and _leaves_form_open(target):
-            return AsInputSink(Destination(target), format_of_name(target))
+            return AsInputSink(Destination(target), is_json=format_of_name(target) == "jsonl")
         format = choose_format(target, to)
         is_columnar = format in ("parquet", "arrow")
         if resume and (Path(resume["name"]).name != Path(name).name or is_stream(target)):
@@ -91,6 +91,6 @@ def choose_format(target: Location | None, to: str | None) -> str:
 
 
 def _leaves_form_open(target: Location) -> bool:
-    """JSON may be an array or lines, CSV has many separators, and `.txt` or `.log` says nothing."""
+    """JSON may be an array or lines, and `.txt` or `.log` says nothing."""
     name = target.name.lower().removesuffix(target.suffix.lower() * (target.suffix.lower() in COMPRESSED_SUFFIXES))
-    return name.endswith((".json", ".csv", ".txt", ".log", ".dat", ".out"))
+    return name.endswith((".json", ".txt", ".log", ".dat", ".out"))

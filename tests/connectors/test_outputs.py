@@ -316,7 +316,7 @@ def test_csv_and_json_pass_no_control_characters_to_a_terminal(files, monkeypatc
         ("in.csv", SMALL, "o.json", [{"a": 1, "b": 2}]),
         ("in.json", '{"a": 1}\n{"a": 2}\n', "o.json", None),
         ("in.txt", "a\tb\n1.50\tx y\n2\tz\n", "o.txt", None),
-        ("in.csv", "a;b\n1,5;x\n2,5;y\n", "o.csv", None),
+        ("in.csv", "a;b\n1,5;x\n2,5;y\n", "o.txt", None),
         ("in.csv", "1,2\n3,4\n5,6\n", "o.dat", None),
         ("in.log", "10:00:00 INFO =up\n10:00:01 ERROR down\n\tat a.B(C.java:1)\n", "o.log", None),
     ],
