@@ -51,7 +51,7 @@ def learn_columns(names: Sequence[str], samples: Sequence[Sequence[str]], separa
     """
     are_plain = [bool(_PLAIN_LINES.fullmatch("\n".join([*sample, ""]))) for sample in samples]
     found = [
-        (list(sample), "") if is_plain else _numbers(sample)
+        (list(filter(None, sample)), "") if is_plain else _numbers(sample)
         for sample, is_plain in zip(samples, are_plain, strict=True)
     ]
     if all(is_plain or numbers is None for (numbers, _), is_plain in zip(found, are_plain, strict=True)):

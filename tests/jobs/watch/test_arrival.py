@@ -8,17 +8,8 @@ from jobs.watch.watching import readings, records
 
 def test_messages_without_a_time_get_that_of_their_arrival_and_keep_it_in_a_replay(watch, tmp_path):
     broker, out = Mosquitto(tmp_path), tmp_path / "out.jsonl"
-    arguments = (
-        broker.url("a"),
-        "--key=topic",
-        "-o",
-        out,
-        "--incidents",
-        "--state",
-        "state",
-        "--checkpoint-seconds",
-        1000,
-    )
+    options = "--key=topic", "--incidents", "--state=state", "--checkpoint-seconds=1000", "--silence-seconds=0"
+    arguments = broker.url("a"), "-o", out, *options
     try:
         (watcher := watch(*arguments)).wait_for_log("subscribed")
         began = time.strftime("%Y-%m-%d", time.gmtime())

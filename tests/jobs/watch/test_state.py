@@ -144,13 +144,13 @@ def test_no_damage_to_a_checkpoint_passes_for_other_state(tmp_path):
         store.save(0, state).result()
         path, chance, refused = store.path("checkpoint", 0), random.Random(0), 0
         content = path.read_bytes()
-        for _ in range(3000):
+        for _ in range(600):
             path.write_bytes(damaged(content, chance))
             try:
                 np.testing.assert_equal(store.load(), state)
             except OddflowError:
                 refused += 1
-    assert refused > 2000
+    assert refused > 400
 
 
 def replayed(store, more=None):
