@@ -1,7 +1,7 @@
 """What `score` and `watch` both keep in a checkpoint: the model, and the settings that it holds under."""
 
 import zlib
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 import msgspec
@@ -27,10 +27,7 @@ def describe_run(command: str, settings: Settings, others: Iterable[str] = ()) -
 
 
 def require_same(saved: State, run: State, names: Iterable[str], folder: Path) -> None:
-    before, now = saved["settings"], run["settings"]
-    if changed := [
-        _change(name, before[name], now[name]) for name in names if before.get(name, now[name]) != now[name]
-    ]:
+    if changed := list(_changes(saved["settings"], {name: run["settings"][name] for name in names})):
         raise UsageError(
             f"the state in {folder} was saved with other settings: {'; '.join(changed)}. "
             "Change them back, or name another folder to start over"
@@ -50,6 +47,16 @@ def resume_model(model: Model, saved: State, run: State, folder: Path) -> None:
     if any(each["started"] for each in (saved["model"], *saved.get("second", []))):
         require_same(saved, run, _MODEL_SETTINGS, folder)
     model.restore(saved["model"])
+
+
+def _changes(before: State, now: State, table: str = "") -> Iterator[str]:
+    """A setting that an earlier release lacked may have any value. Tables of users' own names are compared whole."""
+    for name, value in now.items():
+        was = before.get(name, value)
+        if name in ("series", "logs"):
+            yield from _changes(was, value, f"{name}.")
+        elif was != value:
+            yield _change(table + name, was, value)
 
 
 def _change(name: str, before: object, now: object) -> str:
