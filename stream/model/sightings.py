@@ -6,10 +6,10 @@ import pyarrow as pa
 from oddflow.connectors.block import Block
 from oddflow.connectors.storage.locations import shown
 from oddflow.core.evidence import ARRIVAL_TIME, Findings, Observation
+from oddflow.core.secrets import MASK, is_secret, masked
 from oddflow.core.settings import Settings
 from oddflow.features.cells import is_numeric, is_opaque, to_text
 from oddflow.model.incident import Sighting
-from oddflow.scorers.logs.secrets import MASK, is_secret, masked
 
 _LONGEST_RECORD, _LONGEST_CELL, _MOST_CELLS = 2000, 500, 40
 

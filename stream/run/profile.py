@@ -9,6 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from oddflow.core.arrays import Doubles, Ints
+from oddflow.core.secrets import is_secret
 from oddflow.features.cells import (
     MISSING_WORDS,
     Column,
@@ -20,7 +21,6 @@ from oddflow.features.cells import (
     to_text,
 )
 from oddflow.features.roles import Role, Roles
-from oddflow.scorers.logs.secrets import is_secret
 from oddflow.state.stateful import State
 
 NAMING_ROLES = (Role.CATEGORY, Role.BOOLEAN, Role.KEY)

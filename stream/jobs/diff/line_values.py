@@ -4,13 +4,13 @@ import math
 import re
 from collections.abc import Iterator
 
+from oddflow.core.secrets import masked
 from oddflow.core.settings import DEFAULT_THRESHOLD
 from oddflow.jobs.diff.categories import quoted
 from oddflow.jobs.diff.gravity import words_of
 from oddflow.jobs.diff.lines import Group, Tally
 from oddflow.jobs.diff.numbers import shown
 from oddflow.jobs.diff.shares import score_of
-from oddflow.scorers.logs.secrets import masked
 
 UNPROVEN = DEFAULT_THRESHOLD - 2
 """The score of a difference that two good runs may well have."""

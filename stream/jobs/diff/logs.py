@@ -5,13 +5,13 @@ from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from oddflow.core.secrets import masked
 from oddflow.core.settings import DEFAULT_THRESHOLD
 from oddflow.jobs.diff.entries import Change, Entry, counted
 from oddflow.jobs.diff.gravity import Gravity, telling, words_of
 from oddflow.jobs.diff.line_values import UNPROVEN, described, differences, value_changes
 from oddflow.jobs.diff.lines import Group, Lines, Tally, Wording
 from oddflow.jobs.diff.shares import Share, rarity, score_of
-from oddflow.scorers.logs.secrets import masked
 
 _NOUNS = {Gravity.ORDINARY: "line", Gravity.WARNING: "warning", Gravity.FAILURE: "failure"}
 _FAILURE_SCORE = DEFAULT_THRESHOLD + 1

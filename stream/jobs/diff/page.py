@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from oddflow.connectors.sinks.terminal import printable
+from oddflow.core.secrets import is_secret, masked
 from oddflow.features.roles import Role
 from oddflow.jobs.diff.categories import spelled_alike
 from oddflow.jobs.diff.entries import Entry
@@ -14,7 +15,6 @@ from oddflow.jobs.diff.numbers import shown
 from oddflow.jobs.diff.table_reading import Table
 from oddflow.results.report.page import shortened, write_page
 from oddflow.run.profile import ColumnProfile
-from oddflow.scorers.logs.secrets import is_secret, masked
 
 type Chart = dict[str, Any]
 

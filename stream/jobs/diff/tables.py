@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
+from oddflow.core.secrets import is_secret, masked
 from oddflow.core.settings import DEFAULT_THRESHOLD, Settings
 from oddflow.features.roles import COUNTER_NAME, Role, is_wanted
 from oddflow.jobs.diff.categories import category_changes, quoted
@@ -14,7 +15,6 @@ from oddflow.jobs.diff.numbers import number_changes
 from oddflow.jobs.diff.shares import Share, rarity, score_of, share_score, worth_of
 from oddflow.jobs.diff.table_reading import Table
 from oddflow.run.profile import NAMING_ROLES, ColumnProfile
-from oddflow.scorers.logs.secrets import is_secret, masked
 
 _GONE_SCORE, _RETYPED_SCORE, _ADDED_SCORE, _EMPTY_SCORE = 11.0, 9.0, 5.0, 12.0
 _LEAST_ROW_RATIO = 4 / 3

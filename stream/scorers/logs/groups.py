@@ -7,11 +7,11 @@ import pyarrow as pa
 
 from oddflow.core.arrays import Ints
 from oddflow.core.evidence import SOURCE_FILE
+from oddflow.core.secrets import masked
 from oddflow.core.settings import Settings
 from oddflow.scorers.logs.batch import Batch
 from oddflow.scorers.logs.fields import LOG_LINE, ROUTES, find_field, text_of
 from oddflow.scorers.logs.headers import CLIENT, HOST, ROUTE, SERVICE
-from oddflow.scorers.logs.secrets import masked
 from oddflow.scorers.logs.spans import Spans, hashed, labels_of, route_name
 from oddflow.scorers.logs.templates import printable
 from oddflow.state.stateful import Stateful

@@ -10,9 +10,9 @@ import pyarrow.compute as pc
 
 from oddflow.core.arrays import Ints
 from oddflow.core.errors import UsageError
+from oddflow.core.secrets import is_secret
 from oddflow.scorers.logs.batch import Batch
 from oddflow.scorers.logs.fields import LOG_LINE, text_of
-from oddflow.scorers.logs.secrets import is_secret
 from oddflow.scorers.logs.spans import Spans, labels_of
 from oddflow.state.stateful import Stateful
 

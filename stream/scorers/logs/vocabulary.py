@@ -43,10 +43,6 @@ ALARMING_WORDS = """
     denied died error errors exception exhausted fail failed failing fails failure failures fatal fault forbidden
     killed lost oom overflow panic refused rejected segfault severed terminated timed traceback unable
     unauthorized unavailable unexpected unhandled unhealthy unreachable"""
-SECRET_WORDS = """
-    password passwd pass pwd pw passphrase secret token key apikey secretkey accesskey accesstoken authtoken
-    authorization credential credentials cookie signature pin otp bearer"""
-SCHEME_WORDS = "bearer basic digest token"
 _ROLES = {
     ALARMING: ALARMING_WORDS,
     CALENDAR: f"""

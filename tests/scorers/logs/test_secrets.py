@@ -1,7 +1,7 @@
 import pytest
 from scorers.logs.log_writer import Service, as_table, start_model
 
-from oddflow.scorers.logs.secrets import is_secret, masked
+from oddflow.core.secrets import is_secret, masked
 
 SECRET = "hunterZ"
 
