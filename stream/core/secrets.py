@@ -1,9 +1,11 @@
-"""Mask secrets in text that leaves the program. The cue words are those that keep secrets out of templates."""
+"""Mask secrets in text that leaves the program. The same cue words keep them out of a log's templates."""
 
 import re
 
-from oddflow.scorers.logs.vocabulary import SCHEME_WORDS, SECRET_WORDS
-
+SECRET_WORDS = """
+    password passwd pass pwd pw passphrase secret token key apikey secretkey accesskey accesstoken authtoken
+    authorization credential credentials cookie signature pin otp bearer"""
+SCHEME_WORDS = "bearer basic digest token"
 MASK = "***"
 
 # A name is judged by its last part, as in db.passwd or accessToken. A long cue needs no boundary, as in PGPASSWORD.
@@ -36,6 +38,11 @@ def masked(text: str) -> str:
     for pattern in _SECRETS:
         text = pattern.sub(_without_value, text)
     return text
+
+
+def masked_cell(column: str, text: str) -> str:
+    """Return a cell as a reason, an event or stored state may quote it."""
+    return MASK if is_secret(column) else masked(text)
 
 
 def _without_value(found: re.Match[str]) -> str:

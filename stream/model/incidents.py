@@ -10,6 +10,7 @@ import numpy as np
 from oddflow.core.arrays import Doubles, Ints
 from oddflow.core.events import Event
 from oddflow.core.evidence import NO_TIME, Findings, Observation, Onset, Recovery, Silence
+from oddflow.core.secrets import is_secret, masked
 from oddflow.features.timestamps import SECOND
 from oddflow.model.incident import Incident, Sighting, Symptom
 from oddflow.model.key_rows import ABANDONED_AFTER_RECORDS, KeyRows
@@ -221,6 +222,8 @@ class Incidents(Stateful):
     def _worsen(self, incident: Incident, row: int, score: float, found: Findings) -> None:
         if score > incident.peak_score:
             incident.peak_score, incident.reason, incident.column = score, found["reason"][0], found["column"][0]
+            if not found["template"][0] and is_secret(incident.column or ""):  # Its number may be a PIN.
+                incident.reason = masked(incident.reason)
             if self._sight:
                 incident.worst = self._sight(row, found)
 

@@ -6,6 +6,8 @@ from typing import Any, cast
 
 import numpy as np
 
+from oddflow.core.secrets import SCHEME_WORDS, SECRET_WORDS
+
 type Records = Any
 """A structured array. Kernels read its fields as attributes, which no type checker follows."""
 
