@@ -145,7 +145,7 @@ def labels_of(column: Column) -> dict[str, int]:
 def _persistence(codes: Ints) -> float:
     """Return how much more seldom than by chance the code changes. A column that is sorted has no runs to speak of."""
     shares, changes = np.bincount(codes) / max(len(codes), 1), np.count_nonzero(codes[1:] != codes[:-1])
-    return float(max(0, 1 - changes / len(codes) / (1 - shares @ shares))) if changes >= max(len(shares), 1) else 0.0
+    return max(0.0, float(1 - changes / len(codes) / (1 - shares @ shares))) if changes >= max(len(shares), 1) else 0.0
 
 
 def _counted(text: Column) -> tuple[pa.Array, Ints]:

@@ -4,6 +4,7 @@ A wording is a line without its numbers, paths and ids. It keeps the template th
 that the order of the lines cannot make it look new.
 """
 
+import copy
 import math
 from collections import Counter
 from collections.abc import Iterable
@@ -27,8 +28,8 @@ from oddflow.scorers.logs.templates import Templates
 from oddflow.scorers.logs.vocabulary import ERROR, INFO
 
 _MOST_TEMPLATES = 16_384
-_MOST_WORDINGS = 40_000
-"""As many again are kept for the new log, and for its failures."""
+_MOST_WORDINGS = 25_000
+"""As many again are kept for failures, and twice as many for the new log."""
 _MOST_OF_A_TEMPLATE = 64
 _LONGEST_EXAMPLE = 2000
 
@@ -49,7 +50,6 @@ class Tally:
 
 @dataclass(slots=True)
 class Wording:
-    severity: int
     is_mixed: bool = False
     """It stands for all further wordings of a template that has too many."""
     old: Tally | None = None
@@ -86,8 +86,8 @@ class Lines:
         self._learned: dict[int, tuple[int, str]] = {}
         if model:
             assert isinstance(model.scorer, LogScorer)
-            self._templates, self.runs = model.scorer.templates, 1
-            self._learned = {template: (count, text) for count, template, text in self._templates.by_count()}
+            self._templates, self.runs = copy.deepcopy(model.scorer.templates), 1  # Matching adds to them.
+            self._learned = {template: (count, text) for count, template, text in self._templates.by_count() if count}
 
     def read(self, blocks: Iterable[Block], *, is_new: bool) -> None:
         before = {key: group.old for key, group in self.groups.items()}
@@ -143,11 +143,11 @@ class Lines:
     def _found(self, key: int, template: int, batch: Batch, row: int, is_new: bool, is_mixed: bool) -> bool:
         """Keep a further wording, if there is room for it."""
         severity, is_alarming = batch.lines[["severity", "alarming"]][row].item()
-        if len(self._known) >= _MOST_WORDINGS * (1 + is_new + (is_new and (is_alarming or severity >= ERROR))):
+        if len(self._known) >= _MOST_WORDINGS * (1 + (is_alarming or severity >= ERROR) + 2 * is_new):
             return False
         gravity = gravity_of(batch.strings[row].as_py(), severity, is_alarming)
         group = self.groups.setdefault((template, gravity), Group(template, gravity))
-        group.wordings.append(wording := Wording(severity, is_mixed))
+        group.wordings.append(wording := Wording(is_mixed))
         self._known[key] = wording, group
         self._sizes[template] += 1
         if self._sizes[template] == _MOST_OF_A_TEMPLATE:
@@ -164,7 +164,7 @@ class Lines:
             if template not in fitting:
                 gravity = gravity_of(text, INFO, False)
                 fitting[template] = [self.groups.setdefault((template, gravity), Group(template, gravity))]
-                fitting[template][0].wordings.append(Wording(INFO, old=Tally(text, 0, count)))
+                fitting[template][0].wordings.append(Wording(old=Tally(text, 0, count)))
             total = sum(group.new for group in fitting[template])
             for group in fitting[template]:
                 group.old = max(round(count * group.new / total), 1) if total else count

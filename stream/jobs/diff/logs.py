@@ -7,15 +7,17 @@ from dataclasses import dataclass
 
 from oddflow.core.secrets import masked
 from oddflow.core.settings import DEFAULT_THRESHOLD
+from oddflow.jobs.diff.causes import FAILURE_SCORE, rank_causes
 from oddflow.jobs.diff.entries import Change, Entry, counted
-from oddflow.jobs.diff.gravity import Gravity, telling, words_of
+from oddflow.jobs.diff.gravity import Gravity, words_of
 from oddflow.jobs.diff.line_values import UNPROVEN, described, differences, value_changes
-from oddflow.jobs.diff.lines import Group, Lines, Tally, Wording
+from oddflow.jobs.diff.lines import Group, Lines, Tally
 from oddflow.jobs.diff.shares import Share, rarity, score_of
 
 _NOUNS = {Gravity.ORDINARY: "line", Gravity.WARNING: "warning", Gravity.FAILURE: "failure"}
-_FAILURE_SCORE = DEFAULT_THRESHOLD + 1
 _LEAST_FACTOR = 2
+_MOST_SPORADIC = 4
+_LAST_LINES = 50
 _LONGEST_PAIRED = 40
 _PASSAGE_GAP = 3
 """A passage ends after this many kinds of line that did not change."""
@@ -31,17 +33,26 @@ class _Found:
 def compare_logs(lines: Lines) -> list[Entry]:
     comparison = _Comparison(lines)
     found = list(comparison.changes())
-    entries = [each.entry for each in found if each.entry.change == "value" and each.group.gravity != Gravity.FAILURE]
-    added = [each for each in found if each.entry.change in ("new", "more", "value") and each.entry not in entries]
+    values = [each for each in found if each.entry.change == "value"]
+    entries = [each.entry for each in values if each.group.gravity != Gravity.FAILURE]
+    added = [each for each in found if each.entry.change in ("new", "more")]
+    added += [each for each in values if each.group.gravity == Gravity.FAILURE]
     lost = [each for each in found if each.entry.change in ("gone", "fewer")]
-    for side, is_new in ((added, True), (lost, False)):
-        for passage in _passages(side, comparison.groups, is_new):
-            failures = [each.entry for each in passage if is_new and each.group.gravity == Gravity.FAILURE]
-            _rank_causes(failures, lines.last_line)
-            entries += _folded(failures, _SHOWN_OF_A_PASSAGE + 1)
-            entries += _folded(
-                [each.entry for each in passage if not is_new or each.group.gravity != Gravity.FAILURE], 1
-            )
+    for passage in _passages(added, comparison.groups, is_new=True):
+        failures = [each.entry for each in passage if each.group.gravity == Gravity.FAILURE]
+        failures = [entry for entry in failures if entry.score >= DEFAULT_THRESHOLD]
+        # Only in a build does one line lead to the next.
+        leading = [
+            each.entry
+            for each in passage
+            if comparison.is_scripted and each.group.gravity == Gravity.ORDINARY and each.entry.change != "more"
+        ]
+        causes = rank_causes(failures, leading, lines.last_line)
+        taken = set(map(id, causes))
+        entries += _folded(causes, _SHOWN_OF_A_PASSAGE + 1)
+        entries += _folded([each.entry for each in passage if id(each.entry) not in taken], 1)
+    for passage in _passages(lost, comparison.groups, is_new=False):
+        entries += _folded([each.entry for each in passage], 1)
     for entry in entries:
         entry.log_line = masked(entry.log_line or "")
     return entries
@@ -52,13 +63,25 @@ class _Comparison:
         self._lines = lines
         self.groups = [group for group in lines.groups.values() if group.gravity != Gravity.PROGRESS]
         shared = [group for group in self.groups if group.old and group.new]
-        self._is_scripted = 2 * sum(group.least <= group.new <= group.most for group in shared) >= len(shared)
+        self.is_scripted = 2 * sum(group.least <= group.new <= group.most for group in shared) >= len(shared)
         """A build writes the same lines each time. A service writes a sample of its lines, of any size."""
         ratios = sorted(group.new * lines.runs / group.old for group in shared if group.gravity != Gravity.FAILURE) or [
             1.0
         ]
         middle = ratios[(len(ratios) - 1) // 2], ratios[len(ratios) // 2]
-        self._scale = 1.0 if self._is_scripted else min(middle, key=lambda ratio: abs(math.log(ratio)))
+        self._scale = 1.0 if self.is_scripted else min(middle, key=lambda ratio: abs(math.log(ratio)))
+        self._has_sporadic_failures = not self.is_scripted and self._failures_are_sporadic()
+
+    def _failures_are_sporadic(self) -> bool:
+        """By Good and Turing, a log with kinds of failure that came once has about as many others in any sample.
+
+        A run that ends on a new failure has died of it.
+        """
+        failures = [group for group in self.groups if group.gravity == Gravity.FAILURE]
+        once = sum(group.old == 1 for group in failures)
+        places = [_first(group, True).line for group in failures if not group.old]
+        is_usual = once > 1 and len(places) <= _MOST_SPORADIC * once * self._scale / self._lines.runs
+        return is_usual and max(places, default=0) < self._lines.last_line - _LAST_LINES
 
     def changes(self) -> Iterator[_Found]:
         gone = [group for group in self.groups if not group.new and group.runs == self._lines.runs]
@@ -69,9 +92,8 @@ class _Comparison:
             if group.old and group.new:
                 yield from (_Found(entry, group) for entry in self._shared(group))
             elif group.new:
-                wording = next(wording for wording in group.wordings if wording.new)
                 tally = _first(group, True)
-                entry = self._new(group, wording, tally, group.new)
+                entry = self._new(group, tally, group.new)
                 near = (by_other_words.get(key) for key in _with_one_word_out(tally))
                 earlier = by_template.get(group.template) or next(filter(None, near), None)
                 if earlier and id(earlier) not in replaced and (pairs := differences(_first(earlier, False), tally)):
@@ -84,11 +106,12 @@ class _Comparison:
             if id(group) not in replaced and (lost := self._gone(group, is_unexplained=not additions)):
                 yield _Found(lost, group)
 
-    def _new(self, group: Group, wording: Wording, tally: Tally, count: int) -> Entry:
+    def _new(self, group: Group, tally: Tally, count: int) -> Entry:
         if group.gravity == Gravity.FAILURE:
-            score = _FAILURE_SCORE + telling(tally.example, wording.severity)
-        elif self._is_scripted:
-            score = min(UNPROVEN + 1 + group.gravity / 2 + math.log10(count), _FAILURE_SCORE - 0.5)
+            is_sporadic = self._has_sporadic_failures and count <= _MOST_SPORADIC * max(self._scale, 1)
+            score = UNPROVEN + 1.5 if is_sporadic else FAILURE_SCORE
+        elif self.is_scripted:
+            score = min(UNPROVEN + 1 + group.gravity / 2 + math.log10(count), FAILURE_SCORE - 0.5)
         else:
             score = max(self._chance(0, count), UNPROVEN + group.gravity)
         return _entry(score, "new", f"new {_NOUNS[group.gravity]}" + f", {count:,} times" * (count > 1), count, tally)
@@ -97,7 +120,7 @@ class _Comparison:
         """Good runs differ in some lines, such as the title of a commit, but there one takes the place of another."""
         usual = group.old / group.runs
         score = UNPROVEN + 1 + (is_unexplained or group.runs > 2) + min(math.log10(usual), 1) / 2
-        if not self._is_scripted and (score := self._chance(group.least, 0)) < DEFAULT_THRESHOLD:
+        if not self.is_scripted and (score := self._chance(group.least, 0)) < DEFAULT_THRESHOLD:
             return None
         reason = f"{_NOUNS[group.gravity]} is gone" + f" (was there {usual:,.0f} times)" * (usual >= 2)
         score = score if group.gravity == Gravity.ORDINARY else UNPROVEN
@@ -112,9 +135,9 @@ class _Comparison:
         factor = group.new / (nearest * self._scale) if nearest else 1
         if (factor >= _LEAST_FACTOR if is_more else factor <= 1 / _LEAST_FACTOR) and not unseen:
             score = self._chance(nearest, group.new)
-            if self._is_scripted and abs(group.new - nearest) > (0 if is_failure else 2):
+            if self.is_scripted and abs(group.new - nearest) > (0 if is_failure else 2):
                 score = max(score, UNPROVEN + 1)
-            if score >= (UNPROVEN + 1 if self._is_scripted else DEFAULT_THRESHOLD):
+            if score >= (UNPROVEN + 1 if self.is_scripted else DEFAULT_THRESHOLD):
                 score = score + is_failure if is_more else score if group.gravity == Gravity.ORDINARY else UNPROVEN
                 reason = f"{_NOUNS[group.gravity]} comes {counted(group.new, 'time')} (was {usual:,.0f}"
                 reason += (
@@ -126,24 +149,24 @@ class _Comparison:
                 yield _entry(score, "more" if is_more else "fewer", reason, group.new, tally, usual)
         if values := list(value_changes(group, len(self.groups))):
             score, reason, tally = max(values, key=lambda value: value[0])
-            if self._is_scripted or score >= DEFAULT_THRESHOLD:
+            if self.is_scripted or score >= DEFAULT_THRESHOLD:
                 yield _entry(score, "value", reason, tally.count, tally, usual)
 
     def _unseen_wordings(self, group: Group) -> list[Entry]:
         """A new word in a template matters if it had few, or if it tells of another failure in a build."""
         olds = [wording.old for wording in group.wordings if wording.old]
-        unseen = [(wording, wording.new) for wording in group.wordings if wording.new and not wording.old]
+        unseen = [wording.new for wording in group.wordings if wording.new and not wording.old]
         is_open = any(wording.is_mixed and wording.old for wording in group.wordings)
-        is_failure = group.gravity == Gravity.FAILURE and self._is_scripted
+        is_failure = group.gravity == Gravity.FAILURE and self.is_scripted
         if not unseen or is_open or not (is_failure or len(olds) == 1 or all(old.count != 1 for old in olds)):
             return []
-        wording, tally = max(unseen, key=lambda pair: pair[1].count)
-        count = sum(each.count for _, each in unseen)
-        entry = self._new(group, wording, tally, count)
+        tally = max(unseen, key=lambda each: each.count)
+        count = sum(each.count for each in unseen)
+        entry = self._new(group, tally, count)
         if not is_failure:
             chance = self._chance(0, tally.count)
             entry.score = max(chance, UNPROVEN + 2 * (group.runs > 2 and len(olds) == 1))
-            if chance < DEFAULT_THRESHOLD and not self._is_scripted:
+            if chance < DEFAULT_THRESHOLD and not self.is_scripted:
                 return []
         if pairs := differences(max(olds, key=lambda old: old.count), tally):
             entry.change, entry.reason, entry.before = "value", described(pairs), group.old / group.runs
@@ -188,13 +211,6 @@ def _passages(found: list[_Found], groups: list[Group], is_new: bool) -> Iterato
             yield passage
             passage = []
     yield passage
-
-
-def _rank_causes(failures: list[Entry], last_line: int) -> None:
-    """A cause is seldom far from the end of a log, and what follows it in its passage is mostly its consequence."""
-    causes = [entry for entry in failures if entry.score > _FAILURE_SCORE]
-    for rank, entry in enumerate(causes):
-        entry.score += 0.5 * min((causes[-1].line or 0) / last_line, 1) + 0.5 / (rank + 1)
 
 
 def _folded(entries: list[Entry], most: int) -> list[Entry]:

@@ -16,10 +16,8 @@ _OF_THE_LOAD = re.compile(
     r"( ?(id|name|key|no|number|of ?(week|month|year)))?"
 )
 _BETWEEN_WORDS = re.compile(r"[\W_]+|(?<=[a-z])(?=[A-Z])")
-_DAYS_AND_MONTHS = (*calendar.Day.__members__, *calendar.Month.__members__)
-_OF_THE_CALENDAR = re.compile(
-    rf"(?i)(?<!\d)20\d\d[-_/]?(?:0[1-9]|1[0-2]|[qw]\d)|^(?:{'|'.join(f'{n[:3]}(?:{n[3:]})?' for n in _DAYS_AND_MONTHS)})$"
-)
+_DAY_OR_MONTH = "|".join(f"{each.name[:3]}(?:{each.name[3:]})?" for each in (*calendar.Day, *calendar.Month))
+_OF_THE_CALENDAR = re.compile(rf"(?i)(?<!\d)20\d\d[-_/]?(?:0[1-9]|1[0-2]|[qw]\d)|^(?:{_DAY_OR_MONTH})$")
 _LONGEST_CALENDAR = 366
 _NUMBERING = re.compile(r"(?=[A-Za-z-]*\d)[A-Za-z\d-]{12,}|\b(?=[a-f]*\d)[a-f\d]{6,}\b|\d+")
 _LEAST_IDS = 3

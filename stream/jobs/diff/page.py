@@ -11,6 +11,7 @@ from oddflow.core.secrets import is_secret, masked
 from oddflow.features.roles import Role
 from oddflow.jobs.diff.categories import spelled_alike
 from oddflow.jobs.diff.entries import Entry
+from oddflow.jobs.diff.moving_on import moves_on
 from oddflow.jobs.diff.numbers import shown
 from oddflow.jobs.diff.table_reading import Table
 from oddflow.results.report.page import shortened, write_page
@@ -67,7 +68,7 @@ def table_charts(old: Table, new: Table, entries: Sequence[Entry]) -> list[Chart
         if own & {"missing", "type"}:
             shares = [[c.numbers / rows, (c.filled - c.numbers) / rows, 1 - c.filled / rows] for c, rows in sides]
             charts.append(_bars(name, hint, ["numbers", "text", "empty"], *shares))
-        if is_secret(name) or (own and own <= {"missing", "type"}):
+        if is_secret(name) or (own <= {"missing", "type"} if own else moves_on(name, before, after)):
             continue
         if before.role == Role.NUMBER and len(before.values) and len(after.values):
             charts.append(_histogram(name, hint, before, after))

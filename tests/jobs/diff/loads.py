@@ -1,5 +1,7 @@
 """Made-up loads of orders and made-up builds."""
 
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 
@@ -27,7 +29,7 @@ def orders(seed, rows=5000, day=0):
     )
 
 
-def build(seed, before_end=(), *, status=0, leave_out="never"):
+def build(seed, before_end=(), *, status=0, leave_out="\0"):
     """Return the lines of a build. Its times, colours, downloads and order differ with the seed."""
     random = np.random.default_rng(seed)
     work = [f"{step} the {step[:4]} module in {random.integers(90, 200)} ms" for step in _STEPS]
@@ -51,6 +53,15 @@ def build(seed, before_end=(), *, status=0, leave_out="never"):
         for row, line in enumerate(lines)
         if leave_out not in line
     ]
+
+
+def failed_builds():
+    """Return the last lines of each tool's build, and those of them that tell the cause."""
+    _, *parts = Path(__file__).with_name("failed_builds.txt").read_text().split("\n== ")
+    return {
+        name: ([line.removeprefix(">>") for line in lines], [line[2:] for line in lines if line.startswith(">>")])
+        for name, *lines in map(str.splitlines, parts)
+    }
 
 
 def saved(path, lines):
