@@ -44,12 +44,12 @@ def log(first: int, count: int) -> pa.Table:
     return pa.table({"line": pc.binary_join_element_wise(*parts, "ms", " ")})
 
 
-def write(make: Callable[[int, int], pa.Table], rows: int, path: Path) -> None:
+def write(make: Callable[[int, int], pa.Table], rows: int, path: Path, start: int = 0) -> None:
     plain = pyarrow.csv.WriteOptions(include_header=path.suffix == ".csv", quoting_style="none")
     opened = pq.ParquetWriter if path.suffix == ".parquet" else partial(pyarrow.csv.CSVWriter, write_options=plain)
     with opened(path, make(0, 1).schema) as writer:
         for first in range(0, rows, _PART_ROWS):
-            writer.write_table(make(first, min(_PART_ROWS, rows - first)))
+            writer.write_table(make(start + first, min(_PART_ROWS, rows - first)))
 
 
 def run(bench: Bench) -> None:
