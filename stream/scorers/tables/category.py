@@ -6,6 +6,7 @@ import numpy as np
 
 from oddflow.core.arrays import Bools, Doubles, Hashes, Ints
 from oddflow.core.evidence import Evidence, Findings, findings
+from oddflow.core.secrets import masked_cell
 from oddflow.features.categories import ESTABLISHED, CategoryCounts
 from oddflow.features.cells import MISSING_HASH, Column, to_text
 from oddflow.state.stateful import Stateful
@@ -47,11 +48,12 @@ class Category(Stateful):
         self._label(cells, hashes, np.flatnonzero((before == ESTABLISHED - 1) & learned))
 
         def explain(rows: Ints) -> Findings:
+            texts = quoted(cells, rows, self.name)
             reasons = [
                 f"{self.name}={text} (seen {times:,} of {total:,} times before)"
                 if times
                 else f"{self.name}={text} (new after {total:,} records)"
-                for text, times, total in zip(quoted(cells, rows), before[rows], seen[rows], strict=True)
+                for text, times, total in zip(texts, before[rows], seen[rows], strict=True)
             ]
             return findings("category", reasons, column=self.name)
 
@@ -65,10 +67,12 @@ class Category(Stateful):
 
     def _label(self, cells: Column, hashes: Hashes, rows: Ints) -> None:
         if len(rows := rows[hashes[rows] != MISSING_HASH]) and len(self.labels) < _MOST_LABELS:
-            for value, label in zip(hashes[rows].tolist(), quoted(cells, rows), strict=True):
+            for value, label in zip(hashes[rows].tolist(), quoted(cells, rows, self.name), strict=True):
                 if len(self.labels) < _MOST_LABELS:
                     self.labels.setdefault(str(value), label)
 
 
-def quoted(cells: Column, rows: Ints) -> list[str]:
-    return [(cell or "").strip()[:_LONGEST_QUOTE] for cell in to_text(cells.take(rows)).to_pylist()]
+def quoted(cells: Column, rows: Ints, name: str = "") -> list[str]:
+    """Return cells of the named column as a reason may show them: short, and without secrets."""
+    texts = to_text(cells.take(rows)).to_pylist()
+    return [masked_cell(name, (text or "").strip())[:_LONGEST_QUOTE] for text in texts]

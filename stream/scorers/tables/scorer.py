@@ -157,7 +157,7 @@ class TableScorer(Scorer):
         def cells(columns: Ints, at: Ints) -> pa.Array:
             texts = number_texts(values[columns, rows[at]])
             for column in np.unique(columns[columns >= len(self.numbers)]).tolist():
-                labels = quoted(column_or_nulls(fields, names[column]), rows[at[columns == column]])
+                labels = quoted(column_or_nulls(fields, names[column]), rows[at[columns == column]], names[column])
                 texts = pc.replace_with_mask(texts, columns == column, pa.array(labels))
             return pc.binary_join_element_wise(pa.array(names, pa.string()).take(columns), texts, "=")
 

@@ -11,10 +11,11 @@ import pyarrow as pa
 from oddflow.core.arrays import Bools, Ints
 from oddflow.core.evidence import ARRIVAL_TIME, NO_TIME, Evidence, Exempt, Findings, Observation, findings
 from oddflow.core.settings import Settings
-from oddflow.features.cells import column_or_nulls, to_hashes, to_text
+from oddflow.features.cells import column_or_nulls, to_hashes
 from oddflow.features.feed import Feed, find_feed, key_hashes, key_names
 from oddflow.features.roles import Role, Roles
 from oddflow.features.warm_up import WarmUp
+from oddflow.scorers.tables.category import quoted
 from oddflow.scorers.windows import wording
 from oddflow.scorers.windows.cells import Cells, Flaw
 from oddflow.scorers.windows.measures import Grouping, Labels, Marks, Measure, Shift
@@ -22,7 +23,6 @@ from oddflow.scorers.windows.single_cells import Single, SingleCells
 from oddflow.scorers.windows.watcher import Watcher
 from oddflow.state.stateful import State, Stateful
 
-_LONGEST_QUOTE = 60
 _MOST_SILENCES = 1024
 _MOST_KEYED_CATEGORIES = 8
 _FEW_KEYS = 8  # One of this many makes a difference to the whole stream.
@@ -189,8 +189,7 @@ class Quality(Stateful):
 
 
 def _cells(fields: pa.Table, name: str, rows: Ints) -> list[str]:
-    cells = to_text(column_or_nulls(fields, name).take(rows)).to_pylist()
-    return [(cell or "").strip()[:_LONGEST_QUOTE] for cell in cells]
+    return quoted(column_or_nulls(fields, name), rows, name)
 
 
 def _quoted(fields: pa.Table, name: str | None, row: int) -> str:

@@ -1,12 +1,15 @@
 """Windows in the whole model."""
 
+import io
 import json
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 from scorers.windows.streams import HOUR, arrivals, during, orders, stamps
-from support import run, score_table
+from support import run, score_table, started_model
+
+from oddflow.state.archive import write_archive
 
 
 def flagged(verdicts):
@@ -34,3 +37,20 @@ def test_a_silent_key_is_left_to_the_scorer():
     assert [
         record for record in flagged(score_table(table, key=["pump"])) if "records" in record["anomaly_reason"]
     ] == []
+
+
+def test_secrets_stay_out_of_reasons_and_state():
+    random = np.random.default_rng(1)
+    columns = {
+        "api_token": random.choice(["hunter1", "hunter2"], 6000).astype(object),
+        "peer": random.choice(["http://me:hunter3@a/", "http://me:hunter4@b/"], 6000).astype(object),
+        "total": random.normal(size=6000).round(2).astype(str).astype(object),
+    }
+    columns["api_token"][5000:], columns["peer"][4000] = "hunter5", "http://me:hunter6@c/"
+    columns["total"][3000:3500:5] = "password=hunter7"
+    model = started_model(table := pa.table(columns))
+    reasons = " ".join(model.score(table)["anomaly_reason"].drop_null().to_pylist())
+    write_archive(stored := io.BytesIO(), "test", {"scorer": model.scorer.state(), "quality": model.quality.state()})
+    assert all(part in reasons for part in ("api_token=", "peer=http://", "total is not a number in"))
+    assert "hunter" not in reasons + str(model.inspect(None))
+    assert b"hunter" not in stored.getvalue()

@@ -7,6 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from oddflow.core.secrets import masked_cell
 from oddflow.state.migrations.version_1.origin import Origin
 from oddflow.state.stateful import State
 
@@ -24,7 +25,7 @@ _FOLDED_COLUMNS = 128
 def upgrade_table(old: State, origin: Origin) -> State:
     records, categories, room = origin.records(), {}, 24
     for name, counts in old["counts"].items():
-        categories[name] = {"counts": counts} | _category(records[name], room)
+        categories[name] = {"counts": counts} | _category(name, records[name], room)
         room -= len(categories[name]["indicators"])
     # Within a feed, the table had no numbers, or those without a rule of their own.
     count = len(old["ensemble"]["levels"]["levels"]) - (24 - room) if old["ensemble"] else 0
@@ -41,7 +42,7 @@ def upgrade_table(old: State, origin: Origin) -> State:
     }
 
 
-def _category(cells: pa.ChunkedArray, room: int) -> State:
+def _category(name: str, cells: pa.ChunkedArray, room: int) -> State:
     texts = pc.utf8_trim_whitespace(cells.cast(pa.string())).drop_null()
     labels = pc.utf8_lower(texts).to_pylist()
     counts = Counter(label for label in labels if label not in _MISSING_WORDS)
@@ -49,7 +50,10 @@ def _category(cells: pa.ChunkedArray, room: int) -> State:
     return {
         "common": common,
         "indicators": common[int(len(common) <= 2) :][:room],
-        "labels": {str(_hash(label)): texts[labels.index(label)].as_py()[:60] for label, _ in counts.most_common(8)},
+        "labels": {
+            str(_hash(label)): masked_cell(name, texts[labels.index(label)].as_py())[:60]
+            for label, _ in counts.most_common(8)
+        },
     }
 
 
