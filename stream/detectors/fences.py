@@ -9,18 +9,24 @@ import numpy as np
 
 from oddflow.core.arrays import Bools, Doubles, Floats, Ints
 from oddflow.core.jit import helper, lean_kernel
-from oddflow.detectors.tails import BASE, BEND, GAIN, GAP, NO_TAIL, START, Column, fit_tail, most_faults
+from oddflow.detectors.tails import BASE, BEND, GAIN, GAP, NO_TAIL, START, Limits, fit_tails, most_faults
 from oddflow.state.stateful import Stateful
 
 # More than this share beyond one gap, give or take chance, is a way of being normal.
 MOST_FAULTS = 0.035
 IQR_PER_SIGMA = 1.349
 
-_FAULT_RARITY = 5.0
-_LEAST_VALUES = 8
+FAULT_RARITY = 5.0
 _FEW_COLUMNS = 8
+_MOST_CODES = 12
 # Four scales past its start, a Gaussian tail is within this many spreads, and no heavy one is.
 _GAUSSIAN_REACH = 4.3
+
+
+def has_few_values(ordered: Floats) -> Bools:
+    """Return which sorted columns are flags or codes."""
+    distinct = 1 + np.count_nonzero(ordered[:, 1:] > ordered[:, :-1], axis=1)
+    return np.asarray(distinct <= np.minimum(_MOST_CODES, np.count_nonzero(ordered == ordered, axis=1) / 4))
 
 
 class Fences(Stateful):
@@ -30,31 +36,22 @@ class Fences(Stateful):
         self, rows: Floats, *, least_spread: float = 0, fault_share: float = MOST_FAULTS, heaviest: float = np.inf
     ) -> None:
         """Learn from (columns, rows), where NaN is a missing value. No tail gets a shape above `heaviest`."""
-        ordered = np.sort(rows, axis=1)
+        ordered = np.ascontiguousarray(np.sort(rows, axis=1))
         counts = (ordered == ordered).sum(1)
         self.quartiles: Floats = np.nan_to_num(np.take_along_axis(ordered, counts[:, None] * [1, 2, 3] // 4, axis=1))
         spreads = np.maximum((self.quartiles[:, 2] - self.quartiles[:, 0]) / IQR_PER_SIGMA, least_spread)
         self.tails = np.full((len(rows), 2, 5), NO_TAIL)
         # The more tails are searched, the more gaps turn up by chance.
         strictness = 1 + math.log(max(1, len(rows) / 4)) / 2
-        lows = np.subtract(self.quartiles[:, 1:2], ordered, dtype=np.float64)
-        highs, above, below = np.negative(lows[:, ::-1], order="C"), (lows < 0).sum(1), (lows > 0).sum(1)
-        each = zip(*(part.tolist() for part in (counts, spreads, below, above)), strict=True)
-        for index, (count, spread, low, high) in enumerate(each):
-            if count >= _LEAST_VALUES:
-                faults = most_faults(fault_share, count)
-                column = Column(count, spread or 1.0, faults, strictness, least_spread / 3, heaviest)
-                fit_tail(lows[index, :low], column, self.tails[index, 0])
-                fit_tail(highs[index, rows.shape[1] - count :][:high], column, self.tails[index, 1])
+        limits = Limits(strictness, least_spread / 3, float(heaviest))
+        faults = most_faults(fault_share, counts)
+        columns = np.column_stack([counts, np.where(spreads, spreads, 1), faults, has_few_values(ordered)])
+        fit_tails(ordered, columns, limits, np.empty(rows.shape[1]), self.tails)
         if len(rows) > _FEW_COLUMNS:
             self._doubt_light_tails(counts, spreads, math.log(len(rows) / _FEW_COLUMNS))
 
     def allow_low_values(self, column: int) -> None:
         self.tails[column, 0] = NO_TAIL
-
-    def add_gap(self, column: int, value: float) -> None:
-        """Take what lies above a value for faults."""
-        self.tails[column, 1, GAP] = min(self.tails[column, 1, GAP], value - self.quartiles[column, 1])
 
     def rarity(self, rows: Floats) -> Floats:
         """Return (columns, rows) rarities, allowing for the number of tails in which a row might be odd."""
@@ -137,5 +134,5 @@ def _rarity(quartiles: Floats, tails: Doubles, rows: Floats, rarity: Floats, hig
 @helper
 def _far_rarity(tail: Doubles, allowance: float, distance: float) -> float:
     found = tail[BASE] - allowance + tail[GAIN] * math.log1p(tail[BEND] * (distance - tail[START]))
-    as_fault = _FAULT_RARITY + math.log10(distance / tail[GAP]) if distance > tail[GAP] else found
+    as_fault = FAULT_RARITY + math.log10(distance / tail[GAP]) if distance > tail[GAP] else found
     return float(as_fault if as_fault > found else found)

@@ -10,6 +10,7 @@ from oddflow.core.arrays import Doubles, Floats, Ints
 from oddflow.core.settings.cluster import Criterion
 from oddflow.detectors.distances import nearest_centre
 from oddflow.detectors.neighbours import square_tiles
+from oddflow.detectors.sampling import thinned
 
 NOISE = -1
 
@@ -81,8 +82,8 @@ def quality(partition: Partition, rows: Floats, silhouette_rows: int) -> Quality
     """Measure a partition on the rows that are not noise, and its silhouette on an even spread of them."""
     members = partition.assign(rows)
     rows, members = rows.compress(members != NOISE, axis=1), members[members != NOISE]
-    centres, step = partition.centres(), -(-len(members) // silhouette_rows)
-    widths = silhouettes(rows[:, ::step], members[::step])
+    centres, some = partition.centres(), thinned(len(members), silhouette_rows)
+    widths = silhouettes(rows.take(some, axis=1), members[some])
     likelihood, parameters = partition.fit_of(rows, members)
     return Quality(
         len(centres),

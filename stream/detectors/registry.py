@@ -23,17 +23,17 @@ class Member(NamedTuple):
         return build_detector(self.name, settings.tuning.get(self.name, {}), scaling=settings.scaling)
 
 
-# The first voters see broken relations. Few centres and the isolation forest see rows that are far out in many columns
-# at once, even where those form a group. Trees cost the most, so here they are fewer than when used alone.
+# The first voters see broken relations. Few centres see rows that are far out in many columns at once, even where those
+# form a group. Trees cost the most and add the least beside the others, so here they are fewer than when used alone.
 DEFAULT_ENSEMBLE = (
     Member("iqr", 0.3),
     Member("regression", 0.5),
-    Member("mcd", 3),
-    Member("gmm", 2),
+    Member("mcd", 2),
+    Member("gmm", 3),
     Member("pca", 2),
     Member("minibatch-kmeans", 1.5, {"clusters": 8}),
-    Member("birch", 0.5, {"max_subclusters": 32}),
-    Member("isolation-forest", 2.5, {"trees": 16, "depth": 6, "rows_per_tree": 64}),
+    Member("birch", 1.5, {"max_subclusters": 32}),
+    Member("isolation-forest", 0.5, {"trees": 8, "depth": 6, "rows_per_tree": 64}),
     Member("half-space-trees", 0.2, {"trees": 4, "depth": 5}),
     Member("online-isolation-forest", 0.1, {"trees": 6}),
 )

@@ -10,8 +10,8 @@ from oddflow.core.jit import lean_kernel
 from oddflow.detectors.base import Detector
 from oddflow.detectors.distances import Distances
 from oddflow.detectors.ellipsoids import Ellipsoids, concentrate
-from oddflow.detectors.fences import MOST_FAULTS, Fences
-from oddflow.detectors.tails import find_valley
+from oddflow.detectors.fences import MOST_FAULTS, Fences, has_few_values
+from oddflow.detectors.sampling import one_half
 from oddflow.state.stateful import State
 
 MAX_COLUMNS = 128
@@ -22,7 +22,6 @@ _LEAST_MISS = 0.02
 _LEAST_GAIN = 2.0
 _ORDINARY = 3.0
 _FILL_STEPS = 12
-_MOST_CODES = 12
 
 
 class Relations(NamedTuple):
@@ -53,10 +52,10 @@ class Regression(Detector):
         """Takes NaN too."""
         rows = rows[:MAX_COLUMNS]
         # Misses are smaller on the rows that were fitted, so their tails come from the others.
-        fitted = rows[:, ::2].copy()
+        is_fitted = one_half(np.arange(rows.shape[1]))
+        fitted = rows.compress(is_fitted, axis=1)
         # Trimming would leave a column that mostly holds one value with no variance at all.
-        tied = (fitted == 0).sum(1) > 0.4 * (fitted == fitted).sum(1)
-        least_variance = np.where(tied | np.isnan(fitted).all(1), 0.5, 0)
+        least_variance = np.where(_is_tied(fitted) | np.isnan(fitted).all(1), 0.5, 0)
         ridge = 1e-5 + (len(rows) / fitted.shape[1]) ** 2 / 8
         filled = np.nan_to_num(fitted)
         for _ in range(5 if np.isnan(fitted).any() else 1):
@@ -67,17 +66,14 @@ class Regression(Detector):
             filled = self.fill(fitted)
         covariance = np.linalg.inv(self.precision)
         gain = self.precision.diagonal() * covariance.diagonal()
-        coded = tied | _has_few_values(fitted)
+        coded = is_coded(fitted)
         self.targets = np.flatnonzero((gain > _LEAST_GAIN) & ~coded)
         if coded.any():
             self.shape.condition_on(coded, self.mean, covariance)
         self.predictors = (self.precision / self.precision.diagonal()[:, None])[self.targets].astype(np.float32)
         self._join()
-        misses = self.misses(self.fill(rows))
-        valley = find_valley(misses[-1], fault_share)
-        held_out = misses[:, 1::2].compress(misses[-1, 1::2] <= valley, axis=1)
-        self.fences.fit(held_out, least_spread=_LEAST_MISS, fault_share=fault_share)
-        self.fences.add_gap(-1, valley)
+        held_out = self.fill(rows.compress(~is_fitted, axis=1))
+        self.fences.fit(self.misses(held_out), least_spread=_LEAST_MISS, fault_share=fault_share)
         self.fences.allow_low_values(-1)  # Filled-in rows lie nearer the centre than real ones.
 
     def restore(self, state: State) -> None:
@@ -129,11 +125,13 @@ class Regression(Detector):
         self._misses = Distances.joined(parts)
 
 
-def _has_few_values(rows: Floats) -> Bools:
-    """Flags and codes have gaps between their values as a matter of course, so there a gap marks no fault."""
-    ordered = np.sort(rows, axis=1)
-    distinct = 1 + (ordered[:, 1:] > ordered[:, :-1]).sum(1)
-    return np.asarray(distinct <= np.minimum(_MOST_CODES, (rows == rows).sum(1) / 4))
+def is_coded(rows: Floats) -> Bools:
+    """Return which columns are flags, codes or mostly one value, where a minority stands apart as a rule."""
+    return _is_tied(rows) | has_few_values(np.sort(rows, axis=1))
+
+
+def _is_tied(rows: Floats) -> Bools:
+    return np.asarray(np.count_nonzero(rows == 0, axis=1) > 0.4 * np.count_nonzero(rows == rows, axis=1))
 
 
 @lean_kernel

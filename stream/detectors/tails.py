@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from oddflow.core.arrays import Doubles, Floats
+from oddflow.core.arrays import Doubles, Floats, Ints
 from oddflow.core.jit import helper, lean_kernel
 
 # What is kept of each tail. Past START the rarity is BASE + GAIN * log1p(BEND * excess); past GAP lie the faults.
@@ -18,15 +18,13 @@ NO_TAIL = (np.inf, 0, 0, 0, np.inf)
 # A tail counts as heavy once that adds this much log-likelihood, and then as this many standard errors heavier.
 _HEAVY_TAIL_EVIDENCE = 0.5
 _SHAPE_DOUBT = 0.5
-# A valley holds at most this share of what the middle of its group does, and this many standard errors less.
-_VALLEY_DEPTH, _VALLEY_ERRORS = 0.5, 2.5
-_SMALLEST_GROUP = 8
+# Codes leave numbers out, as in 1, 2, 3 and 9. Among them, only a gap this many steps away marks a fault.
+_CODE_STEPS = 8
+_LEAST_VALUES = 8
+_COUNT, _SPREAD, _MOST_FAULTS, _IS_CODED = range(4)
 
 
-class Column(NamedTuple):
-    values: int
-    spread: float
-    most_faults: int
+class Limits(NamedTuple):
     strictness: float
     """How many times emptier than usual a gap must be."""
     least_scale: float
@@ -34,28 +32,9 @@ class Column(NamedTuple):
     """The greatest shape that a tail may have."""
 
 
-def most_faults(share: float, values: int) -> int:
+def most_faults(share: float, values: Ints | int) -> Ints:
     """Return how many of these values can be faults, give or take chance."""
-    return int(share * values + 2 * math.sqrt(share * values))
-
-
-def find_valley(distances: Floats, fault_share: float) -> float:
-    """Return the distance that parts a small group from the tail of the others, or infinity if there is no such group.
-
-    Any one tail thins out steadily, however long it is. A group shows as a stretch that holds more values than an
-    equally wide one below it.
-    """
-    ordered = np.log(np.sort(distances) + 1e-6)
-    sizes = np.arange(_SMALLEST_GROUP, min(most_faults(fault_share, len(ordered)), len(ordered) // 2) + 1)
-    widths, edges = ordered[-(sizes // 4)] - ordered[-(3 * sizes // 4)], ordered[-sizes] / 2 + ordered[-sizes - 1] / 2
-    in_valley = ordered.searchsorted(edges + widths / 2, "right") - ordered.searchsorted(edges - widths / 2)
-    errors = (
-        (sizes / 2 - in_valley)
-        / np.sqrt(sizes / 2 + in_valley)
-        * (widths > 0)
-        * (in_valley < _VALLEY_DEPTH * sizes / 2)
-    )
-    return math.exp(edges[errors.argmax()]) if errors.max(initial=0) >= _VALLEY_ERRORS else np.inf
+    return np.asarray(share * values + 2 * np.sqrt(share * values), np.int64)
 
 
 @helper
@@ -69,39 +48,53 @@ def _grain(far: Doubles, spread: float) -> float:
 
 
 @helper
-def _find_gap(far: Doubles, column: Column, grain: float) -> float:
+def _find_gap(far: Doubles, column: Doubles, strictness: float, grain: float) -> float:
     """Return the middle of the innermost stretch that is far emptier than the values inside it predict."""
-    count, spread, strictness = column.values, column.spread, column.strictness
+    spread = column[_SPREAD]
+    gaussian_end = (0.5 + math.sqrt(2 * math.log(column[_COUNT]))) * spread
     gap, rank = np.inf, 1
-    while rank <= column.most_faults and 3 * rank + 6 <= len(far):
+    while rank <= column[_MOST_FAULTS] and 3 * rank + 6 <= len(far):
         inside = 4 * rank + 20 if 4 * rank + 20 < (len(far) + 3 * rank) // 2 else (len(far) + 3 * rank) // 2
-        # On a log-log plot of rank against value, any one tail is straight or bends inwards.
-        slope = 0.1 + math.log(far[rank] / far[inside]) / math.log((inside + 0.5) / (rank + 0.5))
         for stragglers in (0, rank // 3):
             inner, outer = far[rank], far[rank - 1 - stragglers]
             middle = math.sqrt(inner * outer)
             if outer > 1.5 * inner and outer - inner > 2 * grain and middle > 4 * spread:
+                # On a log-log plot of rank against value, any one tail is straight or bends inwards.
+                slope = 0.1 + math.log(far[rank] / far[inside]) / math.log((inside + 0.5) / (rank + 0.5))
                 local_slope = math.log(outer / inner) / math.log((rank + 0.5) / (rank - stragglers - 0.5))
                 if local_slope > strictness * slope * (3 + 4 / (stragglers + 1)):
                     gap = middle
         # Few values say little of a tail's slope. But if they end where a Gaussian would, the tail is not heavy.
         inner, outer = far[rank], far[rank - 1]
-        ends_early = rank > 1 and inner < (0.5 + math.sqrt(2 * math.log(count))) * spread
+        ends_early = rank > 1 and inner < gaussian_end
         if ends_early and outer > 5 * spread and outer - inner > 2.5 * strictness * spread + grain:
             gap = (inner + outer) / 2
         rank += 1
-    return gap
+    return np.inf if column[_IS_CODED] and gap < _CODE_STEPS * grain else gap
 
 
 @lean_kernel
-def fit_tail(far: Doubles, column: Column, tail: Doubles) -> None:
+def fit_tails(ordered: Floats, columns: Doubles, limits: Limits, far: Doubles, tails: Doubles) -> None:
+    """Fit both tails of each sorted column. `columns` has its count, spread, most faults and whether it is coded."""
+    for index in range(len(ordered)):
+        count = int(columns[index, _COUNT])
+        for side in range(2 if count >= _LEAST_VALUES else 0):
+            median, size = np.float64(ordered[index, count // 2]), 0
+            for rank in range(count // 2):
+                far[rank] = ordered[index, count - 1 - rank] - median if side else median - ordered[index, rank]
+                size += far[rank] > 0
+            _fit_tail(far[:size], columns[index], limits, tails[index, side])
+
+
+@helper
+def _fit_tail(far: Doubles, column: Doubles, limits: Limits, tail: Doubles) -> None:
     """Fit one tail to the distances from the median on that side, farthest first."""
-    count, spread, least_scale, heaviest = column.values, column.spread, column.least_scale, column.heaviest
+    count, spread, least_scale, heaviest = column[_COUNT], column[_SPREAD], limits.least_scale, limits.heaviest
     if len(far) == 0:
         tail[START], tail[BASE], tail[GAIN], tail[BEND] = 0, math.log10(count), 1e3 / math.log(10), 1e-3 / spread
         return
     grain = _grain(far, spread)
-    tail[GAP] = _find_gap(far, column, grain)
+    tail[GAP] = _find_gap(far, column, limits.strictness, grain)
     first = 0
     while far[first] > tail[GAP]:
         first += 1
@@ -118,9 +111,12 @@ def fit_tail(far: Doubles, column: Column, tail: Doubles) -> None:
     shape, bend, best = 0.0, 0.0, -known * (math.log(scale) + 1) + _HEAVY_TAIL_EVIDENCE
     trial = 0.04 / scale
     for _ in range(18):
-        total = 0.0
+        total, product = 0.0, 1.0  # One logarithm of a product is far cheaper than one for each value.
         for rank in range(first + censored, first + size):
-            total += math.log1p(trial * (far[rank] - start))
+            product *= 1 + trial * (far[rank] - start)
+            if product > 1e150:
+                total, product = total + math.log(product), 1.0
+        total += math.log(product)
         trial_shape = (total + censored * math.log1p(trial * (far[first + censored] - start))) / known
         likelihood = -known * (math.log(trial_shape / trial) + 1) - total
         if likelihood > best and trial_shape / trial > least_scale and trial_shape <= heaviest:

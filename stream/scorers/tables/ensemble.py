@@ -12,9 +12,11 @@ from oddflow.detectors.ellipsoids import concentrate
 from oddflow.detectors.iqr import Iqr
 from oddflow.detectors.registry import Member, chosen_detectors
 from oddflow.detectors.regression import Regression
+from oddflow.detectors.sampling import one_half, thinned
 from oddflow.features.scaling import Scaler, soften
 from oddflow.scorers.tables.calibration import Calibration
 from oddflow.scorers.tables.folding import fold, folding_of
+from oddflow.scorers.tables.group import Group
 from oddflow.scorers.tables.screening import fit_guards
 from oddflow.scorers.tables.vote import Vote
 from oddflow.state.stateful import State, Stateful
@@ -23,7 +25,7 @@ _TRAINING_ROWS = 2048
 _ONLINE_ROWS = 1024
 _EXAMPLES = 64
 # Detectors are trained without the outermost rows, so that they do not learn the outliers that no guard found.
-_TRAINING_SHARE = 0.8
+_TRAINING_SHARE = 0.85
 _TRIMMING_RIDGE = 0.1
 # Filled-in values can land between clusters, so the vote alone never flags a row that has some.
 _INCOMPLETE_RARITY = 3.0
@@ -47,7 +49,7 @@ class Ensemble(Stateful):
     """
 
     saved = (
-        *("folding", "scaler", "guards", "voters", "calibrations", "vote"),
+        *("folding", "scaler", "guards", "voters", "calibrations", "vote", "group"),
         *("usual", "extremes", "examples", "learned_to"),
     )
     extras = ("members",)
@@ -60,7 +62,7 @@ class Ensemble(Stateful):
         self.voters = {member.name: member.build(settings) for member in members if member.name not in self.guards}
         heaviest = _HEAVIEST_UNGUARDED_TAIL if settings.scaling and "iqr" not in self.names else np.inf
         self.calibrations = {name: Calibration(heaviest) for name in self.voters}
-        self.vote = Vote(members, heaviest)
+        self.vote, self.group = Vote(members, heaviest), Group()
         self.learned_to = -1
         self.folding: Ints | None = None
 
@@ -94,22 +96,24 @@ class Ensemble(Stateful):
         self.scaler.fit(sample)
         scaled = self.scaler.scale(sample)
         kept, everything = fit_guards(self.iqr, self.regression, scaled, random)
+        if self.voters and self.guards.keys() <= set(self.names):
+            kept &= ~self.group.learn(everything, kept)
         normal, positions = everything.compress(kept, axis=1), positions[kept]
         ordered = np.sort(normal, axis=1)
         self.usual: Floats = ordered[:, [normal.shape[1] // 200, -1 - normal.shape[1] // 200]]
         self.extremes: Floats = ordered[:, [0, -1]]
 
         # A row is either learned from or held out for good, as the online detectors remember earlier samples.
-        learnable = np.bitwise_count(positions) % 2 == 0
-        learnable = learnable if 0.25 < learnable.mean() < 0.75 else np.arange(len(positions)) % 2 == 0
+        learnable = one_half(positions)
+        learnable = learnable if 0.25 < learnable.mean() < 0.75 else one_half(np.arange(len(positions)))
         inner = self._inner_rows(normal, learnable)
-        training = normal.take(inner[:: -(-len(inner) // _TRAINING_ROWS)], axis=1)
+        training = normal.take(inner[thinned(len(inner), _TRAINING_ROWS)], axis=1)
         arrivals = normal.take(inner[-np.clip((positions[inner] > self.learned_to).sum(), 1, _ONLINE_ROWS) :], axis=1)
         for voter in self.voters.values():
             rows = arrivals if voter.online else everything if voter.learns_outliers else training
             voter.learn(self._view(rows, voter.wants_raw_values), random)
         self.learned_to = int(positions[-1])
-        self.examples: Floats = training[:, :: -(-training.shape[1] // _EXAMPLES)].T.copy()
+        self.examples: Floats = training.T[thinned(training.shape[1], _EXAMPLES)].copy()
         self._join_voters()
         held_out = normal.compress(~learnable, axis=1)
         raw_scores = self._raw_scores(held_out, held_out)
@@ -124,14 +128,16 @@ class Ensemble(Stateful):
 
     def score(self, rows: Floats) -> Scores:
         missing = self.scaler.scale_into(rows, scaled := np.empty(rows.shape, np.float32))
-        raw_scores = self._raw_scores(scaled, self.regression.fill(scaled) if missing else scaled)
+        filled = self.regression.fill(scaled) if missing else scaled
+        raw_scores = self._raw_scores(scaled, filled)
         if not self.voters:
             return Scores(np.stack([self.own_rarity(*pair) for pair in enumerate(raw_scores)]).max(0), raw_scores)
         ceilings = _NO_CEILINGS
         if missing:
             alone = raw_scores[self.names.index("iqr")] if "iqr" in self.names else self.iqr.score(scaled)
             ceilings = np.where(np.isnan(scaled).any(0), np.maximum(alone, _INCOMPLETE_RARITY), np.inf)
-        return Scores(self.vote.rarity(raw_scores, ceilings), raw_scores)
+        self.group.raise_rarity(filled, rarity := self.vote.rarity(raw_scores, ceilings))
+        return Scores(rarity, raw_scores)
 
     def labelling(self) -> list[str]:
         """Return the detectors that have a word for each row."""
@@ -162,8 +168,8 @@ class Ensemble(Stateful):
 
     def _inner_rows(self, normal: Floats, learnable: Bools) -> Ints:
         view = self._shaped(normal)
-        thinned = view[:, :: -(-view.shape[1] // _TRAINING_ROWS)].copy()
-        distance = concentrate(thinned, _TRAINING_SHARE, _TRIMMING_RIDGE).distance(view)
+        some = view.take(thinned(view.shape[1], _TRAINING_ROWS), axis=1)
+        distance = concentrate(some, _TRAINING_SHARE, _TRIMMING_RIDGE).distance(view)
         return np.flatnonzero(
             learnable & (distance <= np.quantile(distance[learnable], _TRAINING_SHARE, method="lower"))
         )

@@ -51,7 +51,7 @@ class RunningEnsemble(Stateful):
         """The least and the greatest value of each column so far."""
         self._refit_rows = settings.refit_rows
         self._excusable = min(_EXCUSABLE_RARITY, settings.least_score)
-        self._span_rows = max(4, _SPAN_VALUES // columns // CELL_ROWS) * CELL_ROWS
+        self._span_rows = max(8, _SPAN_VALUES // columns // CELL_ROWS) * CELL_ROWS
         self._refit: Refit | None = None
         memory_rows = settings.refit_rows if settings.sampling == "recent" else np.inf
         capacity = int(settings.sample_rows * np.clip(_WIDE / columns, 0.25, 1))

@@ -10,6 +10,7 @@ from oddflow.core.arrays import Bools, Doubles, Floats
 from oddflow.detectors.fences import MOST_FAULTS
 from oddflow.detectors.iqr import Iqr
 from oddflow.detectors.regression import Regression
+from oddflow.detectors.sampling import thinned
 from oddflow.detectors.tails import most_faults
 
 _SMALLEST_MODE = 0.01
@@ -30,7 +31,7 @@ def fit_guards(iqr: Iqr, regression: Regression, rows: Floats, random: np.random
         regression.learn(rows.compress(kept, axis=1), random, fault_share)
         filled = regression.fill(rows)
         kept[kept] = _unless_most(regression.fences.faults(regression.misses(filled))[kept])
-        if (~kept).sum() <= most_faults(MOST_FAULTS, len(kept)) and not _are_modes(filled, ~kept):
+        if (~kept).sum() <= most_faults(MOST_FAULTS, len(kept)) and not are_modes(filled, ~kept):
             break
     return kept, filled
 
@@ -39,7 +40,7 @@ def _unless_most(faults: Bools) -> Bools:
     return ~faults if faults.mean() < 0.5 else np.ones_like(faults)
 
 
-def _are_modes(rows: Floats, faults: Bools) -> bool:
+def are_modes(rows: Floats, faults: Bools) -> bool:
     """Return whether the supposed faults among (columns, rows) look like more of the groups that the others form."""
     rows = rows[:_MOST_COLUMNS]
     if faults.sum() < max(4, _SMALLEST_MODE * len(faults)):
@@ -75,7 +76,7 @@ def _grouped_columns(ordered: Floats) -> Bools:
 
 
 def _thinned(points: Floats | Doubles, count: int) -> Doubles:
-    return points[:: -(-len(points) // count)].astype(np.float64)
+    return points[thinned(len(points), count)].astype(np.float64)
 
 
 def _distances(points: Doubles, others: Doubles | None = None) -> Doubles:

@@ -156,7 +156,7 @@ def groups(shares, columns, count=20_000):
 @pytest.mark.parametrize("columns", [3, 8])
 def test_a_small_group_among_groups_is_normal(columns):
     verdicts = score_table({f"x{index}": row for index, row in enumerate(groups([0.5, 0.3, 0.17, 0.03], columns))})
-    assert verdicts["is_anomaly"].to_numpy().mean() <= 0.001
+    assert verdicts["is_anomaly"].to_numpy()[2048:].mean() <= 0.0005  # The first few of them cannot show a group.
 
 
 @pytest.mark.parametrize("faulty_columns", [1, 4])
@@ -174,3 +174,58 @@ def test_many_heavy_tails_stay_quiet_and_hide_no_spike():
     flagged = score_table({f"x{index}": row for index, row in enumerate(values)})["is_anomaly"].to_numpy()
     assert flagged[3000::1000].all()
     assert flagged.sum() <= 9 + 12
+
+
+@pytest.mark.parametrize("period", [2, 3, 4])
+@pytest.mark.parametrize("other_kind", [np.nan, 50])
+def test_records_that_take_turns_are_normal(period, other_kind):
+    values = np.random.default_rng(period).normal(size=(12_000, 2))
+    values[1::period, 0] += other_kind
+    assert flags(values).mean() <= 0.001
+    assert flags(values[:1800, :1]).sum() <= 2
+
+
+@pytest.mark.parametrize("share", [0.003, 0.02])
+def test_a_small_group_is_flagged_although_none_of_its_values_is_rare(share):
+    random = np.random.default_rng(12)
+    values, members = random.standard_t(3, (20_000, 20)), random.random(20_000) < share
+    values[members] = random.normal(random.choice([-4, 4], 20), 1, (members.sum(), 20))
+    flagged = flags(values)
+    assert flagged[10_000:][members[10_000:]].mean() >= 0.9
+    assert flagged[~members].mean() <= 0.002
+
+
+MINORITIES = {
+    "flag": lambda random, count: random.random(count) < 0.01,
+    "code": lambda random, count: random.choice([1, 2, 3, 9], count, p=[0.6, 0.3, 0.09, 0.01]),
+    "empty replies": lambda random, count: random.normal(20, 1, count) * (random.random(count) > 0.05),
+}
+
+
+@pytest.mark.parametrize("kind", MINORITIES)
+def test_a_common_minority_is_accepted(kind):
+    random = np.random.default_rng(13)
+    values = np.column_stack([random.normal(size=(20_000, 4)), MINORITIES[kind](random, 20_000)])
+    assert flags(values)[5000:].mean() <= 0.001
+
+
+def test_a_gross_value_among_codes_stays_a_fault():
+    values = np.random.default_rng(14).integers(1, 6, (10_000, 2))
+    values[50::100, 0] = 999
+    assert flags(values)[1050::100].all()
+
+
+def test_a_stated_range_lies_within_what_the_column_has_shown():
+    random = np.random.default_rng(15)
+    sizes = random.lognormal(5, 1.5, 12_000).round()
+    values = np.column_stack([sizes, sizes * random.uniform(0.9, 1, 12_000), random.beta(8, 1, 12_000) * 100])
+    values[range(500, 12_000, 50), random.integers(3, size=230)] *= random.choice([0.01, 30, 1e4], 230)
+    ranges = [
+        (row, int(column), float(low), float(high))
+        for row, reason in enumerate(score_table(table_of(values), sensitivity=30)["anomaly_reason"].to_pylist())
+        for column, low, high in re.findall(r"c(\d)=\S+ \((?:usual|expected) ([\d.-]+) to ([\d.-]+)", reason or "")
+    ]
+    assert len(ranges) > 100
+    for row, column, low, high in ranges:
+        before, rounding = values[: max(row, 256), column], 0.06 * (high - low)
+        assert before.min() - rounding <= low < high <= before.max() + rounding
