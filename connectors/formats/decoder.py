@@ -117,9 +117,10 @@ class Decoder(ABC):
         ends = np.flatnonzero(np.frombuffer(self.pending, np.uint8) == ord("\n"))[: self.layout.first_line - self.line]
         size = int(ends[-1]) + 1 if len(ends) else 0
         for stray in _FILLED_LINE.finditer(self.pending, 0, size):
-            if (line := self.line + int(ends.searchsorted(stray.start()))) <= self.layout.last_stray_line:
-                record = as_utf8(stray[0].strip()).decode()
-                self.rejects.add(self.source, line, "above the header of another table", record)
+            line = self.line + int(ends.searchsorted(stray.start()))
+            if (is_doubtful := line in self.layout.doubtful_lines) or line <= self.layout.last_stray_line:
+                cause = "taken for a row of units" if is_doubtful else "above the header of another table"
+                self.rejects.add(self.source, line, cause, as_utf8(stray[0].strip()).decode())
         self._consume(size)
 
     def _consume(self, size: int) -> None:

@@ -184,6 +184,7 @@ def _layout(sample: _Sample, header: int | None, first: int, values: list[int]) 
         title_lines=0 if has_strays else top - 1,
         first_line=top if header is None else sample.next_lines[header + units],
         units_row=bool(units),
+        doubtful_lines=tuple(sample.lines[first + row] for row in range(units) if _is_doubtful(below[row], values)),
         last_stray_line=top - 1 if has_strays else 0,
     )
 
@@ -213,4 +214,14 @@ def _is_units(row: list[str], below: list[list[str]], values: list[int]) -> bool
     words = {cell for cell in row if not is_missing(cell)}
     is_unique = max(map(len, words)) <= _LONGEST_UNIT and not any(words.intersection(other) for other in below)
     is_varied = len(set(held)) > 1 or not held[0].isalpha() or len(held[0]) <= 4  # Unlike `offline,offline`.
-    return 2 * sum(bool(_UNITS.fullmatch(cell)) for cell in held) >= len(held) or (is_unique and is_varied)
+    return _are_known_units(held) or (is_unique and is_varied)
+
+
+def _are_known_units(words: list[str]) -> bool:
+    return 2 * sum(bool(_UNITS.fullmatch(word)) for word in words) >= len(words)
+
+
+def _is_doubtful(units: list[str], values: list[int]) -> bool:
+    """Whether this row of units is as full as a record, with words that might be states: `pump,offline,timeout`."""
+    held = [units[index] for index in values if index < len(units) and not is_missing(units[index])]
+    return not any(map(is_missing, units)) and any(map(str.isalnum, held)) and not _are_known_units(held)

@@ -59,13 +59,16 @@ class Layout(msgspec.Struct, frozen=True):
     """For JSON that is not one object a line: `array` or `objects`."""
     last_stray_line: int = 0
     """Where the lines above the table end, if they hold records and so are no mere titles."""
+    doubtful_lines: tuple[int, ...] = ()
+    """Rows below the header that are taken for units, but might be records."""
     has_headers: bool = False
     """Whether the records of a log begin with a time or a level, so that a line without one continues a record."""
 
     def renumbered(self, number: Callable[[int], int]) -> Layout:
         """For text that has further empty lines."""
         stray = self.last_stray_line and number(self.last_stray_line)
-        return msgspec.structs.replace(self, first_line=number(self.first_line), last_stray_line=stray)
+        first, doubtful = number(self.first_line), tuple(map(number, self.doubtful_lines))
+        return msgspec.structs.replace(self, first_line=first, last_stray_line=stray, doubtful_lines=doubtful)
 
     def describe(self) -> str:
         notes = {

@@ -115,6 +115,12 @@ def test_a_placeholder_in_the_first_record_is_no_unit(files):
     assert len(files.read("a.csv", "a,b\noffline,offline\n" + "1,2\n" * 5).fields) == 6
 
 
+def test_a_first_record_that_may_be_units_is_kept(files):
+    reading = files.read("a.csv", "\nname,a,b\nfan,offline,timeout\n" + "pump,2,3\n" * 20)
+    assert len(reading.records) == 20
+    assert [(entry["line"], entry["record"]) for entry in reading.rejected] == [(3, "fan,offline,timeout")]
+
+
 @pytest.mark.parametrize("above", ["a,b\n" + "1,2\n" * 20, "1,2\n", "a;b\n1;2\n", "ann,in\nbob,out\ncid,in\n"])
 def test_records_above_another_table_are_rejected_and_kept(files, above):
     reading = files.read("a.csv", "\n" + above + "w,x,y,z\n" + "1,2,3,4\n" * 200)
