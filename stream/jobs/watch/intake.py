@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import msgspec
+import numpy as np
 import pyarrow as pa
 
 from oddflow.connectors.block import Block
@@ -17,7 +18,9 @@ from oddflow.connectors.brokers.address import parse_address
 from oddflow.connectors.limits import BLOCK_BYTES
 from oddflow.connectors.rejects import Rejects
 from oddflow.connectors.sources.feeds import Feeds
+from oddflow.connectors.sources.files import FileSource
 from oddflow.connectors.sources.source import Chunk, Positions, Receipt, Run, Source
+from oddflow.core.arrays import Ints
 from oddflow.core.events import Event
 from oddflow.core.evidence import ARRIVAL_TIME
 from oddflow.core.settings import Settings
@@ -144,6 +147,15 @@ class Intake:
         with self._progress:
             self._handled, self._written = batch.number, batch.number if is_written else self._written
             self._progress.notify()
+
+    def note_times(self, block: Block, times: Ints) -> None:
+        """Called by the scorer, which knows the records' own times."""
+        if len(self.sources) == 1:
+            self.silences[self.sources[0].key].note_times(times)
+            return
+        owners = np.where(np.isin(block.sources, list(self.silences)), block.sources, FileSource.key)
+        for key, silence in self.silences.items():
+            silence.note_times(times[owners == key])
 
     def close(self) -> None:
         """After the last batch was written."""

@@ -146,6 +146,9 @@ class WatchJob:
             for model in self._models.all if batch.is_other_share else ():
                 model.forget_pace()
             parts = [part for block in self._shaper.joined(batch.blocks) for part in self._models.score(block)]
+            for part in parts:
+                if part.observation and part.observation.times is not None:
+                    self._intake.note_times(part.block, part.observation.times)
             self.status.tell_news()
             if batch.silences:
                 parts.append(only_events(batch.silences))

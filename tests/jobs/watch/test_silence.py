@@ -1,0 +1,53 @@
+"""When a source counts as silent, on a clock that the test moves."""
+
+import time
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+
+from oddflow.jobs.watch import silence as module
+
+MINUTE, HOUR, DAY = 60, 3600, 86_400
+
+
+@pytest.fixture
+def patience(monkeypatch):
+    """Returns how many seconds pass without a report, after a backlog with some gaps and arrivals with others."""
+    clock = SimpleNamespace(now=0.0, monotonic=lambda: clock.now, time=time.time)
+    monkeypatch.setattr(module, "time", clock)
+    silence = module.Silence(SimpleNamespace(key="feed", is_standing_by=False), None)
+
+    def after(seconds, heard):
+        clock.now += seconds
+        return silence.observe(heard=heard, is_muted=lambda *_: False)
+
+    def measure(backlog, arrivals):
+        for times in np.array_split(np.cumsum([0, *backlog]) * 10**9, 3):
+            silence.note_times(times)
+        for gap in arrivals:
+            after(gap, heard=True)
+        while not after(max(1, silence.seconds // 100), heard=False):
+            pass
+        return silence.seconds
+
+    return measure
+
+
+@pytest.mark.parametrize(
+    ("backlog", "arrivals", "expected"),
+    [
+        ([], [], HOUR),
+        ([], [0.01] * 500, HOUR),  # A burst.
+        ([], [0.1] * 200, 15),
+        ([], [30 * MINUTE] + [1] * 30, 15),  # The writer started late.
+        ([], [1] * 30 + [DAY] + [1] * 30, 75),
+        ([], [10 * MINUTE] * 30, 50 * MINUTE),
+        ([10 * MINUTE] * 2000, [0.6] * 30, 50 * MINUTE),
+        (([1] * 999 + [12 * HOUR]) * 5, [1] * 30, 60 * HOUR),
+        ([1] * 999 + [DAY] + [1] * 99, [1] * 30, 15),  # One outage.
+        (([1] * 99 + [-(10**9), 10**9]) * 5, [1] * 30, 15),  # Wrong clocks.
+    ],
+)
+def test_the_limit_follows_the_pace(patience, backlog, arrivals, expected):
+    assert patience(backlog, arrivals) == pytest.approx(expected, rel=0.02)
