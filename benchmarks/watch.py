@@ -107,7 +107,7 @@ def ends_with(path, ending, size):
 
 
 def mqtt_throughput(bench):
-    """Each drains the same backlog of its own session, timed from its first message to its last."""
+    """Each drains the same backlog of its own session, timed from its connection or first message to its last."""
     count = bench.size(100_000)
     with workplace(bench) as (folder, start):
         broker = Mosquitto(folder)
@@ -118,17 +118,18 @@ def mqtt_throughput(bench):
             subprocess.run(python("paho_subscriber.py", str(broker.port), "0"), check=True)
             broker.publish("plant/a", readings(count))
             peer = subprocess.Popen(python("paho_subscriber.py", str(broker.port), str(count)), stdout=subprocess.PIPE)
-            theirs = count / seconds_to_read(peer.stdout, 2)
-            ours = count / seconds_to_read(start(*arguments, stdout=subprocess.PIPE).process.stdout, count)
+            peer.stdout.readline()
+            theirs = count / seconds_to_read(peer.stdout, 1)
+            (watcher := start(*arguments, stdout=subprocess.PIPE)).wait_for_log("subscribed")  # It reads ahead.
+            ours = count / seconds_to_read(watcher.process.stdout, count)
         finally:
             broker.stop()
     return [(f"{count:,}", f"{theirs:,.0f}", f"{ours:,.0f}", f"{ours / theirs:.2f}x")]
 
 
 def seconds_to_read(stream, lines):
-    stream.readline()
     began = time.perf_counter()
-    for _ in itertools.islice(stream, lines - 1):
+    for _ in itertools.islice(stream, lines):
         pass
     return time.perf_counter() - began
 

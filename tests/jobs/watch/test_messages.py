@@ -2,6 +2,7 @@
 
 import gzip
 import json
+import random
 import struct
 import sys
 
@@ -65,6 +66,18 @@ def test_payloads_become_records(payload, fields):
 def test_other_payloads_are_rejected_whole_and_by_name(payload, cause):
     found, ((given_cause, text),) = taken(payload)
     assert not found and cause in given_cause and unspelled(text) == payload
+
+
+def test_each_damaged_message_is_a_record_or_a_reject():
+    chance, messages, rejects = random.Random(0), Messages("broker", None, names_topic=True), HeldRejects()
+    for _ in range(2000):
+        payload = bytearray(chance.choice([b'{"a":1,"topic":"x"}', b'{"a":"b c"}', b"-12.5e3", b'"heating"']))
+        payload[(at := chance.randrange(len(payload))) : at + chance.randrange(3)] = [
+            chance.choice(b'"\\\n\r}{,\0\xff')
+        ]
+        messages.add("t", bytes(payload), chance.choice([None, b"\xff"]))
+    count = sum(map(len, Feeds(None, rejects).decode("feed", messages.take(None))))
+    assert count > 100 and count + len(rejects.held) == 2000
 
 
 @pytest.mark.parametrize("key", [b"pump", b"", b"\0\0\0\1", b"base64:AA==", "größe".encode(), b"\xff"])
