@@ -113,7 +113,8 @@ class Loop:
 
     def _scored(self, block: Block) -> ScoredBlock:
         judgement = self.model.assess(self.model.admit(block).fields, block if self._is_detailed else None)
-        return self._counted(block, judgement if self.model.settings.report else judgement._replace(observation=None))
+        is_needed = self._is_live or self.model.settings.report
+        return self._counted(block, judgement if is_needed else judgement._replace(observation=None))
 
     def _counted(self, block: Block, judgement: Judgement) -> ScoredBlock:
         self.tally.add(judgement.verdicts)
