@@ -13,6 +13,7 @@ import pyarrow as pa
 
 from oddflow.core.arrays import Bools, Doubles, Ints
 from oddflow.core.evidence import Evidence, Exempt, Observation
+from oddflow.core.secrets import is_secret
 from oddflow.core.settings import Settings
 from oddflow.features.cells import column_or_nulls, has_value
 from oddflow.features.feed import Feed, as_readings
@@ -209,7 +210,8 @@ class LateColumns(Stateful):
         if self._watched is None or self._watched[0] != names:
             self._watched, passed = (names, {}), {*self.settled, *self._placing}
             for name in names:
-                if name not in passed and is_wanted(name, self._settings):
+                # Waiting cells are stored as they came, perhaps for long, so no secret may be among them.
+                if name not in passed and is_wanted(name, self._settings) and not is_secret(name):
                     self._watched[1].setdefault(Unforeseen.among(name, self._roles.get(name)), []).append(name)
         return self._watched[1].get(kind, [])
 

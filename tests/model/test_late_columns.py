@@ -136,3 +136,12 @@ def test_reviews_do_not_depend_on_chunks():
     whole = under_review(0, 200_000, 64)
     assert np.flatnonzero(np.diff(whole.astype(int)) > 0).tolist()[-4:] == [32_767, 65_535, 131_071, 196_607]
     assert np.array_equal(np.concatenate([under_review(first, 50, 64) for first in range(0, 200_000, 50)]), whole)
+
+
+def test_no_secret_waits_in_the_state():
+    records = [{"level": level} for level in noise(20).tolist()]
+    records[FAULT] |= {"api_token": "hunter2", "remark": "harmless"}
+    pipeline = oddflow.Pipeline()
+    pipeline.score(records)
+    write_archive(stored := io.BytesIO(), "model", pipeline._loop.model.state())
+    assert b"harmless" in stored.getvalue() and b"hunter2" not in stored.getvalue()
