@@ -11,6 +11,7 @@ from oddflow.scorers.logs.tokens import MAX_FIELDS, TOKEN, split_messages
 from oddflow.scorers.logs.vocabulary import Records
 
 _ESCAPE = 27
+_BYTES_A_TOKEN = 5  # Few logs have fewer.
 _COLOUR_CODE = r"\x1b\[[0-9;?]*[A-Za-z]"
 
 
@@ -31,10 +32,10 @@ class Batch:
             self.lines["severity"] = np.maximum(self.lines["severity"], stated["severity"])
             for name in ("time", "offset", "dated"):
                 np.copyto(self.lines[name], stated[name], where=stated["dated"])
-        self.tokens = np.empty(
-            min(len(records) * MAX_FIELDS, int((self.records.stops - self.records.starts).sum())), TOKEN
-        )
-        split_messages(self.text, self.lines, self.tokens, fine)
+        size, done = int((self.records.stops - self.records.starts).sum()), 0
+        self.tokens = np.empty(size // _BYTES_A_TOKEN + MAX_FIELDS, TOKEN)
+        while (done := split_messages(self.text, self.lines, self.tokens, fine, done)) < len(records):
+            self.tokens = np.resize(self.tokens, 2 * len(self.tokens))
 
     @property
     def text(self) -> Bytes:

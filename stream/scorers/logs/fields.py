@@ -17,6 +17,7 @@ from oddflow.core.errors import UsageError
 from oddflow.core.evidence import ARRIVAL_TIME, NO_TIME, SOURCE_FILE
 from oddflow.core.settings import Settings
 from oddflow.features.cells import column_or_nulls, to_text
+from oddflow.features.roles import column_names
 from oddflow.features.timestamps import AmbiguousDateError, TimeFormat, detect_time_format
 from oddflow.scorers.logs.headers import LINE, SYSLOG_SEVERITIES
 from oddflow.scorers.logs.vocabulary import ERROR, FATAL, INFO, LEVELS, UNSTATED, WARNING, Records
@@ -113,7 +114,7 @@ class Layout(Stateful):
             stated["dated"] = stated["time"] != NO_TIME
         message = pc.utf8_rtrim_whitespace(text_of(fields, self.message))
         pairs = [part for name in self._other_fields(fields) for part in _pair(name, text_of(fields, name))]
-        for name in (SOURCE_FILE, *self.settings.key):
+        for name in (SOURCE_FILE, *column_names(self.settings.key, records.column_names)):
             if name in records.column_names and name not in fields.column_names:
                 fields = fields.append_column(name, records[name])
         return Read(fields, join(message, *pairs), stated, unmatched)
@@ -133,21 +134,16 @@ class Layout(Stateful):
 
     def _other_fields(self, fields: pa.Table) -> list[str]:
         """In order of name, since blocks differ in which columns they have and in their order."""
-        taken = (
-            self.message,
-            self.level,
-            self.time,
-            self.settings.label,
-            *self.settings.ignore,
-            SOURCE_FILE,
-            ARRIVAL_TIME,
+        chosen, ignored = (
+            column_names(given, fields.column_names) for given in (self.settings.columns, self.settings.ignore)
         )
+        taken = (self.message, self.level, self.time, self.settings.label, *ignored, SOURCE_FILE, ARRIVAL_TIME)
         return sorted(
             name
             for name in fields.column_names
             if name not in taken and name.lower() not in _ENVELOPE and not name.startswith("_")
             if self.source or not _OF_THE_CLIENT.search(name)
-            if name in self.settings.columns or not self.settings.columns
+            if name in chosen or not chosen
         )
 
     def _extract(self, records: pa.Table) -> tuple[pa.Table, int]:

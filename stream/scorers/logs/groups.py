@@ -9,6 +9,7 @@ from oddflow.core.arrays import Ints
 from oddflow.core.evidence import SOURCE_FILE
 from oddflow.core.secrets import masked
 from oddflow.core.settings import Settings
+from oddflow.features.roles import column_names
 from oddflow.scorers.logs.batch import Batch
 from oddflow.scorers.logs.fields import LOG_LINE, ROUTES, find_field, text_of
 from oddflow.scorers.logs.headers import CLIENT, HOST, ROUTE, SERVICE
@@ -62,9 +63,10 @@ class Groups(Stateful):
     def decide(self, fields: pa.Table) -> None:
         is_text = LOG_LINE in fields.column_names
         lines = text_of(fields, LOG_LINE).fill_null("").to_pylist() if is_text else []
+        ignored = [name.lower() for name in column_names(self.settings.ignore, fields.column_names)]
         for kind, names in _FIELDS.items():
             least, start = _LEAST_SHARE[kind] * len(fields), "/" * (kind == "route")
-            for name in (name for name in names if name not in map(str.lower, self.settings.ignore)):
+            for name in (name for name in names if name not in ignored):
                 column = find_field(fields.column_names, [name])
                 cells = text_of(fields, column).drop_null().to_pylist()
                 if column and sum(start in cell for cell in cells) >= least:
@@ -83,7 +85,8 @@ class Groups(Stateful):
         """Return the kinds of group that some of these lines are in."""
         parts = {kind: [spans] for kind in _FIELDS if (spans := self._spans(kind, fields, batch))}
         if self.settings.key:
-            parts["key"] = [self._key(name, fields, batch) for name in self.settings.key]
+            names = column_names(self.settings.key, fields.column_names)
+            parts["key"] = [self._key(name, fields, batch) for name in names]
         if SOURCE_FILE in fields.column_names:
             parts["file"] = [Spans.of_cells(text_of(fields, SOURCE_FILE))]
         return {

@@ -53,6 +53,7 @@ LINE = np.dtype(
         ("amount", "f4"),  # The first of its other numbers, or NaN.
         ("severity", "i1"),
         ("alarming", "?"),  # The message has a word such as "failed".
+        ("grave", "?"),  # It has a word such as "crashed".
         ("dated", "?"),
         ("access", "?"),  # The message is the request, status and size of an access log.
     ],

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from oddflow.core.jit import inlined
+from oddflow.core.memory import untouched_zeros
 from oddflow.scorers.logs.vocabulary import Records
 from oddflow.state.stateful import State, Stateful, by_name
 
@@ -46,7 +47,7 @@ class Keyed(Stateful):
     """Only the entries in use are stored."""
 
     def __init__(self, dtype: np.dtype[np.void], capacity: int) -> None:
-        self.entries: Records = np.zeros((1 << (capacity - 1).bit_length()) + 1, dtype)
+        self.entries: Records = untouched_zeros((1 << (capacity - 1).bit_length()) + 1, dtype)
         """A power of two of them, and one that stays blank."""
 
     def in_use(self) -> Records:
@@ -58,7 +59,8 @@ class Keyed(Stateful):
 
     def restore(self, state: State) -> None:
         """Entries that come without places are given them."""
-        self.entries, stored = np.zeros_like(self.entries), by_name(state["entries"], self.entries.dtype)
+        self.entries = untouched_zeros(self.entries.shape, self.entries.dtype)
+        stored = by_name(state["entries"], self.entries.dtype)
         if state["places"] is not None:
             self.entries[state["places"]] = stored
             return

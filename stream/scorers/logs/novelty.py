@@ -37,10 +37,12 @@ from oddflow.state.stateful import Stateful
 
 SEEN = entry_type(
     ("by_severity", "f4", SEVERITIES),
-    ("run", "i8"),  # Errors that have followed each other closely.
+    ("run", "i8"),  # Lines that have followed each other closely.
     ("surprise", "f8"),
-    ("last_error", "f8"),
-    ("usual_gap", "f8"),  # In lines, before that run.
+    ("first_line", "f8"),
+    ("last_line", "f8"),
+    ("before", "f8"),  # The count before that run, and the gap in lines.
+    ("usual_gap", "f8"),
 )
 ARRIVALS = entry_type(
     ("lines", "f8"),  # Learned from.
@@ -52,6 +54,8 @@ ARRIVALS = entry_type(
 )
 
 SEVERITY_WEIGHTS = (0.0, 0.0, 0.4, 1.2, 1.6, 2.0)
+_GRAVE_WEIGHT = 1.2
+_REQUESTS = -1  # The key under which the lines of an access log are counted together.
 _PLACE_BITS = 22
 _MAX_KEYS = 4096
 _MIN_FAMILY, _MIN_LINES_OF_A_KEY = 30, 200
@@ -150,6 +154,11 @@ def _judge_lines(tables: _Tables, run: _Lines, signals: Records) -> None:
         known = entry(tables.seen, match.id, now)
         counts = known.by_severity
         seen = _count(counts, severity)
+        if line.access:  # A 500 is no rarer for having come with another method.
+            counts[severity] += learning
+            known = entry(tables.seen, wide(_REQUESTS), now)
+            counts = known.by_severity
+            seen = max(seen, _count(counts, severity))
         if seen:
             signal, rarity = RARE_TEMPLATE, repeat_rarity(seen, arrivals.lines) + weight
         else:
@@ -192,6 +201,9 @@ def _judge_lines(tables: _Tables, run: _Lines, signals: Records) -> None:
         if found.rarity >= DEFAULT_THRESHOLD and RARE_TEMPLATE <= found.signal <= RARE_WORD:
             _discount_routine(arrivals, severity, learning, found)
             found.rarity = max(novelty, 1.0 * found.rarity)
-        if severity >= ERROR:
-            judge_flood(known, arrivals, line, seen, run.longest_flood, found)
-            found.flood += weight * (found.flood > 0)
+        judge_flood(known, arrivals, line, seen, run.longest_flood, found)
+        found.flood.rarity += weight * (found.flood.rarity > 0)
+        if line.grave and severity >= ERROR:  # This changes the order of lines, and no verdict.
+            found.flood.rarity += _GRAVE_WEIGHT * (found.flood.rarity > 0)
+            below = DEFAULT_THRESHOLD - found.rarity
+            found.rarity += min(_GRAVE_WEIGHT, below / 2) if below > 0 else _GRAVE_WEIGHT

@@ -6,16 +6,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from oddflow.core.arrays import Bools, Ints
+from oddflow.core.arrays import Bools, Floats, Ints
 from oddflow.core.evidence import NO_TIME, Evidence, Findings, Onset, Recovery, findings
 from oddflow.core.settings import DEFAULT_THRESHOLD, Settings
 from oddflow.features.time_text import DAY
 from oddflow.scorers.logs.batch import Batch
 from oddflow.scorers.logs.groups import Group
-from oddflow.scorers.logs.reasons import level_of
+from oddflow.scorers.logs.reasons import explain_floods, level_of, quoted, volume_of
 from oddflow.scorers.logs.requests import SUSPECT_AFTER, WALKING_AFTER, Requests
 from oddflow.scorers.logs.spans import hashed
 from oddflow.scorers.logs.templates import Matched
+from oddflow.scorers.logs.values import RARE_TEMPLATE
 from oddflow.scorers.logs.vocabulary import ERROR, REFUSED, WARNING, Records
 from oddflow.scorers.windows import wording
 from oddflow.scorers.windows.counting import WHOLE_STREAM
@@ -24,9 +25,9 @@ from oddflow.scorers.windows.watcher import Watched, Watcher
 from oddflow.state.stateful import Stateful
 
 _ERRORS, _WARNINGS, _REFUSALS = "errors", "warnings and failures", "4xx statuses"
-_FLOOD = "burst of this error"
 _LEVELS = {"time taken": "duration", "number": "amount"}
 _LEAST_TIMED_SHARE = 0.1
+_WATCHED_AFTER = 3  # Lines of a template. Most rare ones never take up a series.
 _ID_MASK = (1 << 40) - 1
 
 
@@ -74,28 +75,30 @@ class Rates(Stateful):
             run.learned,
         )
         changes = [self._as_told(one) if isinstance(one, Onset) else one for one in watched.changes]
-        return [self._floods(run, watched), _walks(run, refusals)], changes
+        floods, is_told = run.signals["flood"], self._in_told_burst(watched)
+        rarities = floods["rarity"].copy()
+        # The windows have the incident of a burst that they saw first, and its errors are not rare any more.
+        _subdue(rarities, is_told)
+        _subdue(run.signals["rarity"], is_told & (run.signals["signal"] == RARE_TEMPLATE))
+        flooding = Evidence(rarities, lambda rows: explain_floods(run.batch, run.matched, floods, rows))
+        return [flooding, _walks(run, refusals)], changes
 
     def forget_pace(self) -> None:
-        self.latest, stream = None, self.watcher.store.stream
-        stream["era"] = -abs(stream["era"])
+        self.latest = None
+        self.watcher.forget_pace()
 
     def freeze(self) -> None:
         self.latest, self.bursts = None, []
         self.watcher.freeze()
 
-    def _floods(self, run: Run, watched: Watched) -> Evidence:
-        """Flag the lines of a flood, unless the windows saw it first and have its incident."""
+    def _in_told_burst(self, watched: Watched) -> Bools:
         is_told = np.full(len(watched.raised), bool(self.bursts))
         for change in watched.changes:
             others = [subject for subject in self.bursts if subject != change.subject]
             if isinstance(change, Recovery) or change.finding["kind"][0] == "burst":
                 self.bursts = others + [change.subject] * isinstance(change, Onset)
                 is_told[change.row :] = bool(self.bursts)
-        rarity = run.signals["flood"].copy()
-        rows = np.flatnonzero(is_told & (rarity > 0) & (watched.raised > 0))
-        rarity[rows] = DEFAULT_THRESHOLD - 1 / rarity[rows]
-        return Evidence(rarity, lambda rows: findings("burst", [_FLOOD] * len(rows), **run.matched.identify(rows)))
+        return is_told & (watched.raised > 0)
 
     def _as_told(self, onset: Onset) -> Onset:
         """A template is no key, and a time of day is no time."""
@@ -121,9 +124,15 @@ class Rates(Stateful):
         return self.requests.follow(run.batch.lines, route.hashes, paths, client.hashes if client else nobody)
 
 
+def _subdue(rarities: Floats, chosen: Bools) -> None:
+    """Put rarities just below the threshold, in their order."""
+    rows = np.flatnonzero(chosen & (rarities >= DEFAULT_THRESHOLD))
+    rarities[rows] = DEFAULT_THRESHOLD - 1 / rarities[rows]
+
+
 def _groupings(run: Run, routes: Ints | None, counted: Bools) -> list[Grouping]:
     """The lines that are not `counted` are those of a client that walks through unknown paths."""
-    lines, ids = run.batch.lines, run.matched.ids * counted
+    lines, ids = run.batch.lines, run.matched.ids * (counted & (run.matched.matches["count"] >= _WATCHED_AFTER))
     severity = np.ascontiguousarray(lines["severity"])
     shares = {_ERRORS: severity >= ERROR, _WARNINGS: severity == WARNING, _REFUSALS: (severity == REFUSED) & counted}
     marks = [Marks(name, marked) for name, marked in shares.items() if marked.any()]
@@ -162,14 +171,15 @@ def _explain(run: Run, shift: Shift) -> Findings | None:
     noun = "requests" if is_route else "lines"
     if shift.measure is None:
         kind = "burst" if shift.rising else "silent" if shift.silent else "drop"
-        said = f"{'stopped' if kind == 'silent' else kind}: {wording.volume(shift, noun)}"
+        said = f"{'stopped' if kind == 'silent' else kind}: {volume_of(shift, noun, text)}"
     elif shift.measure in (_ERRORS, _WARNINGS, _REFUSALS):
         kind, said = "burst", f"burst of {shift.measure}: {wording.share(shift, noun)}"
     else:
         is_own = is_route or bool(run.matched.ids[shift.row] == template)
         kind, said = "level", level_of(run.batch, shift, _LEVELS.get(shift.measure, "duration"), is_own=is_own)
+        said += f" in {quoted(text)}" if text else ""
     owner = None if shift.grouping == "line" else shift.key_name
-    reason = ": ".join(filter(None, [owner, said, text and f"`{text}`"]))
+    reason = ": ".join(filter(None, [owner, said]))
     if shift.measure == _ERRORS and not is_route and run.batch.lines["severity"][shift.row] >= ERROR:
         text = run.matched.texts[shift.row].as_py()  # Its first line and the burst are then one incident.
     found = wording.finding(kind, reason, shift, owner if is_route else text)

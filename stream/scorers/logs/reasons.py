@@ -19,9 +19,9 @@ from oddflow.scorers.logs.values import (
     RARE_TEMPLATE,
     RARE_WORD,
 )
-from oddflow.scorers.logs.vocabulary import INFO, SEVERITY_NAMES, TRACE, Records
+from oddflow.scorers.logs.vocabulary import ERROR, INFO, SEVERITY_NAMES, TRACE, Records
 from oddflow.scorers.windows.measures import Shift
-from oddflow.scorers.windows.wording import number, number_range
+from oddflow.scorers.windows.wording import number, number_range, volume
 
 _KINDS = np.array(["rare", "new", "new", "new", "rare", "word", "word", "number"], object)
 """The kind of incident that each signal opens."""
@@ -48,6 +48,30 @@ def explain_content(batch: Batch, matched: Matched, signals: Records, owner: Gro
     found["value"][numbers] = _sizes(batch.tokens[chosen["token"][numbers]])
     found["low"][numbers], found["high"][numbers] = chosen["count"][numbers], chosen["total"][numbers]
     return found
+
+
+def explain_floods(batch: Batch, matched: Matched, floods: Records, rows: Ints) -> Findings:
+    is_error = (batch.lines["severity"][rows] >= ERROR).tolist()
+    figures = (floods[name][rows].round().astype(int).tolist() for name in ("count", "lines", "before", "lines_before"))
+    reasons = [
+        f"burst of this {'error' if error else 'line'}: {count:,} of the last {lines:,} lines "
+        f"(before, {before:,} of {total:,})"
+        for error, count, lines, before, total in zip(is_error, *figures, strict=True)
+    ]
+    return findings("burst", reasons, **matched.identify(rows))
+
+
+def quoted(template: str) -> str:
+    return f"`{template[:_QUOTED_BYTES]}{'…' * (len(template) > _QUOTED_BYTES)}`"
+
+
+def volume_of(shift: Shift, noun: str, template: str | None) -> str:
+    """Say how many lines there are, or how many of one template."""
+    if template is None:
+        return volume(shift, noun)
+    if shift.timed:
+        return volume(shift, f"{quoted(template)} {noun}")
+    return f"{quoted(template)} is {volume(shift, noun)}"
 
 
 def level_of(batch: Batch, shift: Shift, field: str, *, is_own: bool) -> str:

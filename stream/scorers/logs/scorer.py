@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from oddflow.core.arrays import Bools, Ints
 from oddflow.core.evidence import NO_TIME, Evidence, Exempt, Observation
-from oddflow.core.settings import Settings
+from oddflow.core.settings import DEFAULT_THRESHOLD, Settings
 from oddflow.features.roles import Roles
 from oddflow.scorers.base import Scorer
 from oddflow.scorers.logs.batch import Batch
@@ -18,8 +18,10 @@ from oddflow.scorers.logs.matching import OVERFLOW
 from oddflow.scorers.logs.novelty import Novelty
 from oddflow.scorers.logs.rates import Rates, Run, clock_of
 from oddflow.scorers.logs.reasons import explain_content
-from oddflow.scorers.logs.sessions import Sessions
+from oddflow.scorers.logs.sessions import Sessions, Steps
 from oddflow.scorers.logs.templates import Matched, Templates, printable
+from oddflow.scorers.logs.values import RARE_TEMPLATE
+from oddflow.scorers.logs.vocabulary import ERROR, Records
 from oddflow.state.stateful import State
 
 _LISTED = 3
@@ -78,11 +80,15 @@ class LogScorer(Scorer):
         paces, observation.changes = self.rates.observe(
             Run(batch, matched, groups, sources, heeded, signals, self.sessions.was_step)
         )
-        observation.evidence = [content, *paces, *steps]
+        observation.evidence, is_amid = [content, *paces], signals["in_flood"]
+        if steps:
+            _name_sessions(steps, signals, batch.lines)
+            observation.evidence.insert(0, steps.evidence)
+            is_amid = is_amid | steps.is_soon_after
 
-        # The ordinary lines amid a flood get a key of their own, so that they do not end its incident.
+        # The ordinary lines amid a flood or failing sessions get a key of their own, so as not to end the incident.
         keys = np.zeros(len(fields), np.uint64) if observation.keys is None else observation.keys
-        observation.keys = keys ^ (signals["in_flood"] & self._is_ordinary(observation))
+        observation.keys = keys ^ (is_amid & self._is_ordinary(observation))
         return observation
 
     def gauges(self) -> dict[str, int]:
@@ -126,6 +132,14 @@ class LogScorer(Scorer):
     def _decisions(self) -> list[str]:
         groups = self.groups.describe(has_routes=self.rates.requests.count > 0)
         return [*self.layout.describe(), *groups, *self.sessions.describe()]
+
+
+def _name_sessions(steps: Steps, signals: Records, lines: Records) -> None:
+    """A new line that is a rare step is better told with its session, unless it is an error."""
+    rarities = steps.evidence.rarity
+    rows = np.flatnonzero(steps.is_of_own_line & (rarities >= DEFAULT_THRESHOLD))
+    rows = rows[(signals["signal"][rows] <= RARE_TEMPLATE) & (lines["severity"][rows] < ERROR)]
+    rarities[rows] = np.maximum(rarities[rows], signals["rarity"][rows])
 
 
 def _exempt_rows(exempt: Exempt, observation: Observation, matched: Matched) -> Bools:

@@ -9,7 +9,8 @@ from oddflow.scorers.logs.vocabulary import ALARMING_WORDS
 
 _REMARK = re.compile(r"(?<=\s)(?:\([^()]*\)|\[[^\[\]]*\])")
 _UNIT = r"(?:[kmgt]i?b|bytes?|[mnu]?s|secs?|seconds?|mins?|minutes?|h|hours?|days?|weeks?|ago)"
-_VALUE = re.compile(rf"(?i)<\*>(?: {_UNIT}\b)*|\b(?:n/a|none|null|nil|nan)\b")
+_VALUE = re.compile(rf"(?i)<\*>(?: {_UNIT}\b)*|\b(?:n/a|none|null|nil|nan|localhost)\b")
+_ASSIGNED = re.compile(r'(?<=\w=)(?<!msg=)(?<!message=)(?<!event=)(?:"[^"]*"|[^\s,;]+)')
 _WORD = re.compile(r"\w+")
 _ALARMING = frozenset(ALARMING_WORDS.split())
 _LEAST_WORDS = 3
@@ -21,15 +22,16 @@ def _words(text: str) -> list[str]:
 
 def _forms(text: str) -> tuple[str, str]:
     """Return the fixed words of a template, with its remarks and without. Either is empty if it says too little."""
+    text = _ASSIGNED.sub(_if_alarming, text)
     whole = bare = _words(text)
     if "(" in text or "[" in text:
-        bare = _words(_REMARK.sub(lambda remark: remark[0] * _is_alarming(remark[0]), text))
+        bare = _words(_REMARK.sub(_if_alarming, text))
     enough = len(bare) >= _LEAST_WORDS and not text.endswith("…")
     return (" ".join(whole), " ".join(bare)) if enough else ("", "")
 
 
-def _is_alarming(remark: str) -> bool:
-    return not _ALARMING.isdisjoint(_words(remark.lower()))
+def _if_alarming(part: re.Match[str]) -> str:
+    return "" if _ALARMING.isdisjoint(_words(part[0].lower())) else part[0]
 
 
 class Spellings:

@@ -23,8 +23,8 @@ SESSION = np.dtype(
         ("started", "f8"),
         ("steps", "i8"),  # As bits.
         ("counts", "u1", BITS),
-        ("unusual", "u1"),  # How many of its steps were.
         ("flagged", "?"),
+        ("has_unknown_step", "?"),  # One without a bit.
         ("name", _NAME),
     ],
     align=True,
@@ -37,7 +37,9 @@ STEP = entry_type(  # A step's second and later times in one session have entrie
     ("just_now", "f8"),
     ("last_session", "f8"),
     ("last_line", "f8"),
-    ("first_line", "i8"),
+    ("openings", "f8"),  # The sessions that began with it.
+    ("first_line", "i8"),  # From which it is known to follow other steps.
+    ("troubled_until", "f8"),
     ("bit", "i8"),
 )
 COMMON_STEP = np.dtype(
@@ -62,6 +64,7 @@ TOTALS = np.dtype(
         ("session_lines", "f8"),
         ("lines", "i8"),
         ("next_check", "i8"),
+        ("troubled_until", "f8"),  # A line.
         ("bits", "i8"),
         ("latest_time", "i8"),
         ("stamped", "i8"),  # Lines with a time.
@@ -79,6 +82,7 @@ DEVIATION = np.dtype(
         ("total", "f8"),
         ("within", "f8"),
         ("timed", "?"),
+        ("is_soon_after", "?"),  # A flagged session. This is set for any line.
         ("name", _NAME),
     ],
     align=True,
@@ -88,10 +92,14 @@ _LATE_NANOSECONDS = 600 * 10**9
 _LEAST_SESSIONS, _LEAST_FOR_A_BIT, _MOST_REPEATS = 50, 3, 16
 _MEMORY, _OUTAGE_AFTER = 20_000, 3
 _LATE_SESSIONS, _RUSH_SESSIONS, _RUSH = 5000, 1, 2.5
-# Added to the rarity of a share. A plain step is flagged below 0.3% of the sessions, and a lack below 3%.
-_STEP_BONUS, _TROUBLE_BONUS, _UNUSUAL_BONUS, _LACK_BONUS = 1.5, 0.7, 0.25, 2.5
+# Added to the rarity of a share. A plain step is flagged below 0.7% of the sessions, and a lack below 3%.
+_STEP_BONUS, _TROUBLE_BONUS, _LACK_BONUS = 1.85, 0.7, 2.5
 _UNUSUAL_SHARE, _FIXED_SHARE = 0.015, 0.95
+_MOST_FOLLOWING = 30
 _LEAST_REPORTED = 1.0
+_DOUBT, _LACK_DOUBT = 4.0, 1.5  # So many more sessions might have done the same, but for chance.
+_ROUTINE_AFTER = 100
+_PAUSE_SESSIONS, _LONGEST_PAUSE = 20, 5000.0  # Flags closer than this, in sessions and in lines, are one incident.
 
 
 class Tables(NamedTuple):
@@ -129,6 +137,19 @@ def _advance(totals: Records, time: int) -> None:
 
 
 @helper
+def _rarity(count: float, total: float, doubt: float) -> float:
+    """Return the rarity of the largest share that a count may stand for. What has often happened is routine."""
+    routine = max(count / _ROUTINE_AFTER, 1.0)
+    return -math.log10((count + doubt) / (total + 1) * routine * routine)
+
+
+@helper
+def _end_of_trouble(totals: Records) -> float:
+    """Return the line up to which further flags are part of the same incident."""
+    return float(totals.lines + min(_PAUSE_SESSIONS * totals.lines / totals.newest, _LONGEST_PAUSE))
+
+
+@helper
 def _give_bit(totals: Records, common: Records, template: int) -> int:
     """Return an unused bit, or that of a step that has long ceased; or -1."""
     bit = totals.bits
@@ -152,6 +173,7 @@ def _count_step(totals: Records, common: Records, step: Records, session: Record
     if common[step.bit].id != step.key:
         bit = _give_bit(totals, common, step.key) if learning and step.sessions >= _LEAST_FOR_A_BIT else -1
         if bit < 0:
+            session.has_unknown_step |= totals.bits < BITS
             return 1
         step.bit = bit
     known, age = common[step.bit], totals.clock - session.started
@@ -169,7 +191,7 @@ def _count_step(totals: Records, common: Records, step: Records, session: Record
 
 
 @helper
-def _judge_step(totals: Records, step: Records, total: float, session: Records, learning: bool) -> float:
+def _judge_step(totals: Records, step: Records, total: float, learning: bool) -> float:
     """Return the rarity of a step that `total` sessions could have taken. One that comes in a rush is not rare."""
     share = (step.sessions + 0.5) / (total + 1)
     rarity = 0.0
@@ -180,9 +202,12 @@ def _judge_step(totals: Records, step: Records, total: float, session: Records, 
             step.just_now = step.just_now * math.exp((step.last_line - totals.session_lines) / rush_lines) + 1
             step.last_session, step.last_line = totals.sessions, totals.session_lines
         if step.just_now < _RUSH or not learning:
-            share = max(share, (step.lately - 1) / _LATE_SESSIONS)
-            rarity = _STEP_BONUS + _UNUSUAL_BONUS * session.unusual - math.log10(share)
-            session.unusual += session.unusual < 2
+            rarity = min(
+                _rarity(step.sessions, total, _DOUBT), -math.log10(max(step.lately - 1, 1e-9) / _LATE_SESSIONS)
+            )
+            rarity += _STEP_BONUS
+        if totals.lines <= step.troubled_until and step.sessions < _MOST_FOLLOWING:
+            rarity = max(rarity, DEFAULT_THRESHOLD)  # They join the incident of the first.
     return rarity
 
 
@@ -195,10 +220,10 @@ def _judge_lack(common: Records, bit: int, session: Records, number: int, learni
     while steps >> other:
         if steps >> other & 1 and number >= common[other].since:
             judged, lacking = 1.0 * due.judged[other], 1.0 * due.lacking[other]
-            if lacks and 5 <= judged < fewest:  # Its rarest step may be another ending, as "rejected" is.
-                fewest, excused = judged, lacking > judged / 2
+            if lacks and judged < fewest:  # Its rarest step may be another ending, as "rejected" is.
+                fewest, excused = judged, judged < _LEAST_FOR_A_BIT or lacking > judged / 2
             if lacks and judged >= _LEAST_SESSIONS and common[other].mean_age < due.mean_age:
-                own = _LACK_BONUS - math.log10((lacking + 0.5) / (judged + 1))
+                own = _LACK_BONUS + _rarity(lacking, judged, _LACK_DOUBT)
                 if own > rarity:
                     rarity, found.count, found.total = own, lacking, judged
             if learning and not is_outage:
@@ -207,7 +232,7 @@ def _judge_lack(common: Records, bit: int, session: Records, number: int, learni
         other += 1
     if not lacks or (rarity >= DEFAULT_THRESHOLD and not excused):  # What all have lacked of late is not learned.
         due.lacked = (due.lacked + 1) * lacks
-    return 0.0 if excused or session.flagged else rarity
+    return 0.0 if excused or session.flagged or session.has_unknown_step else rarity
 
 
 @helper
@@ -245,7 +270,8 @@ def judge_steps(tables: Tables, run: Lines, rarities: Floats, deviations: Record
                 totals.sessions += learning
             session = tables.sessions[known.number % capacity]
             if is_new:
-                session.started, session.steps, session.unusual, session.flagged = totals.clock, 0, 0, False
+                session.started, session.steps, session.flagged = totals.clock, 0, False
+                session.has_unknown_step = False
                 for place in range(NAME_BYTES):
                     at = run.starts[row] + place
                     session.name.bytes[place] = run.text[at] if at < run.stops[row] else 0
@@ -254,7 +280,9 @@ def judge_steps(tables: Tables, run: Lines, rarities: Floats, deviations: Record
             totals.session_lines += learning
 
             step, total = entry(tables.steps, template, totals.lines), totals.sessions
-            step.first_line = step.first_line or totals.lines
+            step.openings += is_new and learning
+            if not step.first_line and step.sessions > 2 * step.openings + _LEAST_FOR_A_BIT:
+                step.first_line = totals.lines
             times = _count_step(totals, tables.common, step, session, known.number, learning)
             is_fixed = times <= _MOST_REPEATS  # Nearly all that take the step take it one time less than this, or more.
             if 1 < times <= _MOST_REPEATS:
@@ -262,12 +290,17 @@ def judge_steps(tables: Tables, run: Lines, rarities: Floats, deviations: Record
                 is_fixed = total >= _FIXED_SHARE * step.sessions
                 step = entry(tables.steps, template + (times - 1 << 40), totals.lines)
             count = step.sessions
-            rarity = _judge_step(totals, step, total, session, learning) if is_fixed else 0.0
+            rarity = _judge_step(totals, step, total, learning) if is_fixed else 0.0
             step.sessions += learning and times <= _MOST_REPEATS
             if rarity and not session.flagged:
-                rarities[row] = rarity = rarity + _TROUBLE_BONUS * (line.alarming or line.severity > WARNING)
+                is_trouble = line.alarming or line.severity >= WARNING
+                rarities[row] = rarity = rarity + _TROUBLE_BONUS * (times == 1 and is_trouble)
                 found.kind, found.times, found.step = REPEATED_STEP if times > 1 else RARE_STEP, times, template
                 found.count, found.total, found.name = count, total, session.name
                 session.flagged = rarity >= DEFAULT_THRESHOLD
+                step.troubled_until = _end_of_trouble(totals) * session.flagged
         if totals.lines >= totals.next_check and not rarities[row]:
             rarities[row] = _find_overdue(tables, learning, found)
+        if rarities[row] >= DEFAULT_THRESHOLD:
+            totals.troubled_until = _end_of_trouble(totals)
+        found.is_soon_after = totals.lines <= totals.troubled_until

@@ -35,6 +35,7 @@ from oddflow.scorers.logs.vocabulary import (
     DURATION,
     EQUALS,
     ERROR,
+    GRAVE,
     ID_CUE,
     INFO,
     LETTER,
@@ -163,6 +164,7 @@ def _read_word(
         token.kind = VALUE if assigned else WORD if is_key else _word_kind(text, start, stop, classes, roles, named)
         token.alarming = roles & ALARMING != 0 and not is_key  # A key such as errors=0 reports nothing.
         line.alarming |= token.alarming
+        line.grave |= roles & GRAVE != 0 and not is_key
     if roles & SECRET_CUE and text[start] == _DASH:  # --password needs no = before its secret.
         roles |= BARE_CUE
     return wide(0 if assigned else roles)
@@ -252,10 +254,12 @@ def _split(text: Text, line: Records, end: int, tokens: Records, count: int, fin
 
 
 @lean_kernel
-def split_messages(records: Bytes, lines: Records, tokens: Records, fine: bool) -> None:
-    """Fill `tokens`, which has room for one a byte or `MAX_FIELDS` a line, and settle each line's severity."""
-    text, count = pointer(records), wide(0)
-    for row in range(len(lines)):
+def split_messages(records: Bytes, lines: Records, tokens: Records, fine: bool, first: int) -> int:
+    """Fill `tokens` and settle each line's severity, from row `first` on. Return the row for which room ran out."""
+    text, count = pointer(records), wide(lines[first - 1].last_field if first else 0)
+    for row in range(first, len(lines)):
+        if count + MAX_FIELDS > len(tokens):
+            return row
         line = lines[row]
         start, stop = line.start, find(text, _NEWLINE, line.start, line.end)
         end = escaped_trace(text, start, stop)
@@ -265,3 +269,4 @@ def split_messages(records: Bytes, lines: Records, tokens: Records, fine: bool) 
             line.severity = max(line.severity, TRACE)
         if line.severity == UNSTATED:
             line.severity = WARNING if line.alarming else INFO
+    return len(lines)

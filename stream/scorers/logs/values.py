@@ -28,6 +28,8 @@ NUMBERS_AT_A_PLACE = entry_type(
 )
 
 SEVERE, NEW_TEMPLATE, NEW_SEVERITY, NEW_FOR_KEY, RARE_TEMPLATE, NEW_SIBLING, RARE_WORD, ODD_NUMBER = map(wide, range(8))
+_FLOOD = np.dtype([(name, "f4") for name in ("rarity", "count", "lines", "before", "lines_before")])
+"""`count` of the latest `lines` are of one kind, against `before` of `lines_before`. Without a flood, zeros."""
 SIGNAL = np.dtype(
     [
         ("rarity", "f4"),
@@ -36,8 +38,8 @@ SIGNAL = np.dtype(
         ("variety", "i4"),  # How many words the place has had.
         ("count", "f8"),  # Of the rare thing, or of the usual word; the least usual number.
         ("total", "f8"),  # Out of how many; the greatest usual number.
-        ("flood", "f4"),  # The rarity of the flood that the line is part of, or 0.
-        ("in_flood", "?"),  # It is that, or lies between such lines.
+        ("flood", _FLOOD),
+        ("in_flood", "?"),  # It is part of one, or lies between such lines.
     ],
     align=True,
 )
@@ -45,7 +47,7 @@ SIGNAL = np.dtype(
 STEADY_WORD_BONUS = 1.7  # A word that held for 200 lines is expected to hold for 10,000.
 ALARM_WEIGHT = 0.7
 _MIN_NUMBERS = 30
-_RANGE_MEMORY = 20_000
+_RANGE_MEMORY, _FORGOTTEN = 20_000, 0.3
 
 
 @helper
@@ -101,6 +103,8 @@ def judge_number(place: Records, token: Records, index: int, learning: bool, fou
     if place.count == 0:
         place.mean = place.low = place.high = size
     excess, rarity = max(size - place.high, (place.low - size) / 2), 0.0
+    if excess > 0 and size > place.high and place.most > 0:  # The reason names the greatest ever, long ago or not.
+        excess = min(excess, size - math.log(1 + place.most / place.floor) + _FORGOTTEN)
     # A large number without a unit that never changed names something, as a process id does.
     naming = place.least == place.most and place.most >= 100 and not token.scale
     if excess > 0 and place.count >= _MIN_NUMBERS and not naming:

@@ -32,6 +32,8 @@ LEVEL, ALARMING, CALENDAR, UNIT, BOOLEAN, STREAM, METHOD, AUTHENTICATION = (1 <<
 NAME_CUE, ID_CUE, STATUS_CUE, LEVEL_CUE, MESSAGE_CUE, TIME_CUE, SECRET_CUE, BARE_CUE = (1 << n for n in range(8, 16))
 DURATION = 1 << 16
 """A unit of time, or a word before a time taken."""
+GRAVE = 1 << 17
+"""A word that tells of something that broke, where "error" or "failed" may be said of a mere bad request."""
 
 MONTHS = "jan feb mar apr may jun jul aug sep oct nov dec"
 LEVELS = {
@@ -47,6 +49,9 @@ ALARMING_WORDS = """
     unauthorized unavailable unexpected unhandled unhealthy unreachable"""
 _ROLES = {
     ALARMING: ALARMING_WORDS,
+    GRAVE: """
+        broken corrupt corrupted crash crashed deadlock died exhausted killed lost oom panic refused reset segfault
+        severed terminated timed timeout unavailable unreachable""",
     CALENDAR: f"""
         {MONTHS} january february march april june july august september october november december
         mon tue wed thu fri sat sun monday tuesday wednesday thursday friday saturday sunday
