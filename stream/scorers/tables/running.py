@@ -51,7 +51,7 @@ class RunningEnsemble(Stateful):
         """The least and the greatest value of each column so far."""
         self._refit_rows = settings.refit_rows
         self._excusable = min(_EXCUSABLE_RARITY, settings.least_score)
-        self._span_rows = max(8, _SPAN_VALUES // columns // CELL_ROWS) * CELL_ROWS
+        self._span_rows = max(4, _SPAN_VALUES // columns // CELL_ROWS) * CELL_ROWS
         self._refit: Refit | None = None
         memory_rows = settings.refit_rows if settings.sampling == "recent" else np.inf
         capacity = int(settings.sample_rows * np.clip(_WIDE / columns, 0.25, 1))
@@ -87,18 +87,16 @@ class RunningEnsemble(Stateful):
         """Only the `learned` rows teach. A value that misses by less than its (down, up) `least_changes` is not odd."""
         exempt = None if self.frozen or learned is None or learned.all() else ~learned
         taught = values if exempt is None else np.where(exempt, np.nan, values)
-        spans, shown, units = [], self.shown, self.levels.units
-        for start in range(0, values.shape[1], self._span_rows):
-            part = slice(start, start + self._span_rows)
-            deviations, levels = self.levels.follow(taught[:, part])
-            if exempt is not None:
-                deviations = np.where(exempt[part], self.levels.deviations(values[:, part], levels), deviations)
-            while deviations.size:
-                ensemble, rest = self.current, None if exempt is None else exempt[start:]
-                scores = ensemble.score(deviations) if self.frozen else self._advance(deviations, rest)
-                count = len(scores.rarity)
-                spans.append(Span(ensemble, deviations[:, :count], levels[:, :count], *scores))
-                deviations, levels, start = deviations[:, count:], levels[:, count:], start + count
+        spans, shown, units, start = [], self.shown, self.levels.units, 0
+        deviations, levels = self.levels.follow(taught)
+        if exempt is not None:
+            deviations = np.where(exempt, self.levels.deviations(values, levels), deviations)
+        while start < values.shape[1]:
+            ensemble, rest = self.current, None if exempt is None else exempt[start:]
+            rows = deviations[:, start : start + self._span_rows]
+            scores = ensemble.score(rows) if self.frozen else self._advance(rows, rest)
+            part = slice(start, start := start + len(scores.rarity))
+            spans.append(Span(ensemble, deviations[:, part], levels[:, part], *scores))
         if least_changes is not None:
             spans = [span.excused(least_changes / units[:, None], self._excusable) for span in spans]
         if self.frozen:
