@@ -66,7 +66,9 @@ def moments(rows: Floats) -> tuple[Doubles, Doubles]:
     return mean, centred @ centred.T / rows.shape[1]
 
 
-def concentrate(rows: Floats, support: float, ridge: float, least_variance: Doubles | float = 0) -> Ellipsoids:
+def concentrate(
+    rows: Floats, support: float, ridge: Doubles | float, least_variance: Doubles | float = 0
+) -> Ellipsoids:
     """Fit one ellipsoid to the `support` share of rows that it encloses best, by the C-steps of Fast-MCD."""
     shape = Ellipsoids()
     distance = np.linalg.norm(rows, axis=0)

@@ -57,12 +57,14 @@ class Regression(Detector):
         # Trimming would leave a column that mostly holds one value with no variance at all.
         least_variance = np.where(_is_tied(fitted) | np.isnan(fitted).all(1), 0.5, 0)
         ridge = 1e-5 + (len(rows) / fitted.shape[1]) ** 2 / 8
-        filled = np.nan_to_num(fitted)
-        for _ in range(5 if np.isnan(fitted).any() else 1):
-            self.shape = concentrate(filled, 0.92, ridge, least_variance)
+        filled, holes = np.nan_to_num(fitted), np.isnan(fitted).mean(1)
+        self.precision: Doubles = np.eye(len(rows))
+        for _ in range(5 if holes.any() else 1):
+            # A filled-in value lacks its own scatter. Without it, a column that is mostly empty would seem exact.
+            self.shape = concentrate(filled, 0.92, ridge + holes / self.precision.diagonal(), least_variance)
             whitener = self.shape.whiteners[0].astype(np.float64)
             self.mean: Doubles = np.linalg.solve(whitener, self.shape.shifts[0])
-            self.precision: Doubles = whitener.T @ whitener
+            self.precision = whitener.T @ whitener
             filled = self.fill(fitted)
         covariance = np.linalg.inv(self.precision)
         gain = self.precision.diagonal() * covariance.diagonal()
@@ -72,8 +74,10 @@ class Regression(Detector):
             self.shape.condition_on(coded, self.mean, covariance)
         self.predictors = (self.precision / self.precision.diagonal()[:, None])[self.targets].astype(np.float32)
         self._join()
-        held_out = self.fill(rows.compress(~is_fitted, axis=1))
-        self.fences.fit(self.misses(held_out), least_spread=_LEAST_MISS, fault_share=fault_share)
+        held_out = rows.compress(~is_fitted, axis=1)
+        misses = self.misses(self.draw(held_out, random))
+        misses[:-1][np.isnan(held_out[self.targets])] = np.nan
+        self.fences.fit(misses, least_spread=_LEAST_MISS, fault_share=fault_share)
         self.fences.allow_low_values(-1)  # Filled-in rows lie nearer the centre than real ones.
 
     def restore(self, state: State) -> None:
@@ -118,6 +122,15 @@ class Regression(Detector):
         width = len(self.mean)
         incomplete = np.flatnonzero(missing[:width].any(0))
         _fill((self.mean, self.precision), rows, incomplete, filled, (np.empty(width, np.int64), np.empty((4, width))))
+        return filled
+
+    def draw(self, rows: Floats, random: np.random.Generator) -> Floats:
+        """Like `fill`, but for learning: the values scatter around their predictions as real ones do."""
+        filled, scatter = self.fill(rows), np.ones(len(rows))
+        if filled is not rows:
+            columns, at = np.nonzero(np.isnan(rows))
+            scatter[: len(self.mean)] = np.minimum(self.precision.diagonal() ** -0.5, 1)
+            filled[columns, at] += scatter[columns] * random.normal(size=len(at))
         return filled
 
     def _join(self) -> None:

@@ -9,6 +9,7 @@ from oddflow.core.evidence import Evidence, Findings, findings
 from oddflow.core.secrets import masked_cell
 from oddflow.features.categories import ESTABLISHED, CategoryCounts
 from oddflow.features.cells import MISSING_HASH, Column, to_text
+from oddflow.scorers.tables.order import Runs
 from oddflow.state.stateful import Stateful
 
 # Values this common become 0/1 columns of the ensemble, so that a number can be wrong for its category.
@@ -16,10 +17,12 @@ _INDICATOR_SHARE = 0.08
 _LONGEST_QUOTE = 60
 _MOST_LABELS = 64
 _LISTED_VALUES = 8
+# Where records come grouped by this column, the next group is no surprise.
+_GROUP_RARITY = 2.0
 
 
 class Category(Stateful):
-    saved = ("counts", "common", "indicators", "labels")
+    saved = ("counts", "common", "indicators", "labels", "runs")
 
     def __init__(self, name: str) -> None:
         self.name, self.counts = name, CategoryCounts()
@@ -28,6 +31,7 @@ class Category(Stateful):
         """Those of the `common` values that have a column in the ensemble."""
         self.labels: dict[str, str] = {}
         """The text of the first values that became established, by their hashes."""
+        self.runs = Runs()
 
     def choose_indicators(self, hashes: Hashes, most: int) -> None:
         values, first, counts = np.unique(hashes[hashes != MISSING_HASH], return_index=True, return_counts=True)
@@ -45,6 +49,7 @@ class Category(Stateful):
 
     def observe(self, cells: Column, hashes: Hashes, learned: Bools) -> Evidence:
         rarity, before, seen = self.counts.observe(hashes, learned)
+        rarity[self.runs.are_groups(hashes, before, learned) & (rarity > _GROUP_RARITY)] = _GROUP_RARITY
         self._label(cells, hashes, np.flatnonzero((before == ESTABLISHED - 1) & learned))
 
         def explain(rows: Ints) -> Findings:

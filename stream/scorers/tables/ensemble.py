@@ -95,13 +95,15 @@ class Ensemble(Stateful):
         random = np.random.default_rng([self.seed, int(positions[-1])])
         self.scaler.fit(sample)
         scaled = self.scaler.scale(sample)
-        kept, everything = fit_guards(self.iqr, self.regression, scaled, random)
+        kept = fit_guards(self.iqr, self.regression, scaled, random)
+        everything = self.regression.draw(scaled, random)
         if self.voters and self.guards.keys() <= set(self.names):
             kept &= ~self.group.learn(everything, kept)
         normal, positions = everything.compress(kept, axis=1), positions[kept]
-        ordered = np.sort(normal, axis=1)
-        self.usual: Floats = ordered[:, [normal.shape[1] // 200, -1 - normal.shape[1] // 200]]
-        self.extremes: Floats = ordered[:, [0, -1]]
+        ordered = np.sort(normal if everything is scaled else scaled.compress(kept, axis=1), axis=1)
+        last = np.maximum(np.count_nonzero(ordered == ordered, axis=1, keepdims=True) - 1, 0)
+        self.usual: Floats = np.nan_to_num(np.take_along_axis(ordered, last * [0, 1] + last // 200 * [1, -1], axis=1))
+        self.extremes: Floats = np.nan_to_num(np.take_along_axis(ordered, last * [0, 1], axis=1))
 
         # A row is either learned from or held out for good, as the online detectors remember earlier samples.
         learnable = one_half(positions)

@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from functools import partial
 from typing import Any, Self
 
@@ -26,6 +26,7 @@ from oddflow.scorers.tables.scored import Scored
 from oddflow.state.stateful import State
 
 _MOST_INDICATORS = 24
+_CELLS_AHEAD = 1_000_000
 
 
 class TableScorer(Scorer):
@@ -47,11 +48,13 @@ class TableScorer(Scorer):
         self.sorted_columns = [name for name, row in zip(self.numbers, values, strict=False) if is_ordered(row)]
         """Those by which the warm-up is sorted or grouped. Such a file is better read twice."""
         self.sorted_columns += [name for name, row in hashes.items() if is_grouped(row[row != MISSING_HASH])]
+        constant = [name for name, row in hashes.items() if len(np.unique(row)) == 1]
+        self._maybe_grouped = [] if roles.named(Role.TIMESTAMP) else constant
 
     @classmethod
     def restored(cls, settings: Settings, roles: Roles | None, state: State) -> Self:
         scorer = cls.__new__(cls)
-        scorer._settings = settings
+        scorer._settings, scorer._maybe_grouped = settings, []
         scorer.restore(state)
         return scorer
 
@@ -59,6 +62,20 @@ class TableScorer(Scorer):
         self.categories = {name: Category(name) for name in state["categories"]}
         self.ensemble = state["ensemble"] and RunningEnsemble.stored(self._settings, state["ensemble"])
         super().restore(state)
+
+    def look_ahead(self, parts: Iterable[pa.Table]) -> None:
+        """Add to `sorted_columns` from the start of the input, since its first group may outlast the warm-up."""
+        if self.sorted_columns or not self._maybe_grouped:
+            return
+        found: list[list[Hashes]] = []
+        room = _CELLS_AHEAD // (len(self.numbers) + len(self.categories))
+        for part in parts:
+            found.append([to_hashes(column_or_nulls(part[:room], name)) for name in self._maybe_grouped])
+            if (room := room - len(part)) <= 0:
+                break
+        rows = zip(self._maybe_grouped, np.hstack(found), strict=True)
+        # One change alone is as likely a fault.
+        self.sorted_columns = [name for name, row in rows if is_grouped(row[row != MISSING_HASH], least_runs=3)]
 
     def observe(self, fields: pa.Table, exempt: Exempt | None = None) -> Observation:
         observation = Observation([], hashes=(hashes := self._hashes(fields)))

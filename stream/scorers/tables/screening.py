@@ -23,8 +23,8 @@ _LOOSEST, _FARTHEST = 3.0, 1.8
 _DIFFERENT = 8.0
 
 
-def fit_guards(iqr: Iqr, regression: Regression, rows: Floats, random: np.random.Generator) -> tuple[Bools, Floats]:
-    """Return in which of (columns, rows) the guards find no fault, and the rows with missing values filled in."""
+def fit_guards(iqr: Iqr, regression: Regression, rows: Floats, random: np.random.Generator) -> Bools:
+    """Return in which of (columns, rows) the guards find no fault."""
     for fault_share in (MOST_FAULTS, _SMALLEST_MODE / 2):
         iqr.learn(rows, random, fault_share)
         kept = _unless_most(iqr.fences.faults(rows))
@@ -33,7 +33,7 @@ def fit_guards(iqr: Iqr, regression: Regression, rows: Floats, random: np.random
         kept[kept] = _unless_most(regression.fences.faults(regression.misses(filled))[kept])
         if (~kept).sum() <= most_faults(MOST_FAULTS, len(kept)) and not are_modes(filled, ~kept):
             break
-    return kept, filled
+    return kept
 
 
 def _unless_most(faults: Bools) -> Bools:

@@ -3,6 +3,7 @@
 import numpy as np
 
 from oddflow.core.arrays import Bools
+from oddflow.core.memory import untouched_zeros
 from oddflow.scorers.windows import layouts
 from oddflow.scorers.windows.layouts import INDEX_SLOTS, MOST_SERIES, Memory
 from oddflow.state.records import Record, Records
@@ -20,9 +21,9 @@ class Store(Stateful):
     def __init__(self) -> None:
         self.memory = Memory(
             np.zeros(1, layouts.STREAM),
-            np.zeros(MOST_SERIES, layouts.SERIES),
-            np.zeros((MOST_SERIES, layouts.KEPT_HOURS), layouts.HOUR),
-            np.zeros((MOST_SERIES, layouts.KEPT_WINDOWS), layouts.WINDOW),
+            untouched_zeros((MOST_SERIES,), layouts.SERIES),
+            untouched_zeros((MOST_SERIES, layouts.KEPT_HOURS), layouts.HOUR),
+            untouched_zeros((MOST_SERIES, layouts.KEPT_WINDOWS), layouts.WINDOW),
             np.zeros(INDEX_SLOTS, np.int32),
         )
         self.names: list[str | None] = []

@@ -5,7 +5,7 @@ import re
 import numpy as np
 import pyarrow as pa
 import pytest
-from support import score_table
+from support import score_table, started_model
 
 HEALTHY = {
     "gaussian": lambda random, shape: random.normal(50, 3, shape),
@@ -229,3 +229,30 @@ def test_a_stated_range_lies_within_what_the_column_has_shown():
     for row, column, low, high in ranges:
         before, rounding = values[: max(row, 256), column], 0.06 * (high - low)
         assert before.min() - rounding <= low < high <= before.max() + rounding
+
+
+@pytest.mark.parametrize("later_share", [0.04, 0.9])
+def test_a_mostly_empty_column_is_judged_by_its_real_values(later_share):
+    random = np.random.default_rng(16)
+    values = random.normal(100, 15, (6000, 4))
+    values[random.random(6000) > np.where(np.arange(6000) < 1500, 0.04, later_share), 0] = np.nan
+    values[5000, 0] = 900
+    verdicts = score_table(table_of(values))
+    assert verdicts["is_anomaly"].to_numpy().mean() <= 0.002
+    low, high = map(float, re.findall(r"usual (\S+) to (\S+)\)", verdicts["anomaly_reason"][5000].as_py())[0])
+    assert 40 < low < 75 < 125 < high < 160
+
+
+def test_the_next_group_of_a_grouped_file_is_no_surprise():
+    grouped = score_table({"state": np.repeat([f"s{number}" for number in range(20)], 900)}, rows=700)
+    assert not any("state=s" in reason for reason in grouped["anomaly_reason"][3600:].drop_null().to_pylist())
+    modes = score_table({"mode": np.repeat([*"abcd" * 5, "new"], 900)})
+    assert modes["anomaly_reason"][18_000].as_py() == "mode=new (new after 18,000 records)"
+
+
+@pytest.mark.parametrize(("kinds", "found"), [("abc", ["kind"]), ("aab", []), ("abab", [])])
+def test_groups_that_outlast_the_warm_up_are_seen_ahead(kinds, found):
+    table = pa.table({"kind": np.repeat(list(kinds), 1000), "x": np.random.default_rng(17).random(1000 * len(kinds))})
+    scorer = started_model(table).scorer
+    scorer.look_ahead([table[:700], table[700:]])
+    assert scorer.sorted_columns == found
