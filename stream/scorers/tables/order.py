@@ -31,7 +31,7 @@ class Runs(Stateful):
         steps = np.array([changes, before == 0, before == ESTABLISHED - 1]) & counted
         runs, distinct, established = totals = np.hstack([self.totals, steps]).cumsum(1)
         self.latest, self.totals = values[-1:].copy(), totals[:, -1:].copy()
-        return np.asarray((established >= _LEAST_GROUPS) & (runs < 2 * distinct) & (distinct < 4 * established))[1:]
+        return np.asarray((established >= _LEAST_GROUPS) & (runs < 3 * distinct) & (distinct < 4 * established))[1:]
 
 
 def is_ordered(values: Doubles) -> bool:
