@@ -102,6 +102,8 @@ def tidy_view(records: pa.Table, arrays: list[pa.Array], tidied: list[pa.Array])
 def with_short_cells(block: Block) -> Block:
     """The model keeps samples of what it sees, so it sees only the beginning of a vast cell."""
     fields = block.fields
+    if block.raw is not None and np.diff(raw_parts(block.raw)[1]).max(initial=0) <= MODELLED_CHARACTERS:
+        return block  # Spares a wide table a look at each column.
     for index, column in enumerate(fields.columns):
         is_large_text = column.type in (pa.string(), pa.large_string()) and column.nbytes > MODELLED_CHARACTERS
         if is_large_text and (pc.max(pc.binary_length(column)).as_py() or 0) > MODELLED_CHARACTERS:

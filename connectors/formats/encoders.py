@@ -74,7 +74,9 @@ def _json_column(block: Block, name: str) -> pa.Array:
         numbers = are_json_numbers(column)
         if numbers.all():
             return column
-    strings = pc.if_else(pc.equal(column, ""), None, json_strings(column))
+    strings = json_strings(column)
+    if (is_empty := pc.equal(column, "")).true_count:
+        strings = pc.if_else(is_empty, None, strings)
     return pc.if_else(numbers, column, strings) if name in block.numeric else strings
 
 

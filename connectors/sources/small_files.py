@@ -83,7 +83,8 @@ def _text(contents: list[bytes], header: bytes, layout: Layout) -> tuple[Block, 
     if not all(content.startswith(header) for content in contents):
         return None
     bodies = [content[len(header) :].removesuffix(b"\n") for content in contents]
-    firsts = layout.first_line + np.cumsum([0, *(body.count(b"\n") + 1 for body in bodies)])
+    lines = [np.count_nonzero(np.frombuffer(body, np.uint8) == ord("\n")) + 1 for body in bodies]
+    firsts = layout.first_line + np.cumsum([0, *lines])
     decoder = sniff.decoder_for(layout)(layout, "", rejects := HeldRejects(), line=layout.first_line)
     blocks = list(decoder.feed(b"\n".join([*bodies, b""])))
     if len(blocks) != 1 or rejects.held or decoder.pending or decoder.saw_windows_1252:
@@ -109,7 +110,8 @@ def _parquet(files: Sequence[Location], contents: list[bytes]) -> tuple[Block, I
         return None
     reader = ParquetFile(pa.BufferReader(joined), pre_buffer=False, coerce_int96_timestamp_unit=columnar.INT96_UNIT)
     batches, size, firsts = [], 0, np.cumsum(counts) - counts
-    for batch in reader.iter_batches(_PARQUET_ROWS_AT_ONCE, use_threads=False):
+    # Each column of each file sets up its own decompressor, which outweighs the scoring. So all cores read.
+    for batch in reader.iter_batches(_PARQUET_ROWS_AT_ONCE, use_threads=True):
         batches.append(batch)
         if (size := size + batch.get_total_buffer_size()) > 4 * BLOCK_BYTES:
             return None
