@@ -18,6 +18,7 @@ INT96_UNIT = "us"
 """In nanoseconds, the year 9999 of a row that is still valid would wrap around."""
 _INDEXED = b"ARROW1"
 _VAST_BATCH_BYTES = 64 << 20
+_BYTES_A_COLUMN, _MOST_BATCH_BYTES = 32 << 10, 24 << 20
 _PROBE_ROWS = 16
 _FEWEST_WIDE_ROWS = 512
 
@@ -66,17 +67,17 @@ def _parquet(file: pa.NativeFile, skip: int, end: int | None, is_remote: bool) -
         return
     starts = np.cumsum([0, *(metadata.row_group(index).num_rows for index in range(metadata.num_row_groups))])
     first = int(starts.searchsorted(skip, "right")) - 1
-    is_coded = _has_dictionary(reader.schema_arrow)
+    is_coded, has_text = _has_dictionary(reader.schema_arrow), _has_text(metadata)
     groups = range(first, int(starts.searchsorted(end or starts[-1])))
 
     def tables(done: int) -> Iterator[tuple[pa.Table, float]]:
         # Sizes on disk say little about repeated text, so each batch's size follows from the one before.
-        for batch in reader.iter_batches(_first_rows(metadata), groups, use_threads=False):
+        for batch in reader.iter_batches(_PROBE_ROWS if has_text else _FEWEST_WIDE_ROWS, groups, use_threads=False):
             done += len(batch)
             table = pa.Table.from_batches([batch])
             rows = _rows_once_decoded(table) if is_coded else _fitting_rows(table, batch.get_total_buffer_size())
             reader.reader.set_batch_size(rows)
-            yield with_valid_text(table), done / metadata.num_rows
+            yield with_valid_text(table) if has_text else table, done / metadata.num_rows
 
     yield from _after(skip - int(starts[first]), tables(int(starts[first])))
 
@@ -94,13 +95,13 @@ def with_valid_text(table: pa.Table) -> pa.Table:
     return table
 
 
-def _first_rows(metadata: pa.lib._Weakrefable) -> int:
-    has_text = any(column.physical_type == "BYTE_ARRAY" or column.max_repetition_level for column in metadata.schema)
-    return _PROBE_ROWS if has_text else _FEWEST_WIDE_ROWS
+def _has_text(metadata: pa.lib._Weakrefable) -> bool:
+    return any(column.physical_type == "BYTE_ARRAY" or column.max_repetition_level for column in metadata.schema)
 
 
 def _fitting_rows(batch: pa.Table, size: int) -> int:
-    budget = 2 * block_bytes(batch.num_columns) - BLOCK_BYTES  # Wide numbers, unlike text, do not swell when read.
+    """Each column of a block costs a few calls at every step, so wide tables get more bytes."""
+    budget = min(2 * BLOCK_BYTES + batch.num_columns * _BYTES_A_COLUMN, _MOST_BATCH_BYTES)
     return int(max(1, min(budget * len(batch) // max(size, 1), BLOCK_CELLS // 8)))
 
 
@@ -159,7 +160,8 @@ def to_block(table: pa.Table, format: str, source: str, first_row: int) -> Block
     if fields.num_columns > MAX_COLUMNS:
         raise OddflowError(f"{source}: more columns than the limit of {MAX_COLUMNS:,}")
     places = first_row + np.arange(len(table))
-    return with_short_cells(Block(fields, table, format, same_source(source, len(table)), places))
+    block = Block(fields, table, format, same_source(source, len(table)), places)
+    return block if all(map(pa.types.is_primitive, kinds)) else with_short_cells(block)
 
 
 def _without_views(table: pa.Table) -> pa.Table:
