@@ -18,6 +18,7 @@ _NAME = re.compile(r"(?!.*\d:\d\d)[^=]{0,64}")
 _MOST_TITLE_LINES = 10
 _LONGEST_UNIT = 16
 _NEVER_A_NAME = ("NaN", "nan", "NA", "N/A", "#N/A", "null", "NULL")
+_CLOCK = re.compile(r"\d:\d\d:\d")
 _LEVEL = re.compile(r"\b(TRACE|DEBUG|INFO|NOTICE|WARN|WARNING|ERROR|FATAL|CRITICAL|debug|info|warn)\b")
 
 
@@ -46,6 +47,8 @@ class _Sample:
 
 def sniff_table(text: bytes, default_separator: str, *, certain: bool) -> Layout | None:
     """The layout of a table. Unless it is `certain` to be one, None for text that reads more like a log."""
+    if not certain and _is_plain_log(text.decode()):
+        return None
     declared = _DECLARED_SEPARATOR.match(text)
     if declared:
         sample = _divide(b"\n" + text[declared.end() :], declared[1].decode())
@@ -58,6 +61,11 @@ def sniff_table(text: bytes, default_separator: str, *, certain: bool) -> Layout
     if not (certain or declared or _is_table(sample, values, header)):
         return None
     return _layout(sample, header, first, values)
+
+
+def _is_plain_log(text: str) -> bool:
+    """With a time and a level in each line, none is a header. That spares a first run compiling the splitter."""
+    return all(_LEVEL.search(line) and _CLOCK.search(line) for line in text.split("\n") if line.strip())
 
 
 def _is_value(cell: str) -> bool:
@@ -152,7 +160,7 @@ def _is_table(sample: _Sample, values: list[int], header: int | None) -> bool:
         below = {cell for row in sample.rows[header + 1 :] for cell in row}
         return sample.width > 1 and all(re.fullmatch(r"[^\W\d][\w.-]*", name) and name not in below for name in names)
     words = [cell for row in sample.body[-10:] for cell in row if not (_is_value(cell) or is_missing(cell))]
-    if any(_LEVEL.search(cell) or re.search(r"\d:\d\d:\d", cell) for cell in words):
+    if any(_LEVEL.search(cell) or _CLOCK.search(cell) for cell in words):
         return False
     has_prose = any(cell.count(" ") > 1 for cell in words)
     return 2 * len(values) > sample.width or (not has_prose and any(map(is_number, sample.body[-1])))
