@@ -69,7 +69,7 @@ class Draft:
             subject = Subject(run.unpacked(), self._settings, strict=self._is_from_file)
             self._digest = Digest(subject, self._ranking, self._lasting, self._settings)
         self._digest.add(run, self._digested)
-        self._digested += len(run)
+        self._digested, self._gatherer.keys = self._digested + len(run), self._digest.recent_keys
 
 
 class Report:

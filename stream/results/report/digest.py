@@ -4,6 +4,7 @@ from collections import deque
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 
 from oddflow.core.arrays import Hashes, Ints
 from oddflow.core.evidence import NO_TIME
@@ -46,6 +47,12 @@ class Digest:
         self._lasting.keep_only(self._ranking.incidents["number"], up_to=int(scored.incidents.max()))
         # A record's context waits for the run after its own, which holds what followed it.
         self._listing.cut_contexts(self._runs, before=first)
+        # Contexts are small and stay long, so they split the heap into gaps that no later block fits.
+        pa.default_memory_pool().release_unused()
+
+    @property
+    def recent_keys(self) -> int:
+        return len(pa.array(self._runs[-1].keys).unique()) if self._subject.keys else 1
 
     def summary(self) -> str:
         coverage, incidents, recordless = self._coverage, self._ranking.incident_count, self._lasting.recordless_count

@@ -9,7 +9,11 @@ from oddflow.core.arrays import Hashes, Ints
 from oddflow.results.report.bands import chained, settled, shifted
 from oddflow.results.report.scored import Scored, stacked
 
-RUN_ROWS = 1 << 17
+RUN_ROWS = 1 << 15
+"""Four runs are held at a time, each with all that its scorer kept of every cell."""
+_FEWEST_ROWS, _MOST_ROWS = 1 << 11, 1 << 17
+_RUN_CELLS = 1 << 18
+_ROWS_OF_A_KEY = 32
 _RUN_BYTES = 16 << 20
 _MOST_PARTS = 256
 _MOST_SETTLED_COLUMNS = 256
@@ -33,16 +37,20 @@ class Gatherer:
     def __init__(self) -> None:
         self._parts: list[Scored] = []
         self._rows = self._bytes = 0
+        self.keys = 1
+        """In the last run. Many keys need longer runs, so that a record has neighbours of its own key."""
 
     def add(self, part: Scored) -> Iterator[Scored]:
         """Yield the runs that this part completes. Wide records make shorter runs."""
         while len(part):
-            head = _sliced(part, 0, min(len(part), RUN_ROWS - self._rows))
+            rows = min(RUN_ROWS, max(_RUN_CELLS // max(part.fields.num_columns, 1), _FEWEST_ROWS))
+            rows = min(max(rows, _ROWS_OF_A_KEY * self.keys, self._rows + 1), _MOST_ROWS)
+            head = _sliced(part, 0, min(len(part), rows - self._rows))
             part = _sliced(part, len(head), len(part))
             self._parts.append(head)
             self._rows += len(head)
             self._bytes += head.fields.nbytes
-            if self._rows == RUN_ROWS or self._bytes >= _RUN_BYTES:
+            if self._rows == rows or self._bytes >= _RUN_BYTES:
                 yield from self.rest()
             elif len(self._parts) == _MOST_PARTS:
                 whole = joined(self._parts)
