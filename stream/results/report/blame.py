@@ -39,6 +39,13 @@ def blamed(findings: Findings) -> tuple[Ints, list[str]]:
     return np.array([place for place, _ in pairs], np.int64), [name for _, name in pairs]
 
 
+def blamed_templates(lines: Scored) -> pa.Array:
+    """A line that has stopped, or a step that is missing, is noticed on some other line, which is not to blame."""
+    named = np.full(len(lines), None)
+    named[lines.flagged] = np.where(lines.findings["template"] != 0, lines.findings["column"], np.array(None))
+    return pc.coalesce(pa.array(named, pa.string()), text_of(lines.words, TEMPLATE).cast(pa.string()))
+
+
 def with_columns(scored: Scored, subject: Subject) -> Scored:
     """A record whose finding is lost, as in a scored file, is blamed on the columns whose names its reason holds."""
     places = np.flatnonzero(np.equal(scored.findings["column"], np.array(None)))

@@ -10,11 +10,11 @@ import numpy as np
 import pyarrow as pa
 
 from oddflow.core.arrays import Ints
-from oddflow.results.report.blame import blamed
+from oddflow.results.report.blame import blamed, blamed_templates
 from oddflow.results.report.page import shortened
 from oddflow.results.report.ranking import Entries, entries_of
 from oddflow.results.report.runs import Run, excerpt
-from oddflow.results.report.scored import TEMPLATE, Scored, text_of
+from oddflow.results.report.scored import Scored, text_of
 from oddflow.results.report.subject import Subject
 
 _SHOWN = 10
@@ -84,7 +84,7 @@ class Causes:
         """Yield the kind and title of each panel, and its names with the rows that have them."""
         subject, each = self._subject, np.arange(len(flagged))
         if subject.is_log:
-            yield "template", "Templates", each, text_of(flagged.words, TEMPLATE)
+            yield "template", "Templates", each, blamed_templates(flagged)
             yield "kind", "Kinds", each, pa.array(flagged.findings["kind"], pa.string()).fill_null(_UNKNOWN)
         else:
             places, names = blamed(flagged.findings)

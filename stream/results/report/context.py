@@ -8,16 +8,18 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from oddflow.core.arrays import Doubles, Ints
-from oddflow.results.report.blame import blamed
+from oddflow.results.report.blame import blamed, blamed_templates
 from oddflow.results.report.page import shortened
 from oddflow.results.report.ranking import Entries
 from oddflow.results.report.runs import Run, excerpt, joined, taken
-from oddflow.results.report.scored import REASON, TEMPLATE, Scored, text_of
+from oddflow.results.report.scored import REASON, Scored, text_of
+from oddflow.results.report.sessions import rows_of, session_of
 from oddflow.results.report.subject import Subject
 
 NEIGHBOURING_LINES = 10
 MOST_POINTS = 160
 LONGEST_RECORD, LONGEST_LINE, LONGEST_CELL, LONGEST_REASON = 3000, 240, 120, 400
+_SESSION_REACH = -20_000, 2000
 _LEAST_MARGIN = 50
 _USUAL_ROWS = 400
 _MOST_NUMBERS, _MOST_OTHER_COLUMNS = 16, 8
@@ -42,14 +44,11 @@ class Context:
 
     @property
     def reason(self) -> str:
-        return shortened(self._word(REASON), LONGEST_REASON)
+        return shortened(text_of(self.rows.words, REASON)[self.chosen].as_py() or "", LONGEST_REASON)
 
     @property
     def template(self) -> str:
-        return shortened(self._word(TEMPLATE), LONGEST_LINE)
-
-    def _word(self, name: str) -> str:
-        return text_of(self.rows.words, name)[self.chosen].as_py() or ""
+        return shortened(blamed_templates(self.record)[0].as_py() or "", LONGEST_LINE)
 
 
 class Neighbourhood:
@@ -67,7 +66,10 @@ class Neighbourhood:
         """Cut out an incident or a record, with the records of the same key before and after it."""
         peak = int(entry["peak"]) - self._first
         same = self._everything if self._keys is None else np.flatnonzero(self._keys == self._keys[peak])
+        ((home, row),) = self._located(np.array([entry["peak"]]))
+        record = taken(home.scored, row).unpacked()
         if self._subject.is_log:
+            same = np.union1d(self._of_session(session, peak), [peak]) if (session := session_of(record)) else same
             place = same.searchsorted(peak)
             shown, usual = same[max(0, place - NEIGHBOURING_LINES) : place + NEIGHBOURING_LINES + 1], same[:0]
         else:
@@ -75,8 +77,7 @@ class Neighbourhood:
             shown, usual = self._shown(same, start, stop, peak), self._usual(same, start, stop)
         positions = np.union1d(shown, usual) + self._first
 
-        ((home, row),) = self._located(np.array([entry["peak"]]))
-        names = self._columns(taken(home.scored, row).unpacked(), also)
+        names = self._columns(record, also)
         located = self._located(positions)
         rows = joined([_clipped(excerpt(run.scored, own, names)) for run, own in located])
         moments = np.concatenate([run.moments[own] for run, own in located])
@@ -87,6 +88,17 @@ class Neighbourhood:
     def _located(self, positions: Ints) -> list[tuple[Run, Ints]]:
         within = ((run, positions[(positions >= run.first) & (positions < run.stop)]) for run in self._runs)
         return [(run, own - run.first) for run, own in within if len(own)]
+
+    def _of_session(self, session: str, peak: int) -> Ints:
+        start, stop = (self._first + peak + reach for reach in _SESSION_REACH)
+        return np.concatenate(
+            [
+                rows_of(session, run.scored, max(start - run.first, 0), max(stop - run.first, 0))
+                + run.first
+                - self._first
+                for run in self._runs
+            ]
+        )
 
     def _bands(self, names: Sequence[str], positions: Ints) -> dict[str, Doubles]:
         located = self._located(positions)

@@ -66,7 +66,10 @@ function drawColumn(target, { around, band, low, high, basis, blamed }, { moment
 function drawHistory(target, entry) {
   const { moments, values, band, isShare, isTimed } = entry.history;
   const x = isTimed ? moments.map(timeText) : moments;
-  const outside = values.map((value, index) => +(band[0][index] !== null && value !== null && (value < band[0][index] || value > band[1][index])));
+  // The band is the usual level, around which a single window scatters. That is no fault before the incident.
+  const during = (index) => isTimed !== data.isTimed || (moments[index + 1] ?? Infinity) > entry.start;
+  const beyond = (value, index) => band[0][index] !== null && value !== null && (value < band[0][index] || value > band[1][index]);
+  const outside = values.map((value, index) => +(during(index) && beyond(value, index)));
   const traces = [
     expectedBand(x, band),
     { name: "values", x, y: values, ...dots(4, COLOURS.plain), ...LINE },

@@ -59,9 +59,9 @@ function outcome({ kind, closed, start, end }) {
   return `It ${kind === "silent" ? "reported again" : "ended"} at ${momentText(end)}${after}.`;
 }
 
-function neighbouringLines({ lines, records, flagged, chosen }) {
+function neighbouringLines({ lines, records, flagged, chosen, session, bystander }) {
   const rows = lines.map((line, index) => {
-    const text = line.replaceAll(/\x1b\[[0-9;]*m/g, "");
+    const text = bystander && index === chosen ? "(here the step was overdue)" : line.replaceAll(/\x1b\[[0-9;]*m/g, "");
     const cells = [element("td.number.soft", whole(records[index])), element("td.text", text)];
     return element(`tr.${flagged[index] ? "flagged" : ""}.${index === chosen ? "chosen" : ""}`, ...cells);
   });
@@ -71,7 +71,7 @@ function neighbouringLines({ lines, records, flagged, chosen }) {
     if (pane.querySelector("figure")) return; // The chart above the lines comes first.
     pane.scrollTop = table.offsetTop + rows[chosen].offsetTop - Math.max(0, pane.clientHeight - rows[chosen].offsetHeight) / 2;
   };
-  return { parts: [table], finish };
+  return { parts: [session && element("p.soft.text", `The lines of ${session}`), table].filter(Boolean), finish };
 }
 
 function gauge({ number, low, high }) {

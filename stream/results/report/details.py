@@ -13,6 +13,7 @@ from oddflow.results.report.blame import blamed
 from oddflow.results.report.context import LONGEST_CELL, LONGEST_LINE, LONGEST_RECORD, MOST_POINTS, Context
 from oddflow.results.report.page import rounded, shortened
 from oddflow.results.report.scored import text_of
+from oddflow.results.report.sessions import rows_of, session_of
 from oddflow.results.report.subject import Subject
 
 _LEAST_USUAL_ROWS = 20
@@ -38,7 +39,10 @@ def detail_of(context: Context, subject: Subject, also_blamed: Sequence[str]) ->
         shortened(line or "", LONGEST_RECORD if row == context.chosen else LONGEST_LINE)
         for row, line in enumerate(subject.lines(context.rows.fields).to_pylist())
     ]
-    return common | {"lines": lines}
+    if not (session := session_of(context.record)):
+        return common | {"lines": lines}
+    is_own = len(rows_of(session, context.record, 0, 1)) > 0
+    return common | {"lines": lines, "session": shortened(session, LONGEST_CELL), "bystander": not is_own}
 
 
 def _cells(context: Context, subject: Subject, also_blamed: Sequence[str]) -> list[dict[str, Any]]:

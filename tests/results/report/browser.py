@@ -74,9 +74,9 @@ class Browser:
         ActionChains(self.driver).send_keys(*keys).perform()
 
     def search(self, text):
-        field = self.find("#search")
-        field.clear()
-        field.send_keys(text)
+        """As if pasted over what was there, which draws the list once."""
+        self.run("const field = document.getElementById('search'); field.focus(); field.select()")
+        self.driver.execute_cdp_cmd("Input.insertText", {"text": text})
 
     def is_in_view(self, selector):
         box = self.run("return document.querySelector(arguments[0]).getBoundingClientRect()", selector)

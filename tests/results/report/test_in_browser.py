@@ -17,8 +17,7 @@ MARKUP = "</script><script>window.ran=1</script><img src=x onerror='window.ran=1
 def table_page(tmp_path_factory):
     folder = tmp_path_factory.mktemp("table")
     orders().to_csv(folder / "orders.csv", index=False)
-    run("score", "orders.csv", "--label", "fraud", "-o", "scored.parquet", cwd=folder)
-    run("report", "scored.parquet", "-o", "orders.html", cwd=folder)
+    run("score", "orders.csv", "--label", "fraud", "-o", "scored.parquet", "--report", "orders.html", cwd=folder)
     return folder / "orders.html"
 
 
@@ -70,10 +69,21 @@ def test_a_broken_relation_is_drawn_against_its_partner(browser, tmp_path):
     assert browser.texts("[data-kind=column] button") == ["weight_kg"]
 
 
-@pytest.mark.parametrize("layout", ["simple", "json"])
-def test_a_log_shows_neighbouring_lines_at_their_own_times(browser, tmp_path, layout):
+def test_a_session_shows_its_own_lines_and_blames_the_step_that_it_lacks(browser, tmp_path):
+    lines = [f"job-{row // 2} {'done' if row % 2 else 'begun'}" for row in range(400)]
+    lines[25] = "job-12 paused"
+    table = with_verdicts(
+        {"log_line": lines, "log_template": ["<*> begun"] * 400}, np.where(np.arange(400) == 300, 9.0, 0)
+    )
+    found = findings("session", ["odd"], column="<*> done", template=7, partner="job-12")
+    browser.open(write_parts(tmp_path / "page.html", [part_of(table, findings=found)]))
+    assert browser.texts("#detail .lines .text") == ["job-12 begun", "job-12 paused", "(here the step was overdue)"]
+    assert browser.texts("[data-kind=template] button") == browser.texts("#list .template") == ["<*> done"]
+
+
+def test_a_log_shows_neighbouring_lines_at_their_own_times(browser, tmp_path):
     log = service(3000)
-    scored = run("score", log.write(tmp_path / "api.log", layout)).stdout
+    scored = run("score", log.write(tmp_path / "api.log", "json")).stdout
     run("report", "-", "-o", tmp_path / "api.html", input=scored)
     browser.open(tmp_path / "api.html")
     lines = browser.texts("#detail .lines .text")

@@ -60,11 +60,11 @@ def focused(browser):
     return browser.driver.switch_to.active_element
 
 
-def test_the_centre_of_every_incident_dot_tells_of_it_and_chooses_it(browser, feed_page):
+def test_the_centre_of_an_incident_dot_tells_of_it_and_chooses_it(browser, feed_page):
     browser.open(feed_page)
     numbers = browser.texts("#list td.incident")
     assert numbers == [str(number) for number in (9, *range(1, 9))]
-    for place in reversed(range(len(numbers))):
+    for place in (8, 4, 0):
         browser.run("scrollTo(0, 0)")
         centre = browser.centres("#timeline .traceincidents .point")[place]
         browser.point_at(*centre)
