@@ -48,17 +48,17 @@ def refitting(
     A model that learns on the way would take each new part of a sorted table for a change.
     """
 
+    def fields_again() -> Iterator[pa.Table]:
+        yield from (block.fields for block in reread())
+
     def improve(head: Model) -> Model:
-        scorer = head.scorer
-        is_sorted = isinstance(scorer, TableScorer) and (any_table or bool(scorer.sorted_columns))
-        if not (settings.two_pass or is_sorted):
+        table = head.scorer if isinstance(head.scorer, TableScorer) else None
+        if table and not (settings.two_pass or any_table):
+            table.look_ahead(fields_again())
+        if not (settings.two_pass or (table and (any_table or table.sorted_columns))):
             return head
         model = fit_model(reread(), settings, files)
-        why = (
-            f", since it is sorted by {listed(scorer.sorted_columns)}"
-            if isinstance(scorer, TableScorer) and scorer.sorted_columns
-            else ""
-        )
+        why = f", since it is sorted by {listed(table.sorted_columns)}" if table and table.sorted_columns else ""
         model.notes.append(f"two passes: fitted on all of the input first{why}")
         model.judge.dismissals, model.judges_stream = head.judge.dismissals, head.judges_stream
         model.quality = None

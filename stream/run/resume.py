@@ -3,6 +3,7 @@
 import zlib
 from collections.abc import Iterable, Iterator
 from pathlib import Path
+from typing import Any
 
 import msgspec
 
@@ -52,7 +53,7 @@ def resume_model(model: Model, saved: State, run: State, folder: Path) -> None:
 def _changes(before: State, now: State, table: str = "") -> Iterator[str]:
     """A setting that an earlier release lacked may have any value. Tables of users' own names are compared whole."""
     for name, value in now.items():
-        was = before.get(name, value)
+        was: Any = before.get(name, value)
         if name in ("series", "logs"):
             yield from _changes(was, value, f"{name}.")
         elif was != value:

@@ -162,3 +162,14 @@ def test_records_without_fields_get_a_clear_error(tmp_path, command):
     (tmp_path / "empty.jsonl").write_text("{}\n" * 300)
     done = run(*command.split(), "empty.jsonl", cwd=tmp_path, status=1)
     assert done.stderr.startswith("oddflow: nothing to model")
+
+
+def test_a_table_whose_first_group_outlasts_the_warm_up_takes_two_passes(tmp_path):
+    groups = np.arange(3000) // 1000
+    sizes = np.random.default_rng(0).normal(20 * groups, 1)
+    pq.write_table(
+        pa.table({"species": np.array(["elk", "owl", "bat"])[groups], "size": sizes}), tmp_path / "in.parquet"
+    )
+    summary = run("score", "in.parquet", "-o", "out.parquet", cwd=tmp_path).stderr
+    assert "since it is sorted by species" in summary
+    assert pq.read_table(tmp_path / "out.parquet")["is_anomaly"].to_numpy().sum() <= 2
