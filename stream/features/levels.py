@@ -17,6 +17,7 @@ _LOPSIDED = 0.68
 _CELLS_TO_MOVE = 3
 # After a jump, this many values in a row near the earlier level bring that level back.
 _ROWS_TO_RETURN = 8
+_EDGE = 2  # In percent. Fewer values than this may be faults.
 _LARGEST = 1e30
 
 _LEVEL, _EARLIER, _UNIT = range(3)
@@ -24,19 +25,25 @@ _STREAK, _NEAR_EARLIER = range(2)
 
 
 class Levels(Stateful):
-    saved = ("levels", "runs", "cell", "filled", "pinned")
+    saved = ("levels", "runs", "cell", "filled", "pinned", "edges", "flags")
 
     def __init__(self, columns: int) -> None:
         self.levels = np.full((columns, 3), [0, np.nan, 1.0])
         self.runs = np.zeros((columns, 2), np.int64)
         self.cell = np.zeros((columns, CELL_ROWS))
         self.filled, self.pinned = 0, True
+        self.edges = np.full((columns, 2), np.nan)
+        """How far below and above its level a column's values end. In halves, which cannot overflow."""
+        self.flags = np.zeros(columns, bool)
+        """Columns of two values. Which is the commoner says nothing of a level, so theirs stays."""
 
     def start(self, values: Doubles, *, scaling: bool) -> None:
         """Start from (columns, rows) values, with NaN for a missing one. Without scaling, they pass unchanged."""
         if scaling:
-            present = (values == values).sum(1, keepdims=True)
-            low, median, high = np.take_along_axis(np.sort(values, axis=1), present * [1, 2, 3] // 4, axis=1).T
+            ordered = np.sort(values, axis=1)
+            least, low, median, high, most = _percentiles(ordered, [_EDGE, 25, 50, 75, 100 - _EDGE])
+            self.edges = np.column_stack([least / 2 - median / 2, most / 2 - median / 2])
+            self.flags = np.count_nonzero(ordered[:, 1:] > ordered[:, :-1], axis=1) == 1
             unit = np.where(high > low, high / 2 - low / 2, np.abs(median))
             self.levels[:, _LEVEL], self.levels[:, _UNIT], self.pinned = median, np.where(unit > 0, unit, 1), False
 
@@ -76,14 +83,25 @@ class Levels(Stateful):
         return deviations, levels
 
     def _move(self, columns: Ints) -> None:
-        if len(columns):
-            cells, before = np.sort(self.cell[columns], axis=1), self.levels[columns, _LEVEL]
-            present = (cells == cells).sum(1, keepdims=True)
-            low, median, high = np.take_along_axis(cells, present * [1, 5, 9] // 10, axis=1).T
+        self.runs[self.flags, _STREAK] = 0
+        if len(columns := columns[~self.flags[columns]]):
+            halves, before = np.sort(self.cell[columns], axis=1) / 2, self.levels[columns, _LEVEL] / 2
+            least, low, median, high, most = _percentiles(halves, [_EDGE, 10, 50, 90, 100 - _EDGE])
             # Only a jump leaves a level to return to; drift just passes through.
-            is_jump = np.abs(median / 4 - before / 4) > 1.5 * (high / 4 - low / 4)
-            self.levels[columns, _LEVEL], self.levels[columns, _EARLIER] = median, np.where(is_jump, before, np.nan)
+            is_jump = np.abs(median / 2 - before / 2) > 1.5 * (high / 2 - low / 2)
+            # A drift goes no further than the edge behind it has. Amounts that grow still begin at 0.
+            below, above = self.edges[columns].T
+            drifted = np.fmax(np.fmin(median, np.maximum(least - below, before)), np.minimum(most - above, before))
+            self.levels[columns, _LEVEL] = 2 * np.where(is_jump | np.isnan(below), median, drifted)
+            self.levels[columns, _EARLIER] = np.where(is_jump, 2 * before, np.nan)
+            self.edges[columns[is_jump]] = np.column_stack([least - median, most - median])[is_jump]
             self.runs[columns[is_jump], _STREAK] = 0
+
+
+def _percentiles(ordered: Doubles, percents: list[int]) -> Doubles:
+    """Return (percents, columns) values of sorted columns, in which NaN comes last."""
+    present = np.count_nonzero(ordered == ordered, axis=1, keepdims=True)
+    return np.take_along_axis(ordered, present * percents // 100, axis=1).T
 
 
 @lean_kernel

@@ -27,6 +27,7 @@ _EXAMPLES = 64
 # Detectors are trained without the outermost rows, so that they do not learn the outliers that no guard found.
 _TRAINING_SHARE = 0.85
 _TRIMMING_RIDGE = 0.1
+_COMMON_FLAG = 0.03
 # Filled-in values can land between clusters, so the vote alone never flags a row that has some.
 _INCOMPLETE_RARITY = 3.0
 _NO_CEILINGS = np.empty(0, np.float32)
@@ -108,7 +109,9 @@ class Ensemble(Stateful):
         # A row is either learned from or held out for good, as the online detectors remember earlier samples.
         learnable = one_half(positions)
         learnable = learnable if 0.25 < learnable.mean() < 0.75 else one_half(np.arange(len(positions)))
-        inner = self._inner_rows(normal, learnable)
+        # Trimming by a common flag would drop every row that has it, and leave the detectors no picture of those.
+        is_flag = _are_common_flags(ordered, self.extremes)
+        inner = self._inner_rows(normal * ~is_flag[:, None] if is_flag.any() else normal, learnable)
         training = normal.take(inner[thinned(len(inner), _TRAINING_ROWS)], axis=1)
         arrivals = normal.take(inner[-np.clip((positions[inner] > self.learned_to).sum(), 1, _ONLINE_ROWS) :], axis=1)
         for voter in self.voters.values():
@@ -208,3 +211,10 @@ class Ensemble(Stateful):
 
     def _shaped(self, filled: Floats) -> Floats:
         return soften(filled) if self.folding is None else fold(self.folding, soften(filled))
+
+
+def _are_common_flags(rows: Floats, extremes: Floats) -> Bools:
+    """Return which columns have just one value besides their centre, and not rarely. NaN is a missing value."""
+    counts = np.count_nonzero(np.abs(rows) > 0, axis=1)
+    is_one_value = np.count_nonzero(rows == extremes.sum(1, keepdims=True), axis=1) == counts
+    return np.asarray(is_one_value & (counts > _COMMON_FLAG * np.count_nonzero(rows == rows, axis=1)))

@@ -256,3 +256,16 @@ def test_groups_that_outlast_the_warm_up_are_seen_ahead(kinds, found):
     scorer = started_model(table).scorer
     scorer.look_ahead([table[:700], table[700:]])
     assert scorer.sorted_columns == found
+
+
+def test_amounts_that_grow_may_still_be_small():
+    values = np.random.default_rng(18).lognormal(size=(20_000, 3)) * np.linspace(1, 6, 20_000)[:, None]
+    assert flags(values).mean() <= 0.004
+
+
+def test_a_steady_drift_is_followed():
+    values = np.random.default_rng(19).normal(size=(20_000, 3)) + np.linspace(0, [15, -15, 0], 20_000)
+    values[19_000, 0] -= 12
+    flagged = flags(values)
+    assert flagged[19_000]
+    assert flagged.mean() <= 0.001

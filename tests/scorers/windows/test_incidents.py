@@ -6,6 +6,7 @@ import json
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pytest
 from scorers.windows.streams import HOUR, arrivals, during, orders, stamps
 from support import run, score_table, started_model
 
@@ -54,3 +55,13 @@ def test_secrets_stay_out_of_reasons_and_state():
     assert all(part in reasons for part in ("api_token=", "peer=http://", "total is not a number in"))
     assert "hunter" not in reasons + str(model.inspect(None))
     assert b"hunter" not in stored.getvalue()
+
+
+@pytest.mark.parametrize("seed", range(2))
+def test_a_value_that_takes_over_for_a_while_is_one_incident(seed):
+    random = np.random.default_rng(seed)
+    seconds = arrivals(random, 1, 0.15)
+    columns = orders(random, seconds)
+    columns["region"][during(seconds, 16 * HOUR, 3 * HOUR)] = "south"
+    (record,) = flagged(score_table(columns))
+    assert record["anomaly_reason"].startswith("region=south in ")
