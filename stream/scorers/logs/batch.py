@@ -19,7 +19,8 @@ class Batch:
     def __init__(self, records: pa.Array, stated: Records | None = None, *, fine: bool = True) -> None:
         """Parse records. `stated` holds the times and severities that came as fields of their own.
 
-        `fine` cuts numbers out of Chinese and Japanese text, and takes host:port for an address.
+        `fine` cuts numbers out of Chinese and Japanese text, takes host:port for an address, and a word before a pipe
+        for a container. Without it, lines still match the templates of version 1.
         """
         self.strings = records
         self.records = Spans.of_cells(records)
@@ -27,7 +28,7 @@ class Batch:
             self.strings = pc.replace_substring_regex(records, _COLOUR_CODE, "")
             self.records = Spans.of_cells(self.strings)
         self.lines = np.zeros(len(records), LINE)
-        read_headers(self.records, self.lines)
+        read_headers(self.records, self.lines, fine)
         if stated is not None:
             self.lines["severity"] = np.maximum(self.lines["severity"], stated["severity"])
             for name in ("time", "offset", "dated"):

@@ -13,7 +13,7 @@ from oddflow.scorers.logs.vocabulary import ERROR, Records
 _LONGEST_GAP = 100.0
 _DENSER = 10.0
 # A dump of registers has the level of an error too, but no word of failure.
-_FAILURES_NEEDED, _LINES_NEEDED = 3, 200
+_FAILURES_NEEDED, _ERRORS_NEEDED, _OTHERS_NEEDED = 3, 200, 100
 _CHANCE, _SURPRISE_NEEDED = 0.7, 6.0  # In powers of ten: what any close pair is allowed, and what makes a flood.
 _LEAST_BEFORE, _ENOUGH_FOR_WINDOWS = 10, 200
 
@@ -24,15 +24,20 @@ def judge_flood(seen: Records, arrivals: Records, line: Records, count: float, l
     is_error = line.severity >= ERROR
     if not is_error and (seen.by_severity[ERROR] or count - seen.run > _ENOUGH_FOR_WINDOWS):
         return
-    needed = _FAILURES_NEEDED if is_error and line.alarming else _LINES_NEEDED
-    gap, is_flood = arrivals.passed - seen.last_line, seen.run >= needed and seen.surprise >= _SURPRISE_NEEDED
+    needed = (_FAILURES_NEEDED if line.alarming else _ERRORS_NEEDED) if is_error else _OTHERS_NEEDED
+    gap = arrivals.passed - seen.last_line
+    is_flood = seen.surprise >= _SURPRISE_NEEDED and (seen.run >= needed or not is_error)
     if gap > min(seen.usual_gap / (2.0 if is_flood else _DENSER), _LONGEST_GAP):
         seen.run, seen.surprise, seen.usual_gap = 0, 0.0, arrivals.lines / (count + 1)
-        seen.first_line, seen.before = arrivals.passed, count
+        seen.first_line, seen.before, seen.began = arrivals.passed, count, line.time
+        seen.born = seen.born or line.time
     elif not is_flood:
         seen.surprise += math.log10(seen.usual_gap / gap) - _CHANCE
     seen.run, seen.last_line = seen.run + 1, arrivals.passed
-    is_due = needed <= seen.run <= longest if is_error else seen.run == needed and seen.before >= _LEAST_BEFORE
+    is_due = needed <= seen.run <= longest
+    if not is_error:  # Its share also grows when the other lines fall quiet.
+        is_faster = seen.run * (seen.began - seen.born) >= _DENSER / 2 * seen.before * (line.time - seen.began)
+        is_due = seen.run == needed and seen.before >= _LEAST_BEFORE and is_faster
     if is_due and seen.surprise >= _SURPRISE_NEEDED:
         arrivals.flooded_until = arrivals.passed + _LONGEST_GAP
         flood, found.in_flood = found.flood, True

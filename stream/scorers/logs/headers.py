@@ -152,7 +152,7 @@ def _mark_sender(text: Text, start: int, end: int, line: Records) -> None:
 
 
 @helper
-def _read_header(text: Text, begin: int, end: int, line: Records) -> None:
+def _read_header(text: Text, begin: int, end: int, line: Records, fine: bool) -> None:
     """Move the message's start past each time, level, tag or bracket that too few plain words precede."""
     at = line.start = _read_priority(text, begin, end, line)
     fixed = _RFC5424_FIELDS if begin < at < end - 1 and text[at] == _ONE and text[at + 1] == _SPACE else 0
@@ -207,6 +207,7 @@ def _read_header(text: Text, begin: int, end: int, line: Records) -> None:
 
         if number == 0 and classes & LETTER and not header and text[_after_blanks(text, stop, end - 1)] == _PIPE:
             mark(line, wide(SERVICE), at, stop)  # As Docker Compose names a container.
+            header = fine and (following == _SPACE or (stop + 3 < end and BYTE_CLASSES[text[stop + 3]] & DIGIT != 0))
         if header or (text[stop] == _PIPE and not wordy and words <= 1):
             header = True
         elif closing == _COLON and not (levelled or tagged or grouped or wordy) and number > 0 and (
@@ -240,8 +241,8 @@ def _read_header(text: Text, begin: int, end: int, line: Records) -> None:
 
 
 @lean_kernel
-def read_headers(records: Spans, lines: Records) -> None:
+def read_headers(records: Spans, lines: Records, fine: bool) -> None:
     for row in range(len(lines)):
         line = lines[row]
         line.time, line.begin, line.end, line.severity = NO_TIME, records.starts[row], records.stops[row], UNSTATED
-        _read_header(pointer(records.text), line.begin, min(line.end, line.begin + _MAX_HEADER_BYTES), line)
+        _read_header(pointer(records.text), line.begin, min(line.end, line.begin + _MAX_HEADER_BYTES), line, fine)

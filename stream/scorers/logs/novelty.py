@@ -43,6 +43,8 @@ SEEN = entry_type(
     ("last_line", "f8"),
     ("before", "f8"),  # The count before that run, and the gap in lines.
     ("usual_gap", "f8"),
+    ("born", "f8"),  # The times of the first line ever, and of the first of that run.
+    ("began", "f8"),
 )
 ARRIVALS = entry_type(
     ("lines", "f8"),  # Learned from.

@@ -12,7 +12,8 @@ from oddflow.core.settings import DEFAULT_THRESHOLD, Settings
 from oddflow.features.time_text import DAY
 from oddflow.scorers.logs.batch import Batch
 from oddflow.scorers.logs.groups import Group
-from oddflow.scorers.logs.reasons import explain_floods, level_of, quoted, volume_of
+from oddflow.scorers.logs.inherited import Pace, past_of
+from oddflow.scorers.logs.reasons import STATUS, explain_floods, level_of, quoted, volume_of
 from oddflow.scorers.logs.requests import SUSPECT_AFTER, WALKING_AFTER, Requests
 from oddflow.scorers.logs.spans import hashed
 from oddflow.scorers.logs.templates import Matched
@@ -27,7 +28,6 @@ from oddflow.state.stateful import Stateful
 _ERRORS, _WARNINGS, _REFUSALS = "errors", "warnings and failures", "4xx statuses"
 _LEVELS = {"time taken": "duration", "number": "amount"}
 _LEAST_TIMED_SHARE = 0.1
-_WATCHED_AFTER = 3  # Lines of a template. Most rare ones never take up a series.
 _ID_MASK = (1 << 40) - 1
 
 
@@ -54,12 +54,14 @@ def clock_of(lines: Records) -> str:
 
 
 class Rates(Stateful):
-    saved = ("clock", "latest", "bursts", "requests", "watcher")
+    saved = ("clock", "latest", "inherited", "bursts", "requests", "watcher")
 
     def __init__(self, settings: Settings, clock: str) -> None:
         self.clock = clock
         self.latest: int | None = None
         """The last time of day, counted from the log's first midnight."""
+        self.inherited: list[Pace] = []
+        """From version 1, until a line tells the time."""
         self.bursts: list[int] = []
         """The subjects of those that are open."""
         self.requests = Requests()
@@ -68,12 +70,11 @@ class Rates(Stateful):
     def observe(self, run: Run) -> tuple[list[Evidence], list[Onset | Recovery]]:
         routes, refusals = self._follow_requests(run)
         counted = refusals < SUSPECT_AFTER
-        watched = self.watcher.observe(
-            self._times(run.batch.lines),
-            _groupings(run, routes, counted),
-            lambda shift: _explain(run, shift),
-            run.learned,
-        )
+        times = self._times(run.batch.lines)
+        if self.inherited and len(known := np.flatnonzero(times != NO_TIME)):
+            self._inherit(run, times, int(known[0]))
+        groupings = _groupings(run, routes, counted)
+        watched = self.watcher.observe(times, groupings, lambda shift: _explain(run, shift), run.learned)
         changes = [self._as_told(one) if isinstance(one, Onset) else one for one in watched.changes]
         floods, is_told = run.signals["flood"], self._in_told_burst(watched)
         rarities = floods["rarity"].copy()
@@ -91,6 +92,15 @@ class Rates(Stateful):
         self.latest, self.bursts = None, []
         self.watcher.freeze()
 
+    def _inherit(self, run: Run, times: Ints, first: int) -> None:
+        past, ids = past_of(self.inherited, int(times[first]))
+
+        def texts(rows: Ints) -> list[str]:
+            return [f"`{run.matched.text_of(template, first)}`" for template in ids[rows].tolist()]
+
+        self.watcher.observe(past, [Grouping("line", (), ids.view(np.uint64), texts)], lambda _: None)
+        self.inherited = []
+
     def _in_told_burst(self, watched: Watched) -> Bools:
         is_told = np.full(len(watched.raised), bool(self.bursts))
         for change in watched.changes:
@@ -98,7 +108,8 @@ class Rates(Stateful):
             if isinstance(change, Recovery) or change.finding["kind"][0] == "burst":
                 self.bursts = others + [change.subject] * isinstance(change, Onset)
                 is_told[change.row :] = bool(self.bursts)
-        return is_told & (watched.raised > 0)
+        is_told &= watched.raised > 0
+        return is_told
 
     def _as_told(self, onset: Onset) -> Onset:
         """A template is no key, and a time of day is no time."""
@@ -132,7 +143,8 @@ def _subdue(rarities: Floats, chosen: Bools) -> None:
 
 def _groupings(run: Run, routes: Ints | None, counted: Bools) -> list[Grouping]:
     """The lines that are not `counted` are those of a client that walks through unknown paths."""
-    lines, ids = run.batch.lines, run.matched.ids * (counted & (run.matched.matches["count"] >= _WATCHED_AFTER))
+    lines, ids = run.batch.lines, run.matched.ids * counted
+    ids *= run.matched.matches["count"] > 0  # A line that never comes again takes up no series.
     severity = np.ascontiguousarray(lines["severity"])
     shares = {_ERRORS: severity >= ERROR, _WARNINGS: severity == WARNING, _REFUSALS: (severity == REFUSED) & counted}
     marks = [Marks(name, marked) for name, marked in shares.items() if marked.any()]
@@ -181,7 +193,8 @@ def _explain(run: Run, shift: Shift) -> Findings | None:
     owner = None if shift.grouping == "line" else shift.key_name
     reason = ": ".join(filter(None, [owner, said]))
     if shift.measure == _ERRORS and not is_route and run.batch.lines["severity"][shift.row] >= ERROR:
-        text = run.matched.texts[shift.row].as_py()  # Its first line and the burst are then one incident.
+        # Its first line and the burst are then one incident.
+        text = STATUS if run.batch.lines["access"][shift.row] else run.matched.texts[shift.row].as_py()
     found = wording.finding(kind, reason, shift, owner if is_route else text)
     found["template"] = template
     return found

@@ -23,6 +23,8 @@ from oddflow.scorers.logs.vocabulary import ERROR, INFO, SEVERITY_NAMES, TRACE, 
 from oddflow.scorers.windows.measures import Shift
 from oddflow.scorers.windows.wording import number, number_range, volume
 
+STATUS = "status"
+"""The column at fault in a failed request of an access log, whose methods have a template each."""
 _KINDS = np.array(["rare", "new", "new", "new", "rare", "word", "word", "number"], object)
 """The kind of incident that each signal opens."""
 _EXCEPTION = re.compile(
@@ -44,6 +46,8 @@ def explain_content(batch: Batch, matched: Matched, signals: Records, owner: Gro
     found = findings(_KINDS[chosen["signal"]], reasons, **matched.identify(rows))
     if owner and (own := chosen["signal"] == NEW_FOR_KEY).any():
         found["reason"][own] = np.array(owner.names(rows[own]), object) + ": " + found["reason"][own]
+    is_failed_request = batch.lines["access"][rows] & (batch.lines["severity"][rows] >= ERROR)
+    found["column"][is_failed_request & (chosen["signal"] != ODD_NUMBER)] = STATUS
     numbers = chosen["signal"] == ODD_NUMBER
     found["value"][numbers] = _sizes(batch.tokens[chosen["token"][numbers]])
     found["low"][numbers], found["high"][numbers] = chosen["count"][numbers], chosen["total"][numbers]
@@ -71,7 +75,7 @@ def volume_of(shift: Shift, noun: str, template: str | None) -> str:
         return volume(shift, noun)
     if shift.timed:
         return volume(shift, f"{quoted(template)} {noun}")
-    return f"{quoted(template)} is {volume(shift, noun)}"
+    return f"{quoted(template)} in {volume(shift, noun)}"
 
 
 def level_of(batch: Batch, shift: Shift, field: str, *, is_own: bool) -> str:

@@ -50,8 +50,6 @@ class LogScorer(Scorer):
     def restored(cls, settings: Settings, roles: Roles | None, state: State) -> Self:
         scorer = cls(settings, pa.table({LOG_LINE: pa.array([], pa.string())}), state["rates"]["clock"])
         scorer.restore(state)
-        if not scorer.learning and "watcher" not in state["rates"]:
-            scorer.freeze()
         return scorer
 
     def observe(self, fields: pa.Table, exempt: Exempt | None = None) -> Observation:

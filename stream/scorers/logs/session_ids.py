@@ -35,7 +35,7 @@ _LEAST_IN_ORDER = 8
 class SessionIds(Stateful):
     """Samples the log now and then until it finds ids whose lines come in an order, as a user's or a host's do not."""
 
-    saved = ("rule", "lines", "sample")
+    saved = ("searching", "rule", "lines", "sample")
 
     def __init__(self, declared: str | None) -> None:
         self.declared = None if declared == "none" else declared

@@ -120,7 +120,8 @@ class Sessions(Stateful):
 
     def restore(self, state: State) -> None:
         super().restore(state)
-        self.sessions[: len(state["sessions"])] = by_name(state["sessions"], SESSION)
+        if "sessions" in state:
+            self.sessions[: len(state["sessions"])] = by_name(state["sessions"], SESSION)
 
 
 def _reason(found: Records, step: str) -> str:

@@ -165,9 +165,12 @@ def read_number(text: Text, start: int, stop: int, end: int, token: Records) -> 
 
 @inlined
 def is_variable(text: Text, start: int, stop: int, classes: int, dots: int, leading: bool) -> bool:
-    """Recognise paths, addresses and hashes that have no digit."""
+    """Recognise paths, addresses and hashes that have no digit, such as job-bcdbaebf."""
     if classes & PATH and (stop - start > 3 or not classes & UPPER):
         return True
     if dots and not leading:
         return not BYTE_CLASSES[text[min(last_part(text, start, stop), stop - 1)]] & UPPER
-    return not classes & NOT_HEX and (stop - start >= 7 or classes & COLON != 0)
+    at = stop
+    while at > start and BYTE_CLASSES[text[at - 1]] & (LOWER | NOT_HEX) == LOWER:
+        at -= 1
+    return stop - at >= 8 or (not classes & NOT_HEX and (stop - start >= 7 or classes & COLON != 0))

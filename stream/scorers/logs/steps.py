@@ -24,7 +24,7 @@ SESSION = np.dtype(
         ("steps", "i8"),  # As bits.
         ("counts", "u1", BITS),
         ("flagged", "?"),
-        ("has_unknown_step", "?"),  # One without a bit.
+        ("has_unknown_step", "?"),  # One that had no bit when the session began.
         ("name", _NAME),
     ],
     align=True,
@@ -178,6 +178,7 @@ def _count_step(totals: Records, common: Records, step: Records, session: Record
         step.bit = bit
     known, age = common[step.bit], totals.clock - session.started
     known.latest = totals.newest
+    session.has_unknown_step |= number < known.since
     if number < known.since and not session.steps >> step.bit & 1:
         session.counts[step.bit] = 0
     session.steps |= 1 << step.bit

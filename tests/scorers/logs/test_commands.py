@@ -19,7 +19,7 @@ def records(done):
 
 
 def test_the_ready_config_shows_the_defaults_and_every_line_of_it_runs(tmp_path):
-    assert load_settings(CONFIG) == Settings(only_anomalies=True)
+    assert load_settings(CONFIG) == Settings(only_anomalies=True, config=str(CONFIG))
     log, config = tmp_path / "app.log", tmp_path / "all.toml"
     log.write_text("".join(f"2024-03-05T10:00:00Z INFO {ms}ms order placed\n" for ms in [20, 28] * 300 + [98000]))
     config.write_text(re.sub(r"(?m)^# (\w+ = )", r"\1", CONFIG.read_text()))

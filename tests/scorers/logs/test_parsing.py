@@ -42,6 +42,7 @@ HEADERS = [
     ("[2024-03-05 10:00:00] production.ERROR: ", ERROR),
     ("2024-03-05T10:00:00.123Z\twarn\t", WARNING),
     ("web_1  | 2024-03-05 10:00:00 INFO ", INFO),
+    ("billing  | 2024-03-05 10:00:00 INFO ", INFO),
     ("WARNING: ", WARNING),
     ("[error] ", ERROR),
 ]
@@ -128,6 +129,7 @@ def test_the_message_can_raise_the_severity(line, severity):
     [
         (["Invalid user oracle from 1.2.3.4", "Invalid user test from a.example.com"], "Invalid user <*> from <*>"),
         (['{"msg":"login ok","user":"ann"}', '{"msg":"login ok","user":"bo b"}'], '{"msg":"login ok","user":"<*>"}'),
+        (["job-1c0ffee1 accepted", "job-bcdbaebf accepted"], "<*> accepted"),
         (["GET /a;b=(c),d 200", "GET /e 200"], "GET <*> <*>"),
         (["saw https://a.example/b:c;d=e there", "saw /f?g;h there"], "saw <*> there"),
         (["home folder: ann", "home folder: bob"], "home folder: <*>"),
@@ -154,6 +156,50 @@ def test_values_become_wildcards(lines, template):
 )
 def test_different_events_keep_different_templates(lines):
     assert len(set(templates(lines))) == len(lines)
+
+
+@pytest.mark.parametrize(
+    "lines",
+    [
+        ["closed after 403 bytes sent, lifetime <1 sec", "closed after 1190 bytes (1.16 KB) sent, lifetime 00:02"],
+        ["job 7 has left the queue", "job 8 has left the queue (second attempt)"],
+        ["lock taken by owner=null at 12", "lock taken by owner=Worker{17} at 14"],
+        ["db.example.com:80 open through proxy", "localhost:80 open through proxy"],
+    ],
+)
+def test_the_spellings_of_one_event_share_an_id(lines):
+    for order in (lines, lines[::-1]):
+        assert len(set(score(order * 5)["log_template_id"].to_pylist())) == 1
+
+
+def test_a_remark_that_tells_of_failure_is_another_event():
+    scored = score(["job 7 has left the queue", "job 8 has left the queue (worker crashed)"] * 5)
+    assert len(set(scored["log_template_id"].to_pylist())) == 2
+
+
+@pytest.mark.parametrize(
+    ("usual", "failure"),
+    [("用户{}登录成功，耗时{}毫秒", "数据库连接失败"), ("注文{}を{}ミリ秒で処理しました", "接続に失敗しました")],  # noqa: RUF001
+)
+def test_text_without_spaces_has_templates_and_numbers(usual, failure):
+    lines = [usual.format(row * 7919 % 1000, 90_000 if row == 2500 else 20 + row % 9) for row in range(3000)]
+    scored = score([*lines, failure])
+    assert len(scored["log_template_id"].unique()) == 2
+    assert list(reasons(scored)) == [2500, 3000]
+
+
+def test_a_field_past_the_end_of_the_template_is_judged():
+    others = " ".join(f"{first}{second}=x" for first in "abcdefgh" for second in "abcde")
+    lines = [f"request {others} took={98_000 if row == 700 else 20 + row % 9}" for row in range(800)]
+    assert reasons(score(lines)) == {700: "took=98000 (usual 20 to 28)"}
+
+
+@pytest.mark.parametrize("ignore", [["build", "ms"], ["build,ms"]])
+def test_ignored_fields_are_not_judged(ignore):
+    records = [{"level": "info", "msg": "request done", "build": "main", "ms": 20 + row % 9} for row in range(900)]
+    records[700]["build"], records[800]["ms"] = "broken", 9_000_000
+    assert list(reasons(score(records))) == [700, 800]
+    assert reasons(score(records, Settings(ignore=ignore))) == {}
 
 
 def test_an_id_survives_generalisation_and_is_the_same_in_another_run():

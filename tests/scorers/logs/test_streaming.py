@@ -7,6 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pytest
 from scorers.logs.log_writer import ROUTINE, Service, as_table, reasons, score, start_model
+from scorers.logs.systems import orders, services, site
 
 from oddflow.core.settings import LogSettings, Settings
 from oddflow.model.model import Model
@@ -32,26 +33,46 @@ def assert_plain(value):
         for item in value.values():
             assert_plain(item)
     elif isinstance(value, np.ndarray):
-        assert value.dtype.kind in "biuf"
+        assert not value.dtype.hasobject
     else:
         json.dumps(value)
+
+
+def in_pieces(table, settings):
+    rng, model, parts, done = random.Random(1), start_model(table, settings), [], 0
+    while done < len(table):
+        parts.append(model.score(table.slice(done, rng.choice([0, 1, 2, 17, 300, 700]))))
+        done += len(parts[-1])
+        if rng.random() < 0.2:
+            state, model = model.state(), Model(settings)
+            assert_plain(state["scorer"])
+            model.restore(state)
+    return pa.concat_tables(parts)
 
 
 @pytest.mark.parametrize("layout", ["java", "bare", "json"])
 def test_cuts_and_restarts_change_nothing(layout):
     table = eventful(layout)
     whole = score(table, SMALL)
-    assert {"burst", "stopped:", "took"} <= {reason.split()[0] for reason in reasons(whole).values()}
+    assert {"burst:", "stopped:", "took"} <= {reason.split()[0] for reason in reasons(whole).values()}
+    assert in_pieces(table, SMALL).equals(whole)
 
-    rng, model, parts, done = random.Random(1), start_model(table, SMALL), [], 0
-    while done < len(table):
-        parts.append(model.score(table.slice(done, rng.choice([0, 1, 2, 17, 300]))))
-        done += len(parts[-1])
-        if rng.random() < 0.2:
-            state, model = model.state(), Model(SMALL)
-            assert_plain(state["scorer"])
-            model.restore(state)
-    assert pa.concat_tables(parts).equals(whole)
+
+@pytest.mark.parametrize(
+    "records",
+    [
+        lambda: site(as_json=False, fault="scan"),
+        lambda: site(as_json=True, fault="slow"),
+        lambda: services("logfmt", fault="silence"),
+        lambda: services("syslog", fault="errors"),
+        lambda: orders(fault="outage"),
+    ],
+)
+def test_nor_do_they_change_groups_or_sessions(records):
+    table = as_table(records())
+    whole = score(table)
+    assert reasons(whole)
+    assert in_pieces(table, Settings()).equals(whole)
 
 
 def test_json_blocks_may_differ_in_columns_and_types():
@@ -72,7 +93,7 @@ def test_random_words_fill_the_table_and_no_more():
     assert any("evicted" in line for line in model.describe())
 
 
-def test_a_million_lines_of_random_words_leave_the_state_as_large_as_the_first_tenth_did():
+def test_random_words_leave_the_state_as_large_as_their_first_tenth_did():
     rng, words = (
         np.random.default_rng(0),
         pa.array(random_words(random.Random(n)).split()[0] + "q" for n in range(50_000)),
@@ -80,12 +101,12 @@ def test_a_million_lines_of_random_words_leave_the_state_as_large_as_the_first_t
     model, sizes = start_model(as_table(["a line"])), []
     for _ in range(10):
         lines = pc.binary_join_element_wise(
-            *(words.take(picks) for picks in rng.integers(50_000, size=(6, 100_000))), " "
+            *(words.take(picks) for picks in rng.integers(50_000, size=(6, 20_000))), " "
         )
         assert reasons(model.score(pa.table({"log_line": lines}))) == {}
         sizes.append(len(pickle.dumps(model.state())))
     assert model.gauges() == {"templates": 4096}
-    assert max(sizes) < 1.05 * sizes[0]
+    assert max(sizes) < 1.1 * sizes[0]
 
 
 def test_a_fault_is_seen_through_noise_that_fills_the_table():

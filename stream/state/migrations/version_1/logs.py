@@ -23,13 +23,17 @@ _RANGE = ("count", "floor", "mean", "variance", "low", "high", "least", "most")
 _NUMBERS = np.dtype([("place", "i4"), *((name, "f4") for name in _RANGE)])
 _HISTORY = np.dtype([("count", "i8"), ("by_severity", "f4", 6), ("open", "i8")], align=True)
 _ARRIVALS = np.dtype([("lines", "f8"), ("novelties", "f8", 6), ("alerts", "f8", (2, 6)), ("last_alert", "f8", (2, 6))])
+_METER_FIGURES = """count first_line line seconds weight lines_spanned seconds_spanned longest_lines longest_seconds
+    level peak habit drain run run_line run_seconds"""
+_METER = np.dtype([*((name, "f8") for name in _METER_FIGURES.split()), ("wording", "i4"), ("missed", "?")], align=True)
+_SHARED_METERS, _MOST_PACES, _REGULAR_AFTER = 2, 200, 30
 _HINTS, _WORD_SLOTS, _NUMBER_SLOTS, _TOO_MANY_WORDS = 1 << 15, 6, 10, 8
 _PLACE_BITS = 22
 _DAY = 86_400 * 10**9
 
 
 def upgrade_log(old: State, origin: Origin) -> State:
-    """Rates are learned afresh, since their baselines were of another kind."""
+    """The rates of steady lines carry over. What version 1 did not watch is learned from here on."""
     stored = old["templates"]
     miner = _read(stored["miner"], _MINER, 1)
     used = int(miner["used"][0])
@@ -47,8 +51,25 @@ def upgrade_log(old: State, origin: Origin) -> State:
             "fine": False,
         },
         "novelty": _upgrade_novelty(old, table["id"]),
-        "rates": {"clock": "date" if latest > 2 * _DAY else "time of day" if latest else "number"},
+        "sessions": {"ids": {"searching": not origin.is_frozen}},
+        "rates": {
+            "clock": "date" if latest > 2 * _DAY else "time of day" if latest else "number",
+            "inherited": _steady_paces(old, table["id"]),
+        },
     }
+
+
+def _steady_paces(old: State, ids: Any) -> list[list[Any]]:
+    """Return the id, count, usual gap and regularity of the commonest lines that came without long pauses."""
+    meters, paces = _read(old["meters"], _METER, _SHARED_METERS + len(ids))[_SHARED_METERS:], []
+    for slot in np.argsort(-meters["count"], stable=True)[:_MOST_PACES].tolist():
+        count, weight, seconds, longest, missed = meters[slot][
+            ["count", "weight", "seconds_spanned", "longest_seconds", "missed"]
+        ].item()
+        gap = seconds / max(weight, 1)
+        if count >= _REGULAR_AFTER and gap and longest <= 12 * gap + 1 and not missed:
+            paces.append([int(ids[slot]), int(count), gap, longest < 2 * gap])
+    return paces
 
 
 def _upgrade_novelty(old: State, ids: Any) -> State:
