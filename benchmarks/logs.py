@@ -27,6 +27,8 @@ MESSAGES = [
     )
     for _ in range(200)
 ]
+STEPS = ("was received from the queue", "passed all checks", "has been stored on disk", "is now committed")
+JOB_NUMBERS = itertools.count(0x10000000)
 POPULARITY = list(itertools.accumulate(1 / rank for rank in range(1, len(MESSAGES) + 1)))
 
 
@@ -43,10 +45,6 @@ def application(rng: random.Random, now: datetime) -> str:
     return f"{now:%F %T},{now.microsecond // 1000:03} INFO [pool-{rng.randrange(8)}] com.example.Api: {message(rng)}"
 
 
-def syslog(rng: random.Random, now: datetime) -> str:
-    return f"{now:%b %d %T} gateway api[{rng.randrange(300, 30000)}]: {message(rng)}"
-
-
 def access(rng: random.Random, now: datetime) -> str:
     request = f"GET /{rng.choice(WORDS)}/{rng.randrange(9999)}?q={rng.choice(WORDS)} HTTP/1.1"
     agent = "Mozilla/5.0 (X11; Linux x86_64) AppleWebKit/537.36 (KHTML, like Gecko) Chrome/120.0 Safari/537.36"
@@ -57,14 +55,6 @@ def json_log(rng: random.Random, now: datetime) -> str:
     return json.dumps({"time": now.isoformat(), "level": "info", "msg": message(rng), "took": rng.randint(5, 50)})
 
 
-def short(rng: random.Random, _: datetime) -> str:
-    return f"{rng.choice(WORDS[:20])} done {rng.randrange(999)}"
-
-
-def long(rng: random.Random, now: datetime) -> str:
-    return f"{application(rng, now)} payload {' '.join(rng.randbytes(8).hex() for _ in range(120))}"
-
-
 def stormy(rng: random.Random, now: datetime) -> str:
     """Fails for 10 seconds in every 50, each time in a new way, so about a fifth of the lines need a reason."""
     storm, second = divmod(int(now.timestamp()), 50)
@@ -72,9 +62,11 @@ def stormy(rng: random.Random, now: datetime) -> str:
     return f"{now:%F %T},000 ERROR [pool-1] com.example.Db: {failure}" if second >= 40 else application(rng, now)
 
 
-def traced(rng: random.Random, now: datetime) -> str:
-    frames = "\njava.io.IOException: closed" + "\n\tat com.example.Pool.take(Pool.java:41)" * 24
-    return application(rng, now) + frames * (rng.random() < 0.04)
+def jobs(rng: random.Random, now: datetime) -> str:
+    """Each call gives one line for each step, of jobs that began a hundred apart."""
+    number = next(JOB_NUMBERS)
+    header = f"{now:%F %T},{now.microsecond // 1000:03} INFO [pool-{rng.randrange(8)}] com.example.Jobs:"
+    return "\n".join(f"{header} job-{number - 100 * at:x} {step}" for at, step in enumerate(STEPS))
 
 
 def random_words(rng: random.Random, _: datetime) -> str:
@@ -84,14 +76,11 @@ def random_words(rng: random.Random, _: datetime) -> str:
 # The writer, its header fields, and how many lines oddflow and Drain3 get. Its time is quadratic where it gets fewer.
 CASES: dict[str, tuple[Writer, int, int, int]] = {
     "application log": (application, 5, 1_000_000, 1_000_000),
-    "syslog": (syslog, 5, 1_000_000, 1_000_000),
+    "sessions": (jobs, 5, 1_000_000, 1_000_000),
     "access log": (access, 5, 1_000_000, 1_000_000),
     "JSON log": (json_log, 5, 1_000_000, 1_000_000),
-    "short lines": (short, 0, 3_000_000, 3_000_000),
-    "long lines": (long, 5, 100_000, 5000),
     "storms of errors": (stormy, 5, 1_000_000, 1_000_000),
-    "stack traces": (traced, 5, 500_000, 500_000),
-    "random words": (random_words, 0, 1_000_000, 5000),
+    "random words": (random_words, 0, 300_000, 5000),
 }
 
 
@@ -99,7 +88,7 @@ def generated(writer: Writer) -> Iterator[str]:
     rng, now = random.Random(1), datetime(2024, 3, 5, tzinfo=UTC)
     while True:
         now += timedelta(seconds=rng.expovariate(100))
-        yield writer(rng, now)
+        yield from writer(rng, now).splitlines()
 
 
 def write(lines: Iterator[str], count: int, path: Path) -> None:
@@ -116,14 +105,13 @@ def score(bench: Bench, log: Path) -> Command:
 
 
 def compare(bench: Bench, case: str, fields: int, ours: tuple[Path, int], theirs: tuple[Path, int]) -> None:
-    contenders = {"oddflow": (score(bench, ours[0]), ours[1])}
-    for name, interface in (("Drain3", "miner"), ("Drain3, bare tree", "tree")):
-        contenders[name] = python("drain3_parse.py", theirs[0], str(fields), interface), theirs[1]
-    bench.compare(f"Logs: {case}", contenders)
+    drain = python("drain3_parse.py", theirs[0], str(fields))
+    bench.compare(f"Logs: {case}", {"oddflow": (score(bench, ours[0]), ours[1]), "Drain3": (drain, theirs[1])})
 
 
 def run(bench: Bench) -> None:
-    bench.time(score(bench, log_file(bench, application, 1000)), repeats=1)  # Compiles the kernels.
+    for writer in (jobs, access, json_log):  # Compiles the kernels.
+        bench.time(score(bench, log_file(bench, writer, 5000)), repeats=1)
     for case, (writer, fields, *counts) in CASES.items():
         if bench.wants(f"logs: {case}"):
             compare(bench, case, fields, *((log_file(bench, writer, n), n) for n in map(bench.size, counts)))
@@ -136,10 +124,10 @@ def run(bench: Bench) -> None:
         compare(bench, f"real lines of {source.name}", int(os.environ.get("LOG_FIELDS", "0")), real, real)
 
     if bench.wants("logs: growth"):
-        counts = [bench.size(count) for count in (300_000, 1_000_000, 3_000_000)]
-        timings = [bench.time(score(bench, log_file(bench, random_words, count))) for count in counts]
+        counts = [bench.size(count) for count in (20_000, 100_000, 1_000_000)]
+        timings = [bench.time(score(bench, log_file(bench, jobs, count))) for count in counts]
         rows = [(f"{n:,}", f"{t.seconds:.2f}", f"{t.peak_megabytes:.0f}") for n, t in zip(counts, timings, strict=True)]
-        print_table("Logs: growth on random words", ("Lines", "Seconds", "Peak MB"), rows)
+        print_table("Logs: growth with sessions", ("Lines", "Seconds", "Peak MB"), rows)
 
 
 if __name__ == "__main__":

@@ -38,9 +38,12 @@ def judge_flood(seen: Records, arrivals: Records, line: Records, count: float, l
     if not is_error:  # Its share also grows when the other lines fall quiet.
         is_faster = seen.run * (seen.began - seen.born) >= _DENSER / 2 * seen.before * (line.time - seen.began)
         is_due = seen.run == needed and seen.before >= _LEAST_BEFORE and is_faster
+        seen.is_told = seen.is_told and seen.run > needed
+        if seen.is_told and seen.run <= longest:
+            arrivals.flooded_until = arrivals.passed + _LONGEST_GAP
     if is_due and seen.surprise >= _SURPRISE_NEEDED:
         arrivals.flooded_until = arrivals.passed + _LONGEST_GAP
-        flood, found.in_flood = found.flood, True
+        flood, found.in_flood, seen.is_told = found.flood, True, True
         flood.rarity, flood.count = DEFAULT_THRESHOLD + math.log10(seen.run / needed), seen.run
         flood.lines, flood.before = arrivals.passed - seen.first_line + 1, seen.before
         flood.lines_before = seen.usual_gap * (seen.before + 1) - 1

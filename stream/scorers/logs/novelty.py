@@ -45,6 +45,7 @@ SEEN = entry_type(
     ("usual_gap", "f8"),
     ("born", "f8"),  # The times of the first line ever, and of the first of that run.
     ("began", "f8"),
+    ("is_told", "?"),
 )
 ARRIVALS = entry_type(
     ("lines", "f8"),  # Learned from.

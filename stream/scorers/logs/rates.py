@@ -171,7 +171,8 @@ def _groupings(run: Run, routes: Ints | None, counted: Bools) -> list[Grouping]:
 
 
 def _explain(run: Run, shift: Shift) -> Findings | None:
-    if shift.rising and shift.measure in (None, _ERRORS) and run.signals["in_flood"][shift.row]:
+    may_be_of_flood = shift.measure in (None, _ERRORS) and (shift.rising or not shift.timed)
+    if may_be_of_flood and run.signals["in_flood"][shift.row]:
         return None
     is_route, is_line = shift.grouping == "route", shift.grouping.startswith("line")
     template = shift.key & _ID_MASK if is_line else 0

@@ -35,6 +35,7 @@ from oddflow.scorers.windows.wording import duration
 from oddflow.state.stateful import State, Stateful, by_name
 
 _JSON_LABEL = re.compile(r"""["']: ?["']?|=["']""")
+_LABEL = re.compile(r"""^.*[ =:#"']""")
 
 
 class Steps(NamedTuple):
@@ -82,7 +83,8 @@ class Sessions(Stateful):
         def explain(rows: Ints) -> Findings:
             steps = [matched.text_of(step, row) for step, row in zip(deviations["step"][rows], rows, strict=True)]
             reasons = [_reason(deviations[row], quoted(step)) for row, step in zip(rows, steps, strict=True)]
-            return findings("session", reasons, column=steps, template=deviations["step"][rows])
+            bare_ids = [_LABEL.sub("", _name(deviations[row])) for row in rows]
+            return findings("session", reasons, column=steps, template=deviations["step"][rows], partner=bare_ids)
 
         return Steps(Evidence(rarities, explain), deviations["kind"] == RARE_STEP, deviations["is_soon_after"])
 
@@ -124,9 +126,12 @@ class Sessions(Stateful):
             self.sessions[: len(state["sessions"])] = by_name(state["sessions"], SESSION)
 
 
+def _name(found: Records) -> str:
+    return _JSON_LABEL.sub("=", printable(found["name"]["bytes"].tobytes()))
+
+
 def _reason(found: Records, step: str) -> str:
-    name = _JSON_LABEL.sub("=", printable(found["name"]["bytes"].tobytes()))
-    count, total = found["count"], found["total"]
+    name, count, total = _name(found), found["count"], found["total"]
     if found["kind"] == MISSING_STEP:
         within = duration(found["within"]) if found["timed"] else f"{found['within']:,.0f} lines"
         return f"{name} has no {step} ({total - count:,.0f} of {total:,.0f} had it within {within})"

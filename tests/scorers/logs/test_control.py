@@ -3,7 +3,7 @@
 import json
 from datetime import timedelta
 
-from scorers.logs.log_writer import Service, reasons, score
+from scorers.logs.log_writer import Service, as_table, reasons, score
 from state.samples import SAMPLES, SAVED, STORED
 from support import run
 
@@ -42,6 +42,6 @@ def test_a_model_of_version_1_misses_a_line_that_it_knew_to_be_steady():
     lines = SAMPLES["logs"].records(SAVED + 600, SAVED)
     gone = lines[0].split()[3]
     pipeline = oddflow.Pipeline.load(STORED / "version-1" / "logs.model")
-    scored = pipeline.score([line for line in lines if line.split()[3] != gone])
-    told = [record["anomaly_reason"] for record in scored if record["is_anomaly"]]
+    scored = pipeline.score(as_table([line for line in lines if line.split()[3] != gone]))
+    told = list(reasons(scored).values())
     assert any(reason.startswith("stopped: ") and gone in reason for reason in told), told

@@ -62,12 +62,12 @@ def test_a_client_that_walks_through_unknown_paths_is_one_incident(as_json):
         ("tenants text", ["tenant"], "key (`tenant`)"),
     ],
 )
-@pytest.mark.parametrize(("fault", "kind"), [("silence", "silent"), ("errors", "burst")])
-def test_the_fault_of_one_source_belongs_to_it(layout, key, summary, fault, kind):
+@pytest.mark.parametrize(("fault", "told"), [("silence", "stopped: "), ("errors", "burst of errors: ")])
+def test_the_fault_of_one_source_belongs_to_it(layout, key, summary, fault, told):
     records = services(layout, fault)
     [incident] = closed_since_the_break(records, key=key)
-    assert (incident["key"], incident["kind"]) == ("billing", kind)
-    assert incident["reason"].startswith("billing: ")
+    assert incident["key"] == "billing"
+    assert incident["reason"].startswith(f"billing: {told}")
     assert seconds(incident["end"]) >= MEND
     model = start_model(as_table(records), Settings(key=key))
     model.score(as_table(records[:500]))

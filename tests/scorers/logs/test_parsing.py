@@ -194,10 +194,10 @@ def test_a_field_past_the_end_of_the_template_is_judged():
     assert reasons(score(lines)) == {700: "took=98000 (usual 20 to 28)"}
 
 
-@pytest.mark.parametrize("ignore", [["build", "ms"], ["build,ms"]])
+@pytest.mark.parametrize("ignore", [["ring", "ms"], ["ring,ms"]])
 def test_ignored_fields_are_not_judged(ignore):
-    records = [{"level": "info", "msg": "request done", "build": "main", "ms": 20 + row % 9} for row in range(900)]
-    records[700]["build"], records[800]["ms"] = "broken", 9_000_000
+    records = [{"level": "info", "msg": "request done", "ring": "main", "ms": 20 + row % 9} for row in range(900)]
+    records[700]["ring"], records[800]["ms"] = "beta", 9_000_000
     assert list(reasons(score(records))) == [700, 800]
     assert reasons(score(records, Settings(ignore=ignore))) == {}
 

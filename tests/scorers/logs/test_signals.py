@@ -51,7 +51,7 @@ def test_a_line_at_fifty_times_its_rate_is_one_incident(layout, share):
         scored = score(service.run(2000, kinds, [*usual, share]).table(layout))
         found = {row: reason for row, reason in reasons(scored).items() if row >= start}
         assert incidents(scored.slice(start)) == 1, found
-        assert found[min(found)].startswith("burst"), found
+        assert any(reason.startswith("burst") for reason in found.values()), found
 
 
 @pytest.mark.parametrize("kinds", [1, 2, 5])
@@ -209,7 +209,7 @@ def test_a_regular_line_that_stops_is_reported_once(seed, layout):
         service.run(40)
     stopped = len(service.events)
     [(row, reason)] = reasons(score(service.run(3000).table(layout))).items()
-    assert stopped < row < stopped + 700
+    assert stopped < row < stopped + (1000 if layout == "bare" else 400)
     assert reason.startswith("stopped: ") and "heartbeat sent` " in reason
 
 

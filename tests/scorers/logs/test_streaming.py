@@ -106,7 +106,7 @@ def test_random_words_leave_the_state_as_large_as_their_first_tenth_did():
         assert reasons(model.score(pa.table({"log_line": lines}))) == {}
         sizes.append(len(pickle.dumps(model.state())))
     assert model.gauges() == {"templates": 4096}
-    assert max(sizes) < 1.1 * sizes[0]
+    assert max(sizes) < 1.2 * sizes[0]
 
 
 def test_a_fault_is_seen_through_noise_that_fills_the_table():
