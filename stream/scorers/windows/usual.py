@@ -4,13 +4,14 @@ import math
 
 from oddflow.core.jit import helper
 from oddflow.scorers.windows.layouts import LEVELS, VOLUME
-from oddflow.scorers.windows.noise import miss, moved, scatter
+from oddflow.scorers.windows.noise import deviance, miss, moved, scatter
 from oddflow.state.records import Record
 
 YOUNG_WINDOWS = 6
 _LEVEL_WINDOWS, _LEVEL_EVENTS = 3, 100  # The level rests on at least this many of each.
 _SPREAD_WINDOWS, _FORMER_WINDOWS = 64, 256
 _SPREADS = 3.0
+_CHANCE = 6.0  # A deviance that counting noise stays below.
 _LEAST_WIDTH = 0.15
 _VOLUME_MARGIN, _MARGIN = math.log(1.25), math.log(1.7)  # From the usual range to a change that matters.
 _LEAST_SHARE, _GROSS_SHARE = 0.005, 0.3
@@ -21,8 +22,18 @@ _HABIT_DAYS = 3
 def learn_spread(series: Record, exposure: float) -> None:
     """Learn how far windows stray from the level, and how much of that is counting noise."""
     if series.windows:
-        distance, noise = miss(series, exposure, series.level)
+        level, doubt = series.level, 1.0
+        is_share = series.kind != VOLUME and series.kind != LEVELS and series.weight > 0
+        if is_share:
+            # A share that few records have shown is noisy itself, and is not 0 for having been 0 so far.
+            level = (level * series.weight + 0.5) / (series.weight + 1)
+            doubt += exposure / series.weight * (series.windows < YOUNG_WINDOWS)
+        distance, noise = miss(series, exposure, level)
         square = distance * distance
+        if is_share:  # The logarithm makes too much of a small count that chance explains.
+            surprise = deviance(series, series.amount, exposure, level)
+            square = min(square, 2 * surprise * noise) if surprise < _CHANCE * doubt else square
+        noise *= doubt
         if series.days and series.kind == VOLUME:  # The level lags behind a cycle that the hours know.
             distance = miss(series, exposure, max(series.day_low + series.day_high, 0.0) / 2)[0]
             square = min(square, distance * distance)

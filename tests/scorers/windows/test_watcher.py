@@ -183,3 +183,15 @@ def test_idle_groups_make_room_for_new_ones(random):
     assert [change.key_name for change in changes(np.arange(count) / 10, by_key(keys), watcher)] == ["k3"]
     assert len(watcher.store.series) == 5
     assert f"limit of {MOST_SERIES:,}" in watcher.describe()[0]
+
+
+@pytest.mark.parametrize("share", [0.02, 0.1])
+def test_counting_noise_does_not_widen_the_range_of_a_young_share(share):
+    found = 0
+    for seed in range(40):
+        random = np.random.default_rng(seed)
+        marks = Marks("failed", random.random(1080) < share + 0.28 * (np.arange(1080) >= 900))
+        rows = [change.row for change in changes(random.exponential(1, 1080).cumsum(), [Grouping("all", [marks])])]
+        assert min(rows, default=900) >= 900
+        found += bool(rows)
+    assert found >= 36
