@@ -7,7 +7,7 @@ const listed = () => entryRows().map((row) => entryOfRow.get(row));
 
 /** An incident's reason is that of its peak, and most of its records may name other columns. */
 function blamedColumns({ columns = [], count }) {
-  if (columns.length < 2) return null;
+  if (columns.length < 2 || count < 2) return null;
   const shares = columns.map(([name, records]) => `${name} in ${whole(records)}`);
   return element("div.blamed.soft", `Of ${whole(count)} flagged: ${shares.join(", ")}`);
 }

@@ -11,6 +11,7 @@ from support import run
 
 from oddflow.results.report import runs
 from oddflow.results.report.packed import is_big_json
+from oddflow.results.report.scored import Scored
 from oddflow.results.report.timeline import MOST_STRETCHES
 
 ROWS = 2 * runs.RUN_ROWS + 5000
@@ -130,3 +131,13 @@ def test_a_date_and_a_time_of_day_in_two_columns_place_the_records(tmp_path):
         for times in ({"time": frame.time}, split)
     )
     assert one[0]["incidents"][0]["start"] == two[0]["incidents"][0]["start"]
+
+
+def test_runs_are_shorter_for_wide_records_and_longer_for_many_keys():
+    def first_run(columns, keys):
+        gatherer, zeros = runs.Gatherer(), np.zeros(70_000, np.int8)
+        gatherer.keys = keys
+        table = with_verdicts({f"c{place}": zeros for place in range(columns)}, zeros.astype(float))
+        return len(next(gatherer.add(Scored.of(table, table))))
+
+    assert first_run(64, 1) < first_run(2, 1) == runs.RUN_ROWS < first_run(2, 2000)
