@@ -11,52 +11,46 @@ DAY_HOURS, WEEK_HOURS = 24, 168
 
 
 @helper
-def turn_hour(state: Record, hour: int, days: Records, weeks: Records, floor: float) -> None:
-    """Learn from the hour that has ended, and look up what to expect of this one in a series' `days` and `weeks`."""
-    is_weekly = state.weekly_hours >= 4 and state.week_error < tuning.WEEKLY * state.day_error
+def turn_hour(state: Record, hour: int, days: Records, weeks: Records, floor: float) -> bool:
+    """Learn from the hour that has ended, and look up what to expect of this one in a series' `days` and `weeks`.
+
+    Return whether the weekly curve has just taken over from the daily one.
+    """
+    was_weekly = state.is_weekly
     if state.count:
-        _learn(state, days[state.hour % DAY_HOURS], weeks[state.hour % WEEK_HOURS], is_weekly, floor)
+        _learn(state, days[state.hour % DAY_HOURS], weeks[state.hour % WEEK_HOURS], floor)
     state.hour, state.count, state.total, state.total_miss = hour, 0, 0.0, 0.0
-    state.now = state.before = state.after = state.width = 0.0
     today = days[hour % DAY_HOURS]
-    for side in (0, -1, 1):
-        day = days[(hour + side) % DAY_HOURS]
-        if day.visits and today.visits:
-            mean = day.mean + is_weekly * unpack(weeks[(hour + side) % WEEK_HOURS].mean)
-            if side == 0:
-                state.now = mean
-            elif side < 0:
-                state.before = mean - state.now
-            else:
-                state.after = mean - state.now
+    for side in range(3):
+        day, week = days[(hour + side - 1) % DAY_HOURS], weeks[(hour + side - 1) % WEEK_HOURS]
+        mean = unpack(week.mean + 0) if state.is_weekly and week.mean else day.mean if day.visits else today.mean
+        state.near[side] = mean * (today.visits > 0)
+    state.width = 0.0
     if today.visits >= 2:  # The width takes in the hours on either side, since days run early or late.
-        reach = tuning.REACH * (abs(state.before) + abs(state.after)) / 2
-        state.width = max(unpack(today.spread), tuning.HOUR_FLOOR * state.typical_width, floor) + reach
+        reach = tuning.REACH * (abs(state.near[0] - state.near[1]) + abs(state.near[2] - state.near[1]))
+        state.width = max(unpack(today.spread + 0), max(tuning.HOUR_FLOOR * state.typical_width, floor)) + reach
+    return bool(state.is_weekly and not was_weekly)
 
 
 @helper
-def _learn(state: Record, day: Record, week: Record, is_weekly: bool, floor: float) -> None:
-    miss = state.total / state.count - state.base - day.mean
+def _learn(state: Record, day: Record, week: Record, floor: float) -> None:
+    mean = state.total / state.count - state.base
+    day_miss, week_miss = mean - day.mean, mean - unpack(week.mean + 0)
+    most = tuning.CLIP * state.width + floor if state.width else math.inf
     day.visits = min(day.visits + 1, 255)
-    if day.visits == 1:
-        day.mean, week.mean = miss, 1
-        return
-    most = 4 * state.width + floor if state.width else math.inf
-    spread, weekly_miss = min(state.total_miss / state.count, most), miss - unpack(week.mean)
-    state.hours = min(state.hours + 1, 2 * DAY_HOURS)
-    state.typical_width += (spread - state.typical_width) / state.hours
-    day.spread = pack(
-        unpack(day.spread) + (spread - unpack(day.spread)) * max(tuning.SPREAD_GAIN, 1 / (day.visits - 1))
-    )
-    error = min(max(weekly_miss if is_weekly else miss, -most), most)
-    step = error * max(tuning.DAY_GAIN, 1 / day.visits) * (0.3 if is_weekly else 1.0)
+    if day.visits > 1:
+        spread, usual = min(state.total_miss / state.count, most), unpack(day.spread + 0)
+        state.hours = min(state.hours + 1, 2 * DAY_HOURS)
+        state.typical_width += (spread - state.typical_width) / state.hours
+        day.spread = pack(usual + (spread - usual) * max(tuning.CURVE_GAIN, 1 / (day.visits - 1)))
+        state.base += min(max(week_miss if state.is_weekly and week.mean else day_miss, -most), most) * tuning.BASE_GAIN
+    day.mean += min(max(day_miss, -most), most) * max(tuning.CURVE_GAIN, 1 / day.visits)
     if week.mean:
         state.weekly_hours = min(state.weekly_hours + 1, WEEK_HOURS)
-        most = 3 * most + 5 * state.day_error
-        state.day_error += (min(abs(miss), most) - state.day_error) / state.weekly_hours
-        state.week_error += (min(abs(weekly_miss), most) - state.week_error) / state.weekly_hours
-        week.mean = pack(unpack(week.mean) + tuning.WEEK_GAIN * (error if is_weekly else weekly_miss))
-    else:
-        week.mean = pack(miss - step)
-    day.mean += step
-    state.base += tuning.BASE_GAIN * error
+        worst = 10 * max(most, state.day_error + 0.0)
+        state.day_error += (min(abs(day_miss), worst) - state.day_error) / state.weekly_hours
+        state.week_error += (min(abs(week_miss), worst) - state.week_error) / state.weekly_hours
+        mean += (min(max(week_miss, -most), most) if state.is_weekly else week_miss) * tuning.WEEK_GAIN - week_miss
+        if state.weekly_hours >= 12:
+            state.is_weekly = state.week_error < (1.0 if state.is_weekly else tuning.WEEKLY) * state.day_error
+    week.mean = pack(mean)

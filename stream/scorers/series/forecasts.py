@@ -32,7 +32,7 @@ def open_series(state: Record, value: float) -> None:
     state.count += 1
     if state.count == tuning.OPENING:
         middle = ranked(state.offsets, state.count // 2)
-        state.centre = state.calendar.base = middle
+        state.centre = state.recent = state.calendar.base = middle
         state.noise = (ranked(state.offsets, state.count - 2) - ranked(state.offsets, state.count // 8)) / 2
         state.movement = math.sqrt(state.noise)
         for which in range(FORECASTS):

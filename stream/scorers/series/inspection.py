@@ -70,7 +70,7 @@ def _series(baselines: Baselines, series: int, names: list[str]) -> dict[str, st
     if state["best"] == CYCLE and series < len(kept["cycles"]):
         cycle = f"{kept['cycles'][series]['lag'] + 1} records"
     elif state["slow"] or state["best"] % 2:
-        cycle = "weekly" if calendar["week_error"] < tuning.WEEKLY * calendar["day_error"] else "daily"
+        cycle = "weekly" if calendar["is_weekly"] else "daily"
     return {"usual": range_texts(ends[:1], ends[1:])[0].as_py(), "cycle": cycle, "notes": "; ".join(traits()) or None}
 
 

@@ -48,11 +48,11 @@ def judge(arrivals: Records, cells: Records, rules: Records, memories: tuple[Rec
             curve, is_timed = times.base, not math.isnan(arrival.minute) and arrival.pace >= 0
             if is_timed:
                 if not 0 <= arrival.minute - 60.0 * times.hour < 60:
-                    calendar.turn_hour(
-                        times, math.floor(arrival.minute / 60), days[:, series], weeks[:, series], state.floor
-                    )
+                    hour = math.floor(arrival.minute / 60)
+                    if calendar.turn_hour(times, hour, days[:, series], weeks[:, series], state.floor + 0.0):
+                        misses[HOUR] = _BLANK_MISSES[0]  # Weekends were misses until now.
                 along = arrival.minute * (1 / 60) - times.hour - times.phase
-                curve = times.base + times.now + abs(along) * (times.after if along > 0 else times.before)
+                curve = times.base + times.near[1] + abs(along) * (times.near[2 * (along > 0)] - times.near[1])
             if series < len(searches):
                 search = searches[series]
                 cycle = search.history[np.uint64(search.place + HISTORY - search.lag - 1)]
@@ -84,7 +84,7 @@ def judge(arrivals: Records, cells: Records, rules: Records, memories: tuple[Rec
                 misses[SHIFT].now = holds.smooth(state.shift, value - level, tuning.SMOOTHING[0])
                 if state.repeats < tuning.FLAT and state.run < 5:  # The root of a miss is close to Gaussian.
                     misses[VARIANCE].now = holds.smooth(
-                        state.variance, math.sqrt(size) - state.movement, tuning.SMOOTHING[1]
+                        state.variance, math.sqrt(min(size, tuning.MOVE * abs(value - state.last))) - state.movement, tuning.SMOOTHING[1]
                     )
                 if kinds == JOINT:
                     misses[RELATION_SHIFT].now = holds.smooth(
@@ -95,7 +95,7 @@ def judge(arrivals: Records, cells: Records, rules: Records, memories: tuple[Rec
                 excess = limits.excess(misses[kind])
                 worst = excess if excess > worst else worst
             cell.kind, cell.miss = STEP, limits.excess(misses[STEP])
-            cell.excess = max(worst * worst, min(0.8, tuning.LEAN_WEIGHT * abs(state.lean)))
+            cell.excess, cell.lean = worst * worst, state.lean
             is_held = state.shift.held | state.variance.held | state.relation.held
             if (
                 worst > 0.6 or is_held or abs(miss) > tuning.FAR_NOISE * noise or arrival.minute >= state.next_habit
@@ -114,6 +114,7 @@ def judge(arrivals: Records, cells: Records, rules: Records, memories: tuple[Rec
             forecasts.update(state, value, curve, cycle, pull, weight, cell.learns)
             if series < len(searches):
                 forecasts.search_cycle(searches[series], (value if pull else expected) - times.base)
+            state.recent += (kept - state.recent) * (tuning.RECENT if pull <= 1 else 0.0)
             state.noise += (size + 1e-30 - state.noise) * (1 / tuning.NOISE_MEMORY)
             if weight:
                 away = state.shift.smooth + state.offsets[state.slow] - (state.centre if not state.slow else 0.0)

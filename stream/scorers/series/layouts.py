@@ -56,7 +56,7 @@ CELL = layout(
     excess="f4",  # The miss over its limit: from 1 it is flagged.
     miss="f4",  # The same of this one reading, whatever went before.
     measure="f4",  # The length of a stuck run, the ratio of variation, or the minute of a habit.
-    relation_excess="f4", relation_room="f4", peer_share="f4",
+    relation_excess="f4", relation_room="f4", peer_share="f4", lean="f4",
     partner="i2", kind="i1", learns="?", is_total="?", is_seasonal="?", moves_with_peers="?",
     starts_over="?",  # The series has turned out to be a running total, or not to be one.
     has_changed="?",  # The level or the noise has been away for longer than chance keeps it.
@@ -88,18 +88,18 @@ HOLD = layout(
 CALENDAR = layout(
     base="f8",  # The level to which the curves are added.
     total="f8", total_miss="f4", count="i4", hour="i4",  # Of the hour under way.
-    before="f4", now="f4", after="f4", width="f4",  # What is expected of it; no width, no expectation.
+    near=("f4", 3), width="f4",  # What is expected of the last hour, this one and the next; no width, no expectation.
     phase="f4",  # Where in their hour the readings lie on average.
-    typical_width="f4", day_error="f4", week_error="f4", hours="i4", weekly_hours="i4",
+    typical_width="f4", day_error="f4", week_error="f4", hours="i4", weekly_hours="i4", is_weekly="?",
 )  # fmt: skip
 HOUR_OF_DAY = layout(mean="f4", spread="u2", visits="u2")
-HOUR_OF_WEEK = layout(mean="u2")  # Added to the hour of the day.
+HOUR_OF_WEEK = layout(mean="u2")
 
 LEVEL, CURVE, LOCAL, CYCLE, FORECASTS = 0, 1, 2, 6, 7  # Odd forecasts are added to the curve.
 KNOWN_LEVELS = 6
 SERIES = layout(
     offsets=("f8", 8), errors=("f4", FORECASTS),  # By forecast. The offsets first collect the opening readings.
-    count="i4", centre="f8", last="f8",
+    count="i4", centre="f8", recent="f8", last="f8",
     levels=("f8", KNOWN_LEVELS), dwells=("f4", KNOWN_LEVELS),
     resolution="f4", floor="f4",  # The smallest step so far, and the least noise that follows from it.
     error="f4", above="f4", below="f4",  # The mean miss of the best forecast, and its usual range.

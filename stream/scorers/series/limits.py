@@ -52,21 +52,10 @@ def set_limits(misses: Record, kind: int, floor: float, allowance: float, is_fla
         if ends:
             peaks[misses.place], misses.peak[side] = pack(peak), 0.0
             misses.usual[side] = unpack(ranked(peaks, len(peaks) // 2 - 1))
-            misses.large[side] = max(
-                tuning.LARGE_MARGIN[kind] * misses.usual[side],
-                max(
-                    tuning.LOW_MARGIN * unpack(ranked(peaks, len(peaks) // 8)),
-                    tuning.HIGH_MARGIN * unpack(ranked(peaks, len(peaks) - 2)),
-                ),
-            )
-            misses.record[side] *= 1 - tuning.RECORD_FADE * stretch / 512
-        new = max(
-            tuning.NEW_SIZE[kind] * max(misses.mean * youth, floor),
-            tuning.NEW_MARGIN[kind] * misses.record[side] * (1 + tuning.NEW_YOUTH * (youth - 1))
-            + tuning.NEW_SPREAD
-            * misses.usual[side]
-            * max(misses.usual[side] / max(misses.mean + 0.0, floor) / 4 - 1, 0.0) ** 0.5,
-        )
+            least = unpack(ranked(peaks, len(peaks) // 8))
+            misses.large[side] = max(tuning.LARGE_MARGIN[kind] * misses.usual[side], tuning.LOW_MARGIN * least) * max(misses.usual[side] / (4 * max(misses.mean + 0.0, floor)), 1.0) ** tuning.HEAVY
+            misses.record[side] *= 1 - tuning.RECORD_FADE * stretch / tuning.STRETCH
+        new = max(tuning.NEW_SIZE[kind] * max(misses.mean * youth, floor), tuning.NEW_MARGIN[kind] * misses.record[side] * min(max(misses.usual[side] / (4 * max(misses.mean + 0.0, floor)), 1.0), 4.0) ** tuning.NEW_HEAVY)
         large = (
             max(tuning.LARGE_SIZE[kind] * max(np.float64(misses.mean), floor), np.float64(misses.large[side])) * youth
         )

@@ -1,5 +1,7 @@
 """Make one verdict on each record from the verdicts on its cells."""
 
+import math
+
 from oddflow.core.jit import lean_kernel
 from oddflow.scorers.series import limits, tuning
 from oddflow.scorers.series.layouts import JOINT, RELATION
@@ -9,6 +11,7 @@ SUMMARY = layout(
     excess="f4",
     misses=("f4", 4),
     relation="f4",
+    lean="f4",
     blame="f4",
     column="i2",
     related="i2",
@@ -33,6 +36,7 @@ def summarise(arrivals: Records, cells: Records, joint_misses: Records, summarie
             summary.relation = max(summary.relation, cell.relation_excess)
             summary.has_changed |= cell.has_changed
             summary.needs_order |= cell.needs_order
+            summary.lean += cell.lean * cell.lean
             miss = cell.miss
             for place in range(tuning.JOINT):
                 summary.misses[place], miss = max(summary.misses[place], miss), min(summary.misses[place], miss)
@@ -40,6 +44,7 @@ def summarise(arrivals: Records, cells: Records, joint_misses: Records, summarie
         summary = summaries[row]
         if summary.excess < 1 and summary.relation > summary.excess:
             summary.excess, summary.column, summary.kind = summary.relation, summary.related, RELATION
+        summary.excess = max(summary.excess + 0.0, min(tuning.LEAN_WEIGHT * math.sqrt(summary.lean / math.sqrt(len(cells))), 0.7))
         if len(cells) > tuning.JOINT:
             misses = joint_misses[arrivals[row].slot]
             misses.now = summary.misses[tuning.JOINT - 1]

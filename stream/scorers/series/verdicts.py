@@ -40,8 +40,9 @@ def weigh(
 ) -> float:
     """Fill in a cell's verdict, blank the misses that must not be learned, and return the pull on the forecasts."""
     miss, noise, step = cell.value - cell.expected, unit * state.error, limits.excess(misses[STEP])
+    is_back = abs(cell.value - state.recent) < abs(miss) / 3
     is_excused, absent, pull, is_step = False, -1, 1.0, arrival.pace >= 0
-    is_odd = step > tuning.HABIT_ODD
+    is_odd = step > tuning.HABIT_ODD and not is_back
     if (
         is_step
         and not math.isnan(arrival.minute)
@@ -50,6 +51,8 @@ def weigh(
         is_excused, absent = habits.look(state, own_habits, arrival, cell, noise, is_odd)
     if state.is_fresh or arrival.pace > tuning.GAP:
         pull, is_step, state.is_fresh = math.inf, state.best < LOCAL, False
+    elif is_step and is_back and step > tuning.FAR:
+        pull, is_step, state.doubt, state.jump = math.inf, abs(miss + state.jump) > abs(miss) / 2, 0, 0.0
     elif is_step and (step > tuning.FAR or abs(miss) > tuning.FAR_NOISE * noise):
         pull, is_step = _doubt(state, misses, cell, curve, noise, arrival.longest_hold)
     else:
@@ -59,7 +62,7 @@ def weigh(
     if is_excused:
         state.variance.smooth *= 0.9
 
-    cell.excess, cell.miss = min(0.8, tuning.LEAN_WEIGHT * abs(state.lean)), 0.0
+    cell.excess = cell.miss = 0.0
     forecast = cell.expected
     for kind in (SHIFT, VARIANCE, RELATION_SHIFT, VALUE, STEP, HOUR, RELATION):
         own = misses[kind]
@@ -74,8 +77,7 @@ def weigh(
             change = abs(change * (change + 2 * state.movement)) * (1 if rule.least[0] <= rule.least[1] else -1)
         if not is_lasting:
             cell.miss = max(cell.miss + 0.0, excess)
-            if excess > 1:  # Of two that are flagged, the one that is nearer to a record ranks higher.
-                excess = 1 + (excess - 1) * min(1.0, abs(own.now) / own.record[np.int64(own.now < 0)]) ** tuning.NOVEL
+            if excess > 1:
                 own.over += cell.learns and not is_excused
                 excess *= own.over <= tuning.OVER
         elif hold.held or excess >= 1:

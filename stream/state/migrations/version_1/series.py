@@ -62,11 +62,10 @@ def upgrade_series(old: State, origin: Origin) -> State:
     days, weeks = _planes(kept["days"], _DAY, 24), _planes(kept["weeks"], np.dtype("u2"), 168)
     habits = _planes(kept["habits"], _HABIT, 8)
     start = np.where(series["readings"]["is_total"], 0, series["readings"]["origin"])
-    daily = np.tile(days["mean"], (7, 1))
     memories = {
         "readings": _readings(series, start), "series": _series(series, start), "misses": _misses(series).ravel(),
         "days": _structs(mean=days["mean"], spread=_packed(0.8 * _unpacked(days["spread"])), visits=days["visits"]),
-        "weeks": _structs(mean=_packed(_unpacked(weeks) - daily) * (weeks != 0)),
+        "weeks": _structs(mean=weeks),
         "habits": _habits(habits, np.resize(start + series["level"]["reference"], habits.shape[1])),
     }  # fmt: skip
     blank = {"cycles": "count", "peers": "count", "progress": "count", "relations": "mean", "joint": "count"}
@@ -105,7 +104,7 @@ def _series(old: Records, start: Records) -> Records:
         base=start + calendar["level"],
         typical_width=0.8 * calendar["typical_spread"],
         day_error=calendar["day_miss"],
-        week_error=calendar["week_miss"],
+        week_error=calendar["week_miss"], is_weekly=calendar["week_miss"] < 0.8 * calendar["day_miss"],
         **{name: calendar[name] for name in ("phase", "hours", "weekly_hours")},
     )
     count = np.where(old["values"]["count"] >= 16, np.minimum(old["values"]["count"], 512), 0)
