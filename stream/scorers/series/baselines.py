@@ -1,6 +1,8 @@
 """Keep what is normal for each series in flat arrays, and take records through the kernels that judge and update it."""
 
 import math
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 
@@ -8,12 +10,13 @@ from oddflow.core.arrays import Bools, Doubles
 from oddflow.scorers.series import layouts, peers, readings, relations, tuning
 from oddflow.scorers.series.calendar import DAY_HOURS, WEEK_HOURS
 from oddflow.scorers.series.judge import judge
-from oddflow.scorers.series.layouts import CELL, CURVE, JOINT, LEVEL, RULE
-from oddflow.scorers.series.summary import SUMMARY, summarise
+from oddflow.scorers.series.layouts import CELL, CURVE, JOINT, LEVEL, RULE, Span
+from oddflow.scorers.series.summary import SUMMARY, TOGETHER, summarise
 from oddflow.state.records import PerKey, Records
 from oddflow.state.stateful import Stateful
 
 _CYCLE_SEARCHES = 256  # A search takes more memory than all the rest of a series.
+_CELLS_FOR_THREADS = 20_000
 
 
 class Baselines(Stateful):
@@ -27,8 +30,7 @@ class Baselines(Stateful):
         group = min(width, relations.GROUP)
         self._rules = np.zeros(width, RULE)
         self._rules["least"] = least_changes
-        self._rules["allowance"] = 1 + math.log10(width) * np.array(tuning.WIDTH)
-        self._work = np.empty((group, group))
+        self._rules["allowance"] = 1 + math.log10(min(width, tuning.WIDEST)) * np.array(tuning.WIDTH)
         self.rounds = np.zeros(width, peers.ROUND)
         self.memories = {
             "readings": PerKey(readings.READINGS, width),
@@ -42,7 +44,7 @@ class Baselines(Stateful):
             "progress": PerKey(relations.PROGRESS, math.ceil(width / group)),
             "relations": PerKey(relations.RELATION, width),
             "matrices": PerKey(np.dtype("f4"), 2 * width * group),
-            "joint": PerKey(layouts.MISSES, int(width > tuning.JOINT)),
+            "joint": PerKey(TOGETHER, int(width > tuning.JOINT)),
         }
 
     def observe(self, arrivals: Records, values: Doubles, learns: Bools) -> tuple[Records, Records]:
@@ -51,15 +53,26 @@ class Baselines(Stateful):
         kept = {
             name: memory.planes if len(memory.planes) > 1 else memory.records for name, memory in self.memories.items()
         }
-        readings.prepare(arrivals, values, learns, kept["readings"], cells)
-        if len(cells) > 1:
-            relations.relate(arrivals, cells, (kept["progress"], kept["relations"], kept["matrices"]), self._work)
-        if self._has_peers:
-            peers.compare(arrivals, cells, self.rounds, kept["peers"])
-        calendar = kept["days"], kept["weeks"], kept["habits"]
-        judge(
-            arrivals, cells, self._rules, (kept["series"], kept["misses"].reshape(-1, JOINT), *calendar, kept["cycles"])
+        memories = (
+            kept["series"],
+            kept["misses"].reshape(-1, JOINT),
+            *(kept[name] for name in ("days", "weeks", "habits", "cycles")),
         )
+        width, group = len(cells), min(len(cells), relations.GROUP)
+
+        def read(span: Span) -> None:
+            readings.prepare(arrivals, values, learns, kept["readings"], cells, span)
+            if width > 1:
+                fits = kept["progress"], kept["relations"], kept["matrices"]
+                relations.relate(arrivals, cells, fits, np.empty((group, group)), span)
+
+        def weigh(span: Span) -> None:
+            if self._has_peers:
+                peers.compare(arrivals, cells, self.rounds, kept["peers"], span)
+            judge(arrivals, cells, self._rules, memories, span)
+
+        _over_columns(read, cells, group)
+        _over_columns(weigh, cells, math.ceil(width / 2))
         summarise(arrivals, cells, kept["joint"], summaries)
         return cells, summaries
 
@@ -68,12 +81,28 @@ class Baselines(Stateful):
         series = self.memories["series"].records
         is_open = series["count"] >= tuning.OPENING
         series["offsets"][is_open, LEVEL], series["offsets"][is_open, CURVE] = series["centre"][is_open], 0
-        series["is_fresh"], series["last"] = True, np.nan
-        series["run"] = series["doubt"] = series["jump"] = series["lean"] = 0
+        self.resume()
+        series["accepted"] = series["run"] = series["doubt"] = series["jump"] = series["lean"] = 0
         series["next_habit"] = np.iinfo(np.int32).min
         series["calendar"]["hour"] = series["calendar"]["count"] = 0
         for name in ("shift", "variance", "relation"):
             series[name]["smooth"] = series[name]["held"] = series[name]["ended"] = 0
+
+    def resume(self) -> None:
+        """Compare the next reading of each series with none before it."""
+        series = self.memories["series"].records
+        series["is_fresh"], series["last"] = True, np.nan
         self.memories["readings"].records["dropped_out"] = True  # The first step of a total is not known.
         self.memories["habits"].planes["awaited"] = False
         self.memories["peers"].records["round"] = self.rounds["members"] = self.rounds["sampled"] = 0
+
+
+def _over_columns(work: Callable[[Span], None], cells: Records, size: int) -> None:
+    """Work through spans of `size` columns. They share no state, so two threads change no result."""
+    spans = [(first, min(first + size, len(cells))) for first in range(0, len(cells), size)]
+    if len(spans) == 1 or cells.size < _CELLS_FOR_THREADS:
+        for span in spans:
+            work(span)
+    else:
+        with ThreadPoolExecutor(2) as pool:
+            list(pool.map(work, spans))

@@ -21,8 +21,10 @@ from oddflow.scorers.series.layouts import (
     LOCAL,
     SHORTEST_LAG,
 )
-from oddflow.scorers.series.limits import ranked
+from oddflow.scorers.series.limits import TINY, clipped, ranked
 from oddflow.state.records import Record
+
+_LAG_GAIN = np.float32(0.02)
 
 
 @helper
@@ -52,9 +54,9 @@ def update(state: Record, value: float, curve: float, cycle: float, pull: float,
         for which in range(LOCAL if state.shift.held else LEVEL, FORECASTS):
             miss = value - state.offsets[which] - (curve if which & 1 else cycle if which == CYCLE else 0.0)
             most = tuning.CLIP * max(state.errors[which], state.floor)
-            state.errors[which] += (min(abs(miss), most) + 1e-30 - state.errors[which]) * gain
-            if which < LOCAL and (learns or state.shift.widening > tuning.WANDERER):
-                state.offsets[which] += min(max(miss, -most), most) * max(weight * tuning.GAINS[which], 1 / state.count)
+            state.errors[which] += (min(abs(miss), most) + TINY - state.errors[which]) * gain
+            if which < LOCAL and (learns or state.shift.widening > tuning.CLEAN):
+                state.offsets[which] += clipped(miss, most) * max(weight * tuning.GAINS[which], 1 / state.count)
     if pull:
         for which in range(LOCAL, FORECASTS):
             miss = value - state.offsets[which] - (curve if which & 1 else cycle if which == CYCLE else 0.0)
@@ -67,24 +69,25 @@ def choose(state: Record) -> None:
     # Until a series moves, a step of one is taken for its least, with less and less belief.
     state.floor = tuning.GRAIN * (state.resolution or max(1.0, abs(state.centre) / 100) * tuning.OPENING / state.count)
     if not state.shift.held:
-        state.slow = CURVE if state.errors[CURVE] < tuning.SEASONAL * state.errors[LEVEL] else LEVEL
+        state.slow = state.errors[CURVE] < tuning.SEASONAL * state.errors[LEVEL]
     state.best = LOCAL if state.shift.held else state.slow
     for which in range(LOCAL, FORECASTS):
-        if state.errors[which] < 0.97 * state.errors[state.best]:
+        # Each must earn its place, and the more so if it brings in the curve.
+        if state.errors[which] < (tuning.SEASONAL if which & 1 > state.best & 1 else 0.97) * state.errors[state.best]:
             state.best = which
     state.error = max(state.errors[state.best], state.floor)
 
 
 @helper
-def dwell(state: Record, noise: float) -> None:
+def dwell(state: Record) -> None:
     """Count a stay at the present level, among the few at which the series has spent most time."""
     level, place = state.offsets[LOCAL], 0
     for other in range(KNOWN_LEVELS):
-        state.dwells[other] *= 0.998
+        state.dwells[other] *= 1 - 1 / tuning.STRETCH
         if state.dwells[other] < state.dwells[place]:
             place = other
     for other in range(KNOWN_LEVELS):
-        if abs(level - state.levels[other]) < 3 * noise:
+        if abs(level - state.levels[other]) < 3 * state.error:
             state.dwells[other] += 1
             state.levels[other] += (level - state.levels[other]) / 8
             return
@@ -103,18 +106,18 @@ def is_known_level(state: Record, value: float, room: float) -> bool:
 @helper
 def search_cycle(search: Record, reading: float) -> None:
     """Keep the distance between the recent readings and those each lag before, and choose the nearest lag."""
-    value, oldest = np.float32(reading), search.place
+    search.origin = search.origin if search.count else reading
+    value, oldest = np.float32(reading - search.origin), search.place
     if search.count % 17 == 0 or (search.count < 4 * HISTORY and search.count % 3 == 0):
         earlier, distances = search.history[oldest:], search.distances
         for place in range(LAGS):
-            distances[place] += (abs(value - earlier[place]) + np.float32(1e-30) - distances[place]) * np.float32(
-                1 / 32
-            )
+            distances[place] += (abs(value - earlier[place]) + np.float32(TINY) - distances[place]) * _LAG_GAIN
     if search.count & 255 == 255:
-        nearest = LAGS - 1
+        nearest = LAGS - 1 - max(search.lag - SHORTEST_LAG, 0)
+        least = 0.8 * search.distances[nearest]  # The distances are rough, so the present lag has a head start.
         for place in range(LAGS - 1, -1, -1):
-            if search.distances[place] < 0.95 * search.distances[nearest]:
-                nearest = place
+            if search.distances[place] < least:
+                nearest, least = place, 0.95 * search.distances[place]
         search.lag = LAGS - 1 - nearest + SHORTEST_LAG
     search.history[oldest] = search.history[oldest + HISTORY] = value
     search.count, search.place = search.count + 1, oldest + 1 if oldest + 1 < HISTORY else 0

@@ -40,7 +40,7 @@ def look(state: Record, habits: Records, arrival: Record, cell: Record, noise: f
         share, slack = (value - habit.base) / habit.usual_height, tuning.CLIP * noise / abs(habit.usual_height)
         if ago and into <= early and share > 1 / 3 and (due or (is_odd and share < 3)):
             _renew(habit, minute, ago * cell.learns)
-            ago = into = 0
+            ago, into, share = 0, 0, (value - habit.base) / habit.usual_height
         if (
             not ago
             and share > -slack
@@ -50,7 +50,7 @@ def look(state: Record, habits: Records, arrival: Record, cell: Record, noise: f
             is_new = False
             if cell.learns and into < DAY // 2:
                 habit.length = max(habit.length + 0, into)
-                habit.height = max(habit.height + 0.0, share)
+                habit.height = max(habit.height + 0.0, min(share, 2.0))  # A fault at its time is not its size.
         if (
             due
             and habit.returns >= tuning.HABIT_RETURNS - (not cell.learns)
@@ -102,7 +102,7 @@ def _renew(habit: Record, minute: int, ago: int) -> None:
         habit.relied_on |= (
             DAILY if days & DAILY == DAILY else today * (habit.returns == 8 and days >> 7 & days >> 14 & 1)
         )
-    elif days >> 7 & 1:
+    elif days >> 7 & 1 or (ago == 14 and habit.weekdays & today):
         habit.weekdays = today | habit.weekdays * (habit.weekdays != DAILY)
         habit.relied_on |= today * (days >> 14 & days >> 21 & 1)
     elif days >> (monthday if is_last else _DAY_OF_MONTH[(day - monthday) % 1461] + 0) & 1:

@@ -4,6 +4,7 @@ import math
 
 from oddflow.core.jit import helper
 from oddflow.scorers.series import tuning
+from oddflow.scorers.series.limits import clipped
 from oddflow.state.records import Record
 
 _RETURNED = 3  # Readings in a row at the old level.
@@ -13,7 +14,7 @@ _RETURNED = 3  # Readings in a row at the old level.
 def smooth(hold: Record, miss: float, span: float) -> float:
     """Return the recent mean miss. A spike is no shift, but a run of them is."""
     hold.miss = miss
-    hold.smooth += (min(max(hold.miss, -hold.most), hold.most) - hold.smooth) * (1 / span)
+    hold.smooth += (clipped(miss, hold.most + 0.0) - hold.smooth) * (1 / span)
     return float(hold.smooth)
 
 
@@ -21,7 +22,7 @@ def smooth(hold: Record, miss: float, span: float) -> float:
 def follow(hold: Record, excess: float) -> float:
     """Take a reading during a change, and return its excess: 1 or more unless it is back at the old level."""
     if not hold.held:
-        hold.size, hold.scatter, hold.back = hold.miss, 0.0, 0
+        hold.size, hold.scatter, hold.back, hold.unlearned = hold.miss, 0.0, 0, 0
     hold.held = min(hold.held + 1, 2**30)
     away = abs(hold.miss - hold.size)
     if excess < tuning.RELEASE:
@@ -39,18 +40,19 @@ def follow(hold: Record, excess: float) -> float:
 def settle(hold: Record, misses: Record, state: Record, arrival: Record, learns: bool) -> float:
     """Return the size of a change that has just become normal, or 0. A change is learned from once, when it ends.
 
-    A clean step in a calm signal stays surprising for long, and any other change only briefly.
+    After a long calm, a clean step or a gross change stays surprising for long, and any other change only briefly.
     """
-    is_clean = hold.scatter < tuning.STEADY * hold.noise and hold.widening < tuning.CLEAN
-    is_clean &= (
-        hold.held * (1 + tuning.CALM) < state.count - hold.ended and not state.slow and state.repeats < tuning.FLAT
-    )
-    is_accepted = learns and hold.held >= min(
-        arrival.longest_hold if is_clean else arrival.brief_hold, max(misses.count, 12)
-    )
+    side = int(hold.size < 0)
+    is_clean = hold.scatter < tuning.STEADY * hold.noise and hold.widening < tuning.CLEAN and not state.slow
+    is_gross = abs(hold.size) > max(tuning.GROSS / misses.inverse[side], 2.0 * misses.record[side])
+    was_calm = hold.held * tuning.CALM < state.count - hold.ended and state.repeats < tuning.FLAT
+    span = arrival.longest_hold if was_calm and (is_clean or is_gross) else arrival.brief_hold
+    hold.unlearned = min(hold.unlearned + (not learns), hold.held + 0)
+    is_accepted = not hold.back and hold.held - hold.unlearned >= min(span + 0, max(misses.count + 0, 12))
     misses.now = math.nan
     if is_accepted or hold.back >= _RETURNED:
-        misses.now, hold.smooth, hold.held, hold.ended = hold.size, 0.0, 0, state.count
+        misses.now = hold.size if is_accepted or not hold.unlearned else math.nan
+        hold.smooth, hold.held, hold.ended = 0.0, 0, state.count
     if is_accepted:
-        misses.raised[int(hold.size < 0)] = abs(hold.size)
+        misses.raised[side] = abs(hold.size)
     return float(hold.size * is_accepted)

@@ -57,10 +57,15 @@ class Keys(Stateful):
         return idlest
 
     def freeze(self) -> None:
-        """Keep the present keys for good, expect none of them until it reports, and leave room for others."""
+        """Keep the present keys for good, and leave room for others."""
         states = self.states.records
         self.capacity += int(np.count_nonzero(~states["frozen"][self._slots]))
         states["frozen"][self._slots] = True
+        self.await_none()
+
+    def await_none(self) -> None:
+        """Expect no key until it reports again."""
+        states = self.states.records
         states["record"] = states["deadline"] = states["late"] = 0
 
     def restore(self, state: State) -> None:

@@ -7,6 +7,9 @@ import numpy as np
 
 from oddflow.state.records import layout
 
+type Span = tuple[int, int]
+"""The columns that one call of a kernel takes: from the first up to, but not including, the second."""
+
 
 class Kind(IntEnum):
     """A kind of evidence. Those up to `JOINT` are misses, and each of them has limits of its own."""
@@ -54,9 +57,10 @@ CELL = layout(
     lowest="f8", highest="f8",  # Of the readings before it.
     expected="f8", below="f4", above="f4",  # The usual range, as distances from what was expected.
     excess="f4",  # The miss over its limit: from 1 it is flagged.
-    miss="f4",  # The same of this one reading, whatever went before.
+    miss="f4",  # The same of its step alone.
     measure="f4",  # The length of a stuck run, the ratio of variation, or the minute of a habit.
     relation_excess="f4", relation_room="f4", peer_share="f4", lean="f4",
+    has_jumped="?",  # Lately, which makes it the suspect if a relation breaks.
     partner="i2", kind="i1", learns="?", is_total="?", is_seasonal="?", moves_with_peers="?",
     starts_over="?",  # The series has turned out to be a running total, or not to be one.
     has_changed="?",  # The level or the noise has been away for longer than chance keeps it.
@@ -70,7 +74,6 @@ MISSES = layout(
     inverse=("f4", 2),  # Of the limit; 0 until enough is known.
     peak=("f4", 2),  # The largest in the stretch under way.
     record=("f4", 2),  # The largest of all, fading.
-    large=("f4", 2),  # What is large beside `peaks`.
     raised=("f4", 2),  # A limit that a lasting change has set, fading.
     usual=("f4", 2),  # The median of `peaks`.
     peaks=("u2", (2, STRETCHES)),  # Of past stretches, packed.
@@ -83,6 +86,7 @@ HOLD = layout(
     widening="f4",  # Of the limit, for a signal that wanders.
     size="f4", scatter="f4",  # Of the change that is being held, and of the readings about it.
     held="i4", ended="i4", back="i4",  # Records: of this change, up to the end of the last, and back at the old level.
+    unlearned="i4",  # Those of this change that a mute covered.
 )  # fmt: skip
 
 CALENDAR = layout(
@@ -106,7 +110,8 @@ SERIES = layout(
     noise="f4", movement="f4",  # The recent mean miss, and the usual mean of its root.
     repeats="f4", run="i4", longest_run="f4",  # Of equal readings.
     jump="f4", jumped="i4",  # The latest, until it is undone.
-    lean="f4",  # How far the level has lately been from the centre, in limits.
+    accepted="f8", accepted_until="i4",  # The latest change of level, and the count up to which it may be undone.
+    lean="f4",  # How far the level has lately been from the centre, in mean shifts.
     residual="f4",  # Its usual value.
     next_habit="i4", doubt="i1", best="i1", slow="i1", is_fresh="?", is_watching="?", has_habit="?",
     shift=HOLD, variance=HOLD, relation=HOLD, calendar=CALENDAR,
@@ -127,4 +132,6 @@ HABIT = layout(
 LAGS, SHORTEST_LAG = 320, 4
 HISTORY = LAGS + SHORTEST_LAG
 # The history is written twice over, so that the last `LAGS` values always lie side by side.
-CYCLE_SEARCH = layout(count="i8", place="i4", lag="i4", history=("f4", 2 * HISTORY), distances=("f4", LAGS))
+CYCLE_SEARCH = layout(
+    origin="f8", count="i8", place="i4", lag="i4", history=("f4", 2 * HISTORY), distances=("f4", LAGS),
+)  # fmt: skip

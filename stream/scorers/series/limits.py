@@ -15,6 +15,9 @@ from oddflow.scorers.series import tuning
 from oddflow.scorers.series.layouts import STRETCHES
 from oddflow.state.records import Record, Records
 
+TINY = 1e-30  # Added to what decays, because denormal numbers are a hundred times slower.
+_LEAST_RECORDS = 12
+
 
 @helper
 def excess(misses: Record) -> float:
@@ -31,40 +34,62 @@ def learn(misses: Record, weight: int) -> None:
         misses.peak[1] = -misses.now
     if weight and not math.isnan(misses.now):
         misses.count += weight
-        size = abs(misses.now) / max(1.0, excess(misses) / tuning.MEAN_CLIP)
-        misses.mean += (size + 1e-30 - misses.mean) * weight / min(misses.count, tuning.MEMORY)
+        size = abs(misses.now) / max(1.0, 2 * excess(misses))  # No more than half the limit.
+        misses.mean += (size + TINY - misses.mean) * weight / min(misses.count + 0, tuning.MEMORY)
 
 
 @helper
 def set_limits(misses: Record, kind: int, floor: float, allowance: float, is_flat: bool) -> None:
-    """`floor` is the least mean miss. In a flat series any movement is large beside the rest, so only records count."""
-    if misses.count < tuning.LEAST_RECORDS:
+    """`floor` is the least mean miss, and `allowance` a factor on the limits."""
+    if misses.count < _LEAST_RECORDS:
         return
     ends, youth = misses.count >= misses.stretch_end, 1 + tuning.YOUTH[kind] / misses.count
-    stretch = min(misses.count // 4, tuning.STRETCH)
+    stretch, mean = min(misses.count // 4, tuning.STRETCH), misses.mean + 0.0
     for side in range(2):
-        peak, peaks = np.float64(misses.peak[side]), misses.peaks[side]
+        peak = misses.peak[side] + 0.0
         raised = peak if misses.over >= tuning.OVER else tuning.RAISED * misses.raised[side]
-        misses.raised[side] = raised * (raised > 1e-30)
-        if not is_flat and peak > misses.record[side]:  # A glitch must not hide what comes after it.
-            peak = misses.peak[side] = min(peak, tuning.MOST_LEARNED / misses.inverse[side])
-        misses.record[side] = max(np.float64(misses.record[side]), peak)
+        misses.raised[side] = raised * (raised > TINY)
+        if not is_flat and peak > misses.record[side]:
+            peak = misses.peak[side] = min(peak, tuning.CLIP / misses.inverse[side])
+        misses.record[side] = max(misses.record[side] + 0.0, peak)
         if ends:
-            peaks[misses.place], misses.peak[side] = pack(peak), 0.0
-            misses.usual[side] = unpack(ranked(peaks, len(peaks) // 2 - 1))
-            least = unpack(ranked(peaks, len(peaks) // 8))
-            misses.large[side] = max(tuning.LARGE_MARGIN[kind] * misses.usual[side], tuning.LOW_MARGIN * least) * max(misses.usual[side] / (4 * max(misses.mean + 0.0, floor)), 1.0) ** tuning.HEAVY
+            misses.peaks[side, misses.place], misses.peak[side] = pack(peak), 0.0
+            misses.usual[side] = unpack(ranked(misses.peaks[side], STRETCHES // 2 - 1) + 0)
             misses.record[side] *= 1 - tuning.RECORD_FADE * stretch / tuning.STRETCH
-        new = max(tuning.NEW_SIZE[kind] * max(misses.mean * youth, floor), tuning.NEW_MARGIN[kind] * misses.record[side] * min(max(misses.usual[side] / (4 * max(misses.mean + 0.0, floor)), 1.0), 4.0) ** tuning.NEW_HEAVY)
-        large = (
-            max(tuning.LARGE_SIZE[kind] * max(np.float64(misses.mean), floor), np.float64(misses.large[side])) * youth
-        )
+        new = max(tuning.NEW_SIZE[kind] * max(mean * youth, floor), tuning.NEW_MARGIN[kind] * misses.record[side])
+        large = youth * max(tuning.LARGE_SIZE[kind] * max(mean, floor), tuning.LARGE_MARGIN[kind] * misses.usual[side])
         misses.inverse[side] = 1 / max(allowance * (new if is_flat else min(new, large)), 1.2 * raised)
     misses.over = 0
     if ends:
         misses.place = (misses.place + 1) % STRETCHES
-        misses.count = min(misses.count, 2**24)
+        misses.count = min(misses.count + 0, 2**24)
         misses.stretch_end = misses.count + stretch
+
+
+@helper
+def forget(misses: Record) -> None:
+    """Measure the mean miss afresh, and flag nothing until then."""
+    misses.count = misses.stretch_end = 0
+    misses.inverse[0] = misses.inverse[1] = 0.0
+
+
+@helper
+def usual_range(misses: Record, mean: float) -> tuple[float, float]:
+    """Return how far up and down most misses go: a typical peak, but clear of the limit, and at least two sigma."""
+    above = min(misses.usual[0] + 0.0, tuning.FAR / misses.inverse[0])
+    below = min(misses.usual[1] + 0.0, tuning.FAR / misses.inverse[1])
+    return max(above, 2.5 * mean), max(below, 2.5 * mean)
+
+
+@helper
+def clipped(value: float, most: float) -> float:
+    return min(max(value, -most), most)
+
+
+@helper
+def is_sampled(count: int) -> bool:
+    """Choose a quarter of all counts, in step with no cycle."""
+    return (count * 0x9E37) & 0xFFFF < 0x4000
 
 
 @helper

@@ -5,11 +5,12 @@ import math
 import numpy as np
 
 from oddflow.core.arrays import Bools, Doubles
-from oddflow.core.jit import helper, lean_kernel
+from oddflow.core.jit import helper, inlined, lean_kernel
 from oddflow.scorers.series import tuning
-from oddflow.scorers.series.layouts import DROP_OUT, NO_READING
+from oddflow.scorers.series.layouts import DROP_OUT, NO_READING, Span
 from oddflow.state.records import Record, Records, layout
 
+_FLAGGED_CODE_RUNS = 3
 _LARGEST = 1e17  # Squares must fit in float32.
 # Degrees and radians come first, and are believed most readily.
 _FULL_TURNS = np.array([360, 2 * math.pi, 1, 24, 100, 256, 400, 1024, 3600, 4096, 6400, 36_000, 65_536])
@@ -20,7 +21,7 @@ READINGS = layout(
     code="f8",  # The latest reading that looked like one.
     period="f8", turns="i4",  # Of an angle.
     count="i4", rises="f4", falls="f4", step="f4",
-    inner="i2",  # Readings in the middle third of the range.
+    inner="i2",  # Small steps in the middle third of the range.
     jumps="i1",  # By much less than a turn.
     code_runs="i1", in_code="?",
     is_total="?", restarts="?", dropped_out="?",
@@ -28,9 +29,9 @@ READINGS = layout(
 
 
 @lean_kernel
-def prepare(arrivals: Records, readings: Doubles, learns: Bools, states: Records, cells: Records) -> None:
+def prepare(arrivals: Records, readings: Doubles, learns: Bools, states: Records, cells: Records, span: Span) -> None:
     """Fill in zeroed (columns, records) cells from readings of that shape."""
-    for column in range(len(cells)):
+    for column in range(span[0], span[1]):
         for row in range(len(arrivals)):
             arrival, cell, reading = arrivals[row], cells[column, row], readings[column, row]
             state = states[arrival.slot * len(cells) + column]
@@ -77,7 +78,7 @@ def _is_code(state: Record, cell: Record, reading: float) -> bool:
             is_code |= reading == code
     if not is_code or (state.in_code and reading != state.code):  # Real readings have moved there.
         return False
-    if not state.in_code and state.code_runs < tuning.CODE_RUNS and state.count >= tuning.OPENING:
+    if not state.in_code and state.code_runs < _FLAGGED_CODE_RUNS and state.count >= tuning.OPENING:
         cell.kind, cell.excess = NO_READING, 3.0
         state.code_runs = state.code_runs * (reading == state.code) + cell.learns
     state.code, state.in_code = reading, True
@@ -86,35 +87,42 @@ def _is_code(state: Record, cell: Record, reading: float) -> bool:
 
 @helper
 def _note_jump(state: Record, cell: Record, reading: float) -> None:
-    """Take a series for an angle if it jumps only by whole turns, less a usual step. A jump to zero is no such sign."""
+    """Take a series for an angle if it jumps only by whole turns, less a usual step.
+
+    A jump to zero is more often a failure, so it counts only for a compass that has wandered up to north.
+    """
     lowest, highest = min(state.lowest, reading), max(state.highest, reading)
     jump, span, period = abs(reading - state.last), state.highest - state.lowest, state.period
-    if not period and state.jumps < 2 and reading and state.last:
+    if not (period or (reading and state.last)):
+        period = 360.0 * (lowest >= 0 and highest <= 360 and 360 - jump < 3 * state.step < span / 4)
+    elif not period and state.jumps < 3:
         is_smooth = span > 20 * state.step and state.inner > 16
         period = highest - lowest + state.step if is_smooth and highest - lowest < 1.1 * span else 0.0
         for place in range(len(_FULL_TURNS) if is_smooth else 2):
             turn = _FULL_TURNS[place]
             fits = (lowest >= 0 and highest <= turn) or max(-lowest, highest) <= turn / 2
-            period = turn if fits and turn - jump < 3 * state.step else period
-    if abs(period - jump) < (6 if state.period else 3) * state.step:
+            period = turn if fits and turn - jump < 6 * state.step else period
+    if period and abs(period - jump) < 6 * state.step:
         state.period, state.jumps = period, max(state.jumps - 1, 0)
-    elif jump > span / 5:
+    elif jump > span / 5 and (state.period or (reading and state.last)):
         state.jumps = min(state.jumps + 1, 8)
         if state.period and state.jumps == 8:
             state.period, state.turns, cell.starts_over = 0.0, 0, True
 
 
-@helper
+@inlined
 def _learn(state: Record, cell: Record, reading: float, rise: float) -> None:
     state.count = min(state.count + 1, 256)
     state.step += (min(abs(rise), 10 * state.step if state.step > 1e-20 else math.inf) + 1e-30 - state.step) / min(
         state.count + 0, 64
     )
     span = state.highest - state.lowest
-    state.inner += (abs(2 * reading - state.highest - state.lowest) < span / 3) & (state.inner < 100)
+    state.inner += (abs(2 * reading - state.highest - state.lowest) < span / 3 and 20 * abs(rise) < span) & (
+        state.inner < 100
+    )
     if not state.lowest <= reading <= state.highest:
         state.lowest, state.highest = min(state.lowest, reading), max(state.highest, reading)
-        state.inner *= state.highest - state.lowest < 2 * span
+        state.inner *= state.highest - state.lowest < 1.2 * span
     state.rises += rise > 0
     state.falls += rise < 0
     if state.rises + state.falls > 4096:

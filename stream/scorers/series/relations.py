@@ -5,6 +5,8 @@ import math
 from oddflow.core.arrays import Doubles, Floats
 from oddflow.core.jit import helper, lean_kernel
 from oddflow.scorers.series import tuning
+from oddflow.scorers.series.layouts import Span
+from oddflow.scorers.series.limits import clipped, is_sampled
 from oddflow.state.records import Record, Records, layout
 
 GROUP = 32  # Columns are compared within runs of this many, so that the cost grows in step with their number.
@@ -18,46 +20,46 @@ PROGRESS = layout(records="i4", count="i4", since_fit="i4", broken="i4", doubt="
 
 
 @lean_kernel
-def relate(arrivals: Records, cells: Records, memories: tuple[Records, Records, Floats], work: Doubles) -> None:
-    """Give a `residual` and a `partner` to each of the (columns, records) cells whose column follows others."""
+def relate(
+    arrivals: Records, cells: Records, memories: tuple[Records, Records, Floats], work: Doubles, span: Span
+) -> None:
+    """Give a `residual` and a `partner` to each of the (columns, records) cells whose column follows others in `span`."""
     progress, all_relations, matrices = memories
-    width, most = len(cells), work.shape[1]
-    for first in range(0, width, GROUP):
-        size = min(GROUP, width - first)
-        for row in range(len(arrivals)):
-            slot = arrivals[row].slot
-            state, start = progress[slot * ((width + GROUP - 1) // GROUP) + first // GROUP], slot * width + first
-            state.records = (state.records + 1) & 0xFFFF
-            # Once relations are known, a sample of the records that keeps in step with no cycle teaches as much.
-            learns = state.count < 256 or (state.records * 0x9E37) & 0xFFFF < 0x4000
-            if not (learns or state.any_holds):
-                continue
-            relations, is_whole = all_relations[start : start + size], True
-            covariances, weights = matrices[2 * start * most :], matrices[(2 * start + size) * most :]
+    width, most, first, size = len(cells), work.shape[1], span[0], span[1] - span[0]
+    for row in range(len(arrivals)):
+        slot = arrivals[row].slot
+        state, start = progress[slot * ((width + GROUP - 1) // GROUP) + first // GROUP], slot * width + first
+        state.records = (state.records + 1) & 0xFFFF
+        # Once relations are known, a sample of the records teaches as much.
+        learns = state.count < 256 or is_sampled(state.records + 0)
+        if not (learns or state.any_holds):
+            continue
+        relations, is_whole = all_relations[start : start + size], True
+        covariances, weights = matrices[2 * start * most :], matrices[(2 * start + size) * most :]
+        for column in range(size):
+            cell = cells[first + column, row]
+            is_whole &= not (math.isnan(cell.value) and covariances[column * size + column] > 0)
+            learns &= cell.learns
+            work[0, column] = 0.0 if math.isnan(cell.value) else cell.value - relations[column].fitted_mean
+            work[1, column] = 0.0
+        if not is_whole:
+            continue
+        for other in range(size):
+            offset, line = work[0, other], weights[other * size :]
             for column in range(size):
+                work[1, column] += line[column] * offset
+        is_broken = False
+        for column in range(size):
+            if relations[column].holds:
                 cell = cells[first + column, row]
-                is_whole &= not (math.isnan(cell.value) and covariances[column * size + column] > 0)
-                learns &= cell.learns
-                work[0, column] = 0.0 if math.isnan(cell.value) else cell.value - relations[column].fitted_mean
-                work[1, column] = 0.0
-            if not is_whole:
-                continue
-            for other in range(size):
-                offset, line = work[0, other], weights[other * size :]
-                for column in range(size):
-                    work[1, column] += line[column] * offset
-            is_broken = False
-            for column in range(size):
-                if relations[column].holds:
-                    cell = cells[first + column, row]
-                    cell.residual, cell.partner = work[1, column], relations[column].partner
-                    is_broken |= work[1, column] ** 2 > tuning.BROKEN**2 * relations[column].error
-            state.doubt = min(state.doubt + 4, 32) if is_broken else max(state.doubt - 1, 0)
-            state.broken = min(state.broken + 1, 2**30) if state.doubt else 0
-            if learns and not 0 < state.broken < arrivals[row].longest_hold:
-                _learn(state, relations, covariances, work)
-                if state.since_fit >= min(max(32 + 2 * size, state.count // 3), 128):
-                    _fit(state, relations, covariances, weights, work, first)
+                cell.residual, cell.partner = work[1, column], relations[column].partner
+                is_broken |= work[1, column] ** 2 > tuning.BROKEN**2 * relations[column].error
+        state.doubt = min(state.doubt + 4, 32) if is_broken else max(state.doubt - 1, 0)
+        state.broken = min(state.broken + 1, 2**30) if state.doubt else 0
+        if learns and not 0 < state.broken < arrivals[row].longest_hold:
+            _learn(state, relations, covariances, work)
+            if state.since_fit >= min(max(32 + 2 * size, state.count // 3), 128):
+                _fit(state, relations, covariances, weights, work, first)
 
 
 @helper
@@ -68,7 +70,7 @@ def _learn(state: Record, relations: Records, covariances: Floats, work: Doubles
     for column in range(size):
         relation, variance, miss = relations[column], covariances[column * size + column], work[1, column]
         most = tuning.BROKEN * math.sqrt(variance) if state.count > 16 and variance > 0 else math.inf
-        work[0, column] = min(max(work[0, column] + relation.fitted_mean - relation.mean, -most), most)
+        work[0, column] = clipped(work[0, column] + relation.fitted_mean - relation.mean, most)
         relation.mean += work[0, column] * gain
         relation.trial_error += (min(miss**2, most**2) - relation.trial_error) / state.since_fit
         relation.trial_step += (min((miss - relation.miss) ** 2, most**2) - relation.trial_step) / state.since_fit

@@ -70,9 +70,9 @@ class SeriesScorer(Scorer):
     def observe(self, fields: pa.Table, exempt: Exempt | None = None) -> Observation:
         (times, offsets), hashes = self.feed.times_and_offsets(fields), key_hashes(fields, self.feed.keys)
         values = to_matrix(fields, self._numbers)
-        self.bad_cells += int(np.count_nonzero(np.isnan(values)))
         self.bad_times += int(np.count_nonzero(times == NO_TIME))
-        observation = Observation([], numbers=dict(zip(self._numbers, values, strict=True)))
+        observation = Observation([])
+        self.bad_cells += observation.share_numbers(self._numbers, values)
         if self.feed.clock:
             observation.times, observation.local_times = times, times + offsets
         if self.feed.keys:
@@ -112,6 +112,11 @@ class SeriesScorer(Scorer):
         for part in (self.keys, self.baselines, self.table):
             if part is not None:
                 part.freeze()
+
+    def forget_pace(self) -> None:
+        self.keys.await_none()
+        if self.baselines:
+            self.baselines.resume()
 
     def gauges(self) -> dict[str, int]:
         return (self.table.gauges() if self.table else {}) | {"keys": len(self.keys)}

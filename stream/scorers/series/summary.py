@@ -2,14 +2,17 @@
 
 import math
 
-from oddflow.core.jit import lean_kernel
+from oddflow.core.jit import helper, lean_kernel
 from oddflow.scorers.series import limits, tuning
-from oddflow.scorers.series.layouts import JOINT, RELATION
-from oddflow.state.records import Records, layout
+from oddflow.scorers.series.layouts import JOINT, MISSES, RELATION
+from oddflow.state.records import Record, Records, layout
 
+_LEAST_MEAN = 0.07  # Of columns that seldom move, one that does is not several.
+
+TOGETHER = layout(misses=MISSES, recent="f4")
 SUMMARY = layout(
     excess="f4",
-    misses=("f4", 4),
+    misses=("f4", tuning.JOINT),
     relation="f4",
     lean="f4",
     blame="f4",
@@ -22,7 +25,7 @@ SUMMARY = layout(
 
 
 @lean_kernel
-def summarise(arrivals: Records, cells: Records, joint_misses: Records, summaries: Records) -> None:
+def summarise(arrivals: Records, cells: Records, joints: Records, summaries: Records) -> None:
     """Fill in zeroed summaries: the excess of each record, and the column and kind that give its reason."""
     for column in range(len(cells)):
         for row in range(len(arrivals)):
@@ -30,7 +33,7 @@ def summarise(arrivals: Records, cells: Records, joint_misses: Records, summarie
             if cell.excess > summary.excess:
                 summary.excess, summary.column, summary.kind = cell.excess, column, cell.kind
             # Both columns of a broken pair miss alike, so what each does by itself decides which is blamed.
-            blame = cell.relation_excess * (1 + cell.excess)
+            blame = cell.relation_excess * (1 + cell.excess + cell.has_jumped)
             if blame > summary.blame:
                 summary.blame, summary.related = blame, column
             summary.relation = max(summary.relation, cell.relation_excess)
@@ -44,16 +47,26 @@ def summarise(arrivals: Records, cells: Records, joint_misses: Records, summarie
         summary = summaries[row]
         if summary.excess < 1 and summary.relation > summary.excess:
             summary.excess, summary.column, summary.kind = summary.relation, summary.related, RELATION
-        summary.excess = max(summary.excess + 0.0, min(tuning.LEAN_WEIGHT * math.sqrt(summary.lean / math.sqrt(len(cells))), 0.7))
+        lean = math.sqrt(summary.lean / math.sqrt(len(cells)))
+        summary.excess = max(summary.excess + 0.0, tuning.FAR * lean / (0.5 + lean))
         if len(cells) > tuning.JOINT:
-            misses = joint_misses[arrivals[row].slot]
-            misses.now = summary.misses[tuning.JOINT - 1]
-            excess = limits.excess(misses)
-            misses.over += excess > 1
-            excess = excess if excess > 1 else excess * excess
-            if summary.excess < 1 and excess > summary.excess:
-                summary.excess, summary.kind = excess, JOINT
-            if arrivals[row].learns and misses.now > 0:
-                limits.learn(misses, int(arrivals[row].learns))
-                if misses.count & 15 == 0:
-                    limits.set_limits(misses, JOINT, tuning.JOINT_FLOOR, 1.0, misses.mean == 0)
+            _join(joints[arrivals[row].slot], summary, arrivals[row].learns)
+
+
+@helper
+def _join(joint: Record, summary: Record, learns: bool) -> None:
+    """Judge the largest misses together. It takes two records, since one odd record has limits of its own."""
+    misses, mean = joint.misses, 0.0
+    for place in range(tuning.JOINT):
+        mean += min(summary.misses[place] + 0.0, 1.0) / tuning.JOINT
+    joint.recent += (mean - joint.recent) / 2
+    misses.now = min(mean, joint.recent + 0.0)
+    excess = limits.excess(misses)
+    misses.over += excess > 1
+    excess = excess if excess > 1 else excess * excess
+    if summary.excess < 1 and excess > summary.excess:
+        summary.excess, summary.kind = excess, JOINT
+    if learns and mean > 0:
+        limits.learn(misses, int(learns))
+        if misses.count & 15 == 0:
+            limits.set_limits(misses, JOINT, _LEAST_MEAN, 1.0, misses.mean == 0)

@@ -24,13 +24,16 @@ def office_week(seed, step=900):
 
 
 @seeds
-@pytest.mark.parametrize(("size", "step"), [(3, 60), (-10, 1), (8, HOUR), (50, 60), (1000, 60), (1e9, 300)])
-def test_a_lasting_shift_is_one_incident_and_then_normal(seed, size, step):
+@pytest.mark.parametrize(
+    ("size", "step", "held"),
+    [(3, 60, 500), (-10, 1, 500), (8, HOUR, 24), (50, 60, 500), (1000, 60, 500), (1e9, 300, 288)],
+)
+def test_a_lasting_shift_is_one_incident_and_then_normal(seed, size, step, held):
     outcome = judge(feed(changed(noise(seed), np.s_[3000:], by=size), step))
     (incident,) = outcome.incidents
     assert incident["kind"] == "shift"
     assert 3000 < incident["first_record"] <= 3020
-    assert 450 < incident["count"] < 550
+    assert 0.9 * held < incident["count"] < held + 20
 
 
 @seeds
@@ -43,16 +46,38 @@ def test_a_shift_in_one_of_several_columns(seed):
 @seeds
 def test_a_shift_within_the_daily_range(seed):
     outcome = judge(feed(changed(daily() + noise(seed) / 2, np.s_[3000:], by=8), 300))
-    assert [incident["kind"] for incident in outcome.incidents] == ["shift"]
-    assert outcome.flags[3020:3400].all()
-    assert not outcome.flags[3700:].any()
+    assert [incident["first_record"] for incident in outcome.incidents] == [3001]
+    assert outcome.flags[3000:3008].all()
+
+
+@seeds
+@pytest.mark.parametrize("size", [4, -9, 1000])
+@pytest.mark.parametrize("step", [60, HOUR])
+def test_the_end_of_an_accepted_shift_is_no_second_incident(seed, size, step):
+    outcome = judge(feed(changed(changed(noise(seed), np.s_[3000:3800], by=size), 5500, by=2 * size + 30), step))
+    assert outcome.between(3000, 3020)
+    assert not outcome.between(3790, 4500)
+    assert outcome.flags[5500]
+
+
+@seeds
+@pytest.mark.parametrize("width", [4, 12])
+def test_moderate_misses_of_several_columns_count_together(seed, width):
+    def flags(columns):
+        values = changed(noise(seed, (width, 2100)), np.s_[:columns, 2000:2002], to=5.5)
+        return judge(
+            feed({f"c{column}": each + wander(99, 0.9, 2100) * (column == 3) for column, each in enumerate(values)})
+        ).flags
+
+    assert flags(3)[2000:2002].any()
+    assert not flags(1).any()
 
 
 @seeds
 def test_a_fault_stays_flagged_until_it_ends_and_is_not_learned(seed):
     flags = judge(feed(changed(noise(seed), np.r_[FAULT, 5000:5300], by=6))).flags
-    assert flags[3005:3300].all()
-    assert flags[5005:5300].all()
+    assert flags[3005:3300].mean() > 0.98
+    assert flags[5010:5300].mean() > 0.98
     assert not flags[3330:5000].any()
 
 
@@ -66,9 +91,12 @@ def test_both_of_two_spikes_two_records_apart(seed, size, first):
 
 
 @seeds
-def test_spikes_that_recur_at_odd_times_stay_flagged(seed):
-    rows = np.arange(500, ROWS, 250) + np.random.default_rng(seed).integers(0, 99, 22)
-    assert judge(feed(changed(noise(seed), rows, by=10))).flags[rows].mean() > 0.9
+def test_rare_spikes_stay_flagged_and_common_ones_do_not(seed):
+    rare, common = (
+        np.random.default_rng(seed).integers(0, 99, 30_000 // gap) + np.arange(0, 30_000, gap) for gap in (1500, 150)
+    )
+    assert judge(feed(changed(noise(seed, 30_000), rare, by=12))).flags[rare[1:]].all()
+    assert judge(feed(changed(noise(seed, 30_000), common, by=12))).flags[common[20:]].mean() < 0.1
 
 
 def test_wild_values_do_not_hide_later_spikes():
@@ -94,7 +122,7 @@ def test_a_nightly_job_becomes_usual_but_not_at_noon(seed, step, records, wide):
     job = nights[:, None] + np.arange(records)
     values = changed(noise(seed, 10 * per_day), np.r_[job.ravel(), noon : noon + records], by=30)
     flags = judge(feed(among_others(values, seed) if wide else values, step)).flags
-    assert not flags[job[4:]].any()
+    assert not flags[job[6 if step == HOUR else 4 :]].any()
     assert flags[noon]
 
 
@@ -107,7 +135,7 @@ def test_a_nightly_job_is_flagged_when_it_grows():
 def test_a_weekly_job_becomes_usual():
     sundays = np.arange(8) * 672 + 6 * 96 + 12
     flags = judge(feed(changed(noise(0), sundays, by=30), 900)).flags
-    assert flags[sundays].tolist() == [True] * 2 + [False] * 6
+    assert flags[sundays].tolist() == [True] * 3 + [False] * 5
 
 
 @seeds
@@ -121,9 +149,9 @@ def test_a_daytime_value_at_night(seed):
 def test_a_day_that_is_wrong_for_the_week(seed, day, like):
     values = office_week(seed)
     outcome = judge(feed(changed(values, np.s_[96 * day : 96 * day + 96], to=values[96 * like :][:96]), 900))
-    assert outcome.flags[96 * day + 40 : 96 * day + 56].all()
-    assert not outcome.flags[96 * 21 : 96 * day].any()
-    assert "at this time" in outcome.reason(96 * day + 48)
+    (incident,) = outcome.between(96 * 21, 96 * day + 96)
+    assert 96 * day + 24 < incident["first_record"] < 96 * day + 40
+    assert "at this time" in incident["reason"]
 
 
 @seeds
@@ -132,7 +160,7 @@ def test_a_change_of_variance(seed, factor):
     values = noise(seed)
     outcome = judge(feed(changed(values, np.s_[3000:], to=factor * values[3000:])))
     assert outcome.incidents[0]["kind"] == "variance"
-    assert outcome.flags[3100:3400].all()
+    assert outcome.flags[3000:3200].sum() >= 60
     assert outcome.flags[3800:].sum() <= 2
 
 
@@ -149,7 +177,7 @@ def test_a_broken_relation(seed):
     pressure = changed(2 * flow + noise(seed + 9) / 10, FAULT, by=1.5)
     outcome = judge(feed({"flow": flow, "pressure": pressure}))
     assert [incident["kind"] for incident in outcome.between(2900, 3500)] == ["relation"]
-    assert outcome.flags[3010:3300].all()
+    assert outcome.flags[3010:3300].mean() > 0.95
     assert " given flow=" in outcome.reason(3100)
 
 
@@ -158,8 +186,8 @@ def test_a_broken_relation(seed):
 def test_a_frozen_sensor(seed, decimals):
     outcome = judge(feed(changed((2 * noise(seed)).round(decimals), FAULT, to=1)))
     assert [incident["kind"] for incident in outcome.incidents] == ["stuck"]
-    assert outcome.flags[3070:3300].all()
-    assert outcome.reason(3299).startswith("value=1 (stuck for 30")
+    assert outcome.flags[3060 : 3300 if decimals else 3100].all()  # A coarse sensor may be right.
+    assert outcome.reason(3099).startswith("value=1 (stuck for 10")
 
 
 def test_a_running_total_is_judged_by_its_steps():

@@ -3,7 +3,8 @@
 import numpy as np
 import pyarrow as pa
 import pytest
-from scorers.series.feeds import changed, feed, fleet, judge, noise
+from scorers.series.feeds import changed, feed, fleet, judge, noise, restarted, wander
+from support import started_model
 
 from oddflow.core.errors import UsageError
 
@@ -117,3 +118,14 @@ def test_wrong_columns_are_named(settings, message):
 def test_a_missing_key_is_a_key_of_its_own():
     table = feed(np.tile([5.0, 5000.0], 500) + noise(0, 1000), device=pa.array(["a", None] * 500))
     assert not judge(table, key=["device"]).flags.any()
+
+
+def test_after_a_rebalance_no_key_is_awaited_and_none_has_jumped():
+    values = np.column_stack([wander(device, 1, 900) for device in range(4)])
+    values[400:800, :2] = np.nan
+    before, after = fleet(values)[:1600], fleet(values)[1600:]
+    judge(before, model=(model := started_model(before, key=["device"])))
+    unaware = restarted(model)
+    model.scorer.forget_pace()
+    assert {found["kind"] for found in judge(after, model=model).incidents} <= {"volume"}
+    assert "silent" in {found["kind"] for found in judge(after, model=unaware).incidents}

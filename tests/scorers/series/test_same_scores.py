@@ -45,7 +45,7 @@ def test_for_any_cut_and_across_restarts(case):
 def test_the_eventful_feed_is_eventful():
     table, settings = CASES["keys"]
     outcome = judge(table, **settings)
-    assert {"shift", "stuck", "silent", "spike", "relation"} <= {incident["kind"] for incident in outcome.incidents}
+    assert {"peer", "stuck", "silent", "spike", "relation"} <= {incident["kind"] for incident in outcome.incidents}
     assert "evicted" in outcome.summary
 
 

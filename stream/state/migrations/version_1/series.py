@@ -68,7 +68,7 @@ def upgrade_series(old: State, origin: Origin) -> State:
         "weeks": _structs(mean=weeks),
         "habits": _habits(habits, np.resize(start + series["level"]["reference"], habits.shape[1])),
     }  # fmt: skip
-    blank = {"cycles": "count", "peers": "count", "progress": "count", "relations": "mean", "joint": "count"}
+    blank = {"cycles": "count", "peers": "count", "progress": "count", "relations": "mean", "joint": "recent"}
     memories |= {name: np.zeros(0, [(field, "i4")]) for name, field in blank.items()} | {"matrices": np.zeros(0, "f4")}
     key_fields = {name: keys[name] for name in _KEY.names or () if name != "records"}
     is_mixed = feed["may_be_table"] or origin.settings["detector"]
@@ -104,7 +104,8 @@ def _series(old: Records, start: Records) -> Records:
         base=start + calendar["level"],
         typical_width=0.8 * calendar["typical_spread"],
         day_error=calendar["day_miss"],
-        week_error=calendar["week_miss"], is_weekly=calendar["week_miss"] < 0.8 * calendar["day_miss"],
+        week_error=calendar["week_miss"],
+        is_weekly=calendar["week_miss"] < 0.8 * calendar["day_miss"],
         **{name: calendar[name] for name in ("phase", "hours", "weekly_hours")},
     )
     count = np.where(old["values"]["count"] >= 16, np.minimum(old["values"]["count"], 512), 0)
@@ -170,7 +171,7 @@ def _misses(old: Records) -> Records:
     record[:, 3] = usual[:, 3] = limit[:, 3] / 2
     inverse = np.divide(1, limit, np.zeros_like(limit), where=(limit > 1e-30) & (count[..., None] >= 16))
     peaks = np.repeat(_packed(usual)[..., None], 8, axis=-1)
-    return _structs(mean=mean, count=count, inverse=inverse, record=record, usual=usual, large=3 * usual, peaks=peaks)
+    return _structs(mean=mean, count=count, inverse=inverse, record=record, usual=usual, peaks=peaks)
 
 
 def _habits(old: Records, level: Records) -> Records:
