@@ -55,11 +55,11 @@ def to_numbers(column: Column, out: Doubles | None = None, *, infinite: bool = F
 
 def to_matrix(fields: pa.Table, names: list[str], spare_rows: int = 0) -> Doubles:
     """Return (columns, records) numbers, and below them `spare_rows` for the caller to fill."""
-    matrix = np.empty((len(names) + spare_rows, len(fields)))
     if len(names) > _FEW_COLUMNS and len(fields) and (numbers := _number_columns(fields, names)) is not None:
-        matrix[: len(names)] = numbers.to_tensor(null_to_nan=True, row_major=False).to_numpy().T
+        matrix: Doubles = np.require(numbers.to_tensor(null_to_nan=True, row_major=False).to_numpy().T, float, "CW")
         matrix[np.isinf(matrix)] = np.nan
-        return matrix
+        return np.pad(matrix, [(0, spare_rows), (0, 0)]) if spare_rows else matrix
+    matrix = np.empty((len(names) + spare_rows, len(fields)))
     for row, name in zip(matrix, names, strict=False):
         to_numbers(column_or_nulls(fields, name), row)
     return matrix
@@ -70,7 +70,7 @@ def _number_columns(fields: pa.Table, names: list[str]) -> pa.RecordBatch | None
     with contextlib.suppress(KeyError):
         chosen = fields.select(names)
         if all(kind.id in _PLAIN_NUMBERS for kind in chosen.schema.types):
-            return chosen.combine_chunks().to_batches()[0]
+            return (batches if len(batches := chosen.to_batches()) == 1 else chosen.combine_chunks().to_batches())[0]
     return None
 
 

@@ -124,7 +124,7 @@ def judge(arrivals: Records, cells: Records, rules: Records, memories: tuple[Rec
 def _measure(
     state: Record, misses: Records, cell: Record, arrival: Record, curve: float, size: float, kinds: int
 ) -> float:
-    """Note the misses other than the step, whose `size` is given. Return the largest share of a limit among them all."""
+    """Note the misses other than the step, whose `size` is given. Return the largest share of a limit of all."""
     value, times = cell.value, state.calendar
     misses[VALUE].now, misses[RELATION].now = value - state.centre, cell.residual - state.residual
     misses[HOUR].now = misses[SHIFT].now = misses[VARIANCE].now = misses[RELATION_SHIFT].now = math.nan

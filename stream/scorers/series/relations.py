@@ -23,7 +23,7 @@ PROGRESS = layout(records="i4", count="i4", since_fit="i4", broken="i4", doubt="
 def relate(
     arrivals: Records, cells: Records, memories: tuple[Records, Records, Floats], work: Doubles, span: Span
 ) -> None:
-    """Give a `residual` and a `partner` to each of the (columns, records) cells whose column follows others in `span`."""
+    """Give a `residual` and a `partner` to the cells of each column in `span` that follows the others there."""
     progress, all_relations, matrices = memories
     width, most, first, size = len(cells), work.shape[1], span[0], span[1] - span[0]
     for row in range(len(arrivals)):

@@ -34,7 +34,7 @@ class States(Stateful):
 
     def evidence(self, fields: pa.Table, found: Records) -> Evidence:
         def explain(rows: Ints) -> Findings:
-            texts = quoted(column_or_nulls(fields, self._name), rows)
+            texts = quoted(column_or_nulls(fields, self._name), rows, self._name)
             reasons = [
                 f"{self._name}={text} ({f'{onsets:,} earlier spells' if onsets > 1 else ('never', 'once')[onsets]}"
                 f" in the {count:,} records before)"

@@ -1,7 +1,7 @@
 """The series kernel in plain numpy, for one column of continuous readings without times.
 
-It has the level and the two local forecasts, the limits of a value, a step and a shift, doubt, and held changes. What it
-leaves out (the calendar, cycles, variance, machines' levels) must stay idle on the data that it is given.
+It has the level and the two local forecasts, the limits of a value, a step and a shift, doubt, and held changes. What
+it leaves out (the calendar, cycles, variance, machines' levels) must stay idle on the data that it is given.
 """
 
 import numpy as np
