@@ -54,6 +54,9 @@ def write_cluster_report(path: str, charts: ClusterCharts, inputs: Sequence[Loca
     largest = np.sort(np.argsort(-sizes, kind="stable")[:_MOST_CLUSTERS]).tolist()
     silhouettes = np.asarray(charts.silhouettes if len(charts.silhouettes) else np.full(len(charts.labels), np.nan))
     known = (charts.labels >= 0) & ~np.isnan(silhouettes)
+    # The diagram may be of another sample, and the page gives one figure: that by which the number was chosen.
+    compared = next((each.silhouette for each in charts.candidates if each.k == len(sizes)), None)
+    mean = float(silhouettes[known].mean() if compared is None else compared) if known.any() else None
     data = {
         "k": len(sizes),
         "criterion": charts.criterion,
@@ -66,7 +69,7 @@ def write_cluster_report(path: str, charts: ClusterCharts, inputs: Sequence[Loca
             {"number": number, "size": int(sizes[number])} | _profile(silhouettes[known & (charts.labels == number)])
             for number in largest
         ],
-        "silhouette": float(silhouettes[known].mean()) if known.any() else None,
+        "silhouette": mean,
         "map": _map(charts),
     }
     summary = f"{charts.method} put {charts.records:,} records into {len(sizes):,} cluster{'s' * (len(sizes) != 1)}."
