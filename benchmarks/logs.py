@@ -73,13 +73,13 @@ def random_words(rng: random.Random, _: datetime) -> str:
     return " ".join(rng.choices(WORDS, k=rng.randint(4, 12)))
 
 
-# The writer, its header fields, and how many lines oddflow and Drain3 get. Its time is quadratic where it gets fewer.
+# The writer, its header fields, and how many lines oddflow and Drain3 get. Its time is quadratic on random words.
 CASES: dict[str, tuple[Writer, int, int, int]] = {
-    "application log": (application, 5, 1_000_000, 1_000_000),
-    "sessions": (jobs, 5, 1_000_000, 1_000_000),
-    "access log": (access, 5, 1_000_000, 1_000_000),
-    "JSON log": (json_log, 5, 1_000_000, 1_000_000),
-    "storms of errors": (stormy, 5, 1_000_000, 1_000_000),
+    "application log": (application, 5, 1_000_000, 400_000),
+    "sessions": (jobs, 5, 1_000_000, 400_000),
+    "access log": (access, 5, 1_000_000, 400_000),
+    "JSON log": (json_log, 5, 1_000_000, 400_000),
+    "storms of errors": (stormy, 5, 1_000_000, 400_000),
     "random words": (random_words, 0, 300_000, 5000),
 }
 
