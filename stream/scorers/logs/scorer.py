@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 from oddflow.core.arrays import Bools, Ints
-from oddflow.core.evidence import NO_TIME, Evidence, Exempt, Observation
+from oddflow.core.evidence import NO_TIME, Evidence, Exempt, Findings, Observation
 from oddflow.core.settings import DEFAULT_THRESHOLD, Settings
 from oddflow.features.roles import Roles
 from oddflow.scorers.base import Scorer
@@ -80,8 +80,7 @@ class LogScorer(Scorer):
         )
         observation.evidence, is_amid = [content, *paces], signals["in_flood"]
         if steps:
-            _name_sessions(steps, signals, batch.lines)
-            observation.evidence.insert(0, steps.evidence)
+            observation.evidence[:1] = _naming_sessions(content, steps, signals, batch.lines)
             is_amid = is_amid | steps.is_soon_after
 
         # The ordinary lines amid a flood or failing sessions get a key of their own, so as not to end the incident.
@@ -132,12 +131,19 @@ class LogScorer(Scorer):
         return [*self.layout.describe(), *groups, *self.sessions.describe()]
 
 
-def _name_sessions(steps: Steps, signals: Records, lines: Records) -> None:
-    """A new line that is a rare step is better told with its session, unless it is an error."""
+def _naming_sessions(content: Evidence, steps: Steps, signals: Records, lines: Records) -> list[Evidence]:
+    """A new line that is a rare step is told as that. A new error stays one, with its session in front."""
     rarities = steps.evidence.rarity
-    rows = np.flatnonzero(steps.is_of_own_line & (rarities >= DEFAULT_THRESHOLD))
-    rows = rows[(signals["signal"][rows] <= RARE_TEMPLATE) & (lines["severity"][rows] < ERROR)]
-    rarities[rows] = np.maximum(rarities[rows], signals["rarity"][rows])
+    is_step = steps.is_of_own_line & (rarities >= DEFAULT_THRESHOLD) & (signals["signal"] <= RARE_TEMPLATE)
+    plain = np.flatnonzero(is_step & (lines["severity"] < ERROR))
+    rarities[plain] = np.maximum(rarities[plain], content.rarity[plain])
+
+    def explain(rows: Ints) -> Findings:
+        found, own = content.explain(rows), is_step[rows]
+        found["reason"][own] = np.array(steps.names(rows[own]), object) + ": " + found["reason"][own]
+        return found
+
+    return [steps.evidence, Evidence(content.rarity, explain)]
 
 
 def _exempt_rows(exempt: Exempt, observation: Observation, matched: Matched) -> Bools:

@@ -18,7 +18,7 @@ from oddflow.state.stateful import Stateful
 
 _NAMES = "request|req|trace|job|task|session|order|transaction|txn|tx|correlation|run|build|block|call|query|id"
 _CANDIDATE = re.compile(
-    rf"""(?<![\w.])(?:(?P<named>(?:{_NAMES})(?:[_.-]?id)?[ =:#"']{{1,4}})(?=([\w-]*\d[\w-]*)))?"""
+    rf"""\b(?=[a-z\d])(?<!\.)(?:(?P<named>(?:{_NAMES})(?:[_.-]?id)?[ =:#"']{{1,4}})(?=([\w-]*\d[\w-]*)))?"""
     r"""(?:(?<![\w-])(?P<hex>[0-9a-f][0-9a-f-]{7,39})(?![\w-])|(?P<prefix>[a-z]{2,16}[_-])[0-9a-f-]*\d[\w-]*)?"""
     r"""(?(named)|(?(hex)|(?(prefix)|(?!))))""",
     re.IGNORECASE | re.ASCII,
@@ -91,11 +91,14 @@ class SessionIds(Stateful):
     def _note(self, line: str, template: int) -> None:
         ids: dict[str, str] = {}
         for found in _CANDIDATE.finditer(line):
+            before = line[: found.start()]
+            if before.endswith(("?", "&")) or is_secret(before.rstrip(" =:\"'")[-20:]):
+                continue
             if found["named"]:
                 ids.setdefault(found["named"], found[2])
             if found["prefix"]:
                 ids.setdefault(found["prefix"], found[0].removeprefix(found["named"] or ""))
-            if found["hex"] and not is_secret(line[: found.start("hex")].rstrip(" =:\"'")[-20:]):
+            if found["hex"]:
                 ids.setdefault(str(len(found["hex"])), found["hex"])
         for rule, value in ids.items():
             known = self.sample.setdefault(rule, {}).setdefault(str(zlib.crc32(value.encode())), [template, 0, 0])

@@ -1,6 +1,7 @@
 """Follow the requests or jobs of a log, and say how one departs from the others."""
 
 import re
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -44,6 +45,7 @@ class Steps(NamedTuple):
     """The evidence, if there is any, is that the line itself is a rare step."""
     is_soon_after: Bools
     """A flagged session."""
+    names: Callable[[Ints], list[str]]
 
 
 class Sessions(Stateful):
@@ -80,13 +82,16 @@ class Sessions(Stateful):
         )
         judge_steps(tables, lines, rarities[rest], deviations[rest])
 
+        def names(rows: Ints) -> list[str]:
+            return [_name(deviations[row]) for row in rows]
+
         def explain(rows: Ints) -> Findings:
             steps = [matched.text_of(step, row) for step, row in zip(deviations["step"][rows], rows, strict=True)]
             reasons = [_reason(deviations[row], quoted(step)) for row, step in zip(rows, steps, strict=True)]
-            bare_ids = [_LABEL.sub("", _name(deviations[row])) for row in rows]
+            bare_ids = [_LABEL.sub("", name) for name in names(rows)]
             return findings("session", reasons, column=steps, template=deviations["step"][rows], partner=bare_ids)
 
-        return Steps(Evidence(rarities, explain), deviations["kind"] == RARE_STEP, deviations["is_soon_after"])
+        return Steps(Evidence(rarities, explain), deviations["kind"] == RARE_STEP, deviations["is_soon_after"], names)
 
     def was_step(self, template: int, lines_ago: int) -> bool:
         """Tell whether a template was known to follow other steps so many lines before the latest."""

@@ -10,8 +10,20 @@ import pyarrow as pa
 
 from oddflow.core.arrays import Bytes, Ints
 from oddflow.core.jit import helper, lean_kernel
-from oddflow.scorers.logs.text import Text, find, pointer
-from oddflow.scorers.logs.vocabulary import BREAK, BYTE_CLASSES, COLON, DIGIT, DOT, LETTER, NOT_HEX, PATH, QUERY
+from oddflow.scorers.logs.shapes import last_part
+from oddflow.scorers.logs.text import Text, find, meaning, pointer
+from oddflow.scorers.logs.vocabulary import (
+    BREAK,
+    BYTE_CLASSES,
+    COLON,
+    DIGIT,
+    DOT,
+    LETTER,
+    NOT_HEX,
+    PATH,
+    QUERY,
+    SECRET_CUE,
+)
 
 _SLASH, _DASH, _V = b"/-v"
 _LONGEST_PART = 24
@@ -83,12 +95,15 @@ def _is_in_id(byte: int) -> bool:
 
 @helper
 def _hexadecimal_id(text: Text, at: int, end: int, length: int) -> int:
+    is_secret = False
     while at + length <= end:
         stop, classes = at, 0
         while stop < end and _is_in_id(text[stop]):
             stop, classes = stop + 1, classes | BYTE_CLASSES[text[stop]]
-        if stop - at == length and not classes & NOT_HEX:
+        if stop - at == length and not classes & NOT_HEX and not is_secret:
             return at
+        if stop > at:
+            is_secret = meaning(text, last_part(text, at, stop), stop).roles & SECRET_CUE != 0
         at = stop + 1
     return end
 

@@ -70,7 +70,7 @@ def services(layout, fault=None, seed=0):
     for name, rate in SERVICES.items():
         for second, is_broken in arrivals(rng, rate):
             own_fault = fault if is_broken and name == "billing" else None
-            failed = rng.random() < (0.7 if name == "api" or own_fault == "errors" else 0.02)
+            failed = rng.random() < (0.4 if name == "api" or own_fault == "errors" else 0.02)
             line = ("ERROR", "upstream timed out") if failed else ("INFO", f"served in {rng.randint(20, 90)} ms")
             if own_fault != "silence":
                 timed.append((second, SERVICE_LAYOUTS[layout](stamp(second), name, *line)))

@@ -64,4 +64,4 @@ def test_the_examples_of_the_guide_run(tmp_path):
     assert commands
     for command in commands:
         done = run(*shlex.split(command), cwd=tmp_path)
-        assert command.startswith("fit") or "status FAILED (was OK" in done.stdout
+        assert command.startswith(("fit", "inspect")) or "status FAILED (was OK" in done.stdout

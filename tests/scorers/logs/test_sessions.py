@@ -100,3 +100,22 @@ def test_a_fitted_model_knows_the_steps_and_keeps_no_id():
     assert yesterday["log_line"][-1].as_py()[-16:].encode() not in pickle.dumps(model.scorer.state())
     [reason] = reasons(model.score(as_table(orders(fault=UNCHARGED)))).values()
     assert f"{ODD_ORDER} has no `card charged" in reason
+
+
+def test_a_new_error_names_its_session():
+    lines = orders(fault=[*START, "card charged", "ledger is corrupt", "order shipped"])
+    [reason] = grown_up_reasons([line.replace("INFO ledger", "ERROR ledger") for line in lines])
+    assert reason.startswith(f"request_id={ODD_ORDER}: new error (")
+
+
+@pytest.mark.parametrize("spelling", ["token={}", "api_key=sk_{}", "url=/pay?session={}"])
+def test_a_secret_is_never_taken_for_the_id(spelling):
+    assert described([line.replace("request_id=", spelling.format("")) for line in orders()]) == []
+
+
+def test_nor_is_one_that_looks_like_the_id():
+    secret = "5ec2e75ec2e75ec2"
+    table = as_table([line.replace("INFO", f"INFO token={secret}") for line in orders("header", UNCHARGED)])
+    model = start_model(table)
+    assert ODD_ORDER in [*reasons(model.score(table)).values()][-1]
+    assert secret.encode() not in pickle.dumps(model.scorer.state())
