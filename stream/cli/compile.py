@@ -18,9 +18,13 @@ def compile() -> None:
     tell(f"time: {time.monotonic() - began:.1f} s")
 
 
-def compile_late_kernels() -> None:
+def compile_late_kernels(is_table: bool) -> None:
     """The whole work of the process that helps a first run."""
     prepare_libraries(quiet=True)
+    if is_table:
+        from oddflow.scorers.tables.compiling import compile_last_kernels
+
+        compile_last_kernels()
     from oddflow.jobs.compile import compile_windows_and_writers
 
     compile_windows_and_writers()

@@ -79,19 +79,28 @@ def prepare_libraries(*, quiet: bool, scores: bool = False) -> None:
 
         pyarrow.array([None, 0], from_pandas=True)
     with _hidden("scipy"):
-        from oddflow.core.jit import before_compiling
+        from oddflow.core.jit import before_compiling, before_module
     before_compiling.append(functools.partial(_prepare_compiling, scores))
+    if scores:  # Only the table scorer follows levels.
+        before_module["oddflow.features.levels"] = functools.partial(_start_helper, table=True)
     gc.freeze()
     gc.enable()
 
 
-def _prepare_compiling(scores: bool) -> None:
+def _start_helper(*, table: bool) -> None:
     """numba compiles on one core, so a second process takes the kernels that this one will need last."""
-    if scores and (os.process_cpu_count() or 1) > 1:
-        command = [sys.executable, "-Pc", "from oddflow.cli.compile import compile_late_kernels as run; run()"]
+    if (os.process_cpu_count() or 1) > 1:
+        for process in _helpers:
+            process.kill()
+        command = [sys.executable, "-Pc", f"from oddflow.cli.compile import compile_late_kernels as run; run({table})"]
         with contextlib.suppress(OSError):
             nowhere = subprocess.DEVNULL
             _helpers.append(subprocess.Popen(command, stdin=nowhere, stdout=nowhere, stderr=nowhere))
+
+
+def _prepare_compiling(scores: bool) -> None:
+    if scores:
+        _start_helper(table=False)
     from numba.core.registry import cpu_target
 
     with _hidden("scipy"):

@@ -25,6 +25,8 @@ _OPTIONS = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
 
 before_compiling: list[Callable[[], None]] = []
 """Each is called once, when a kernel is first missing from the cache."""
+before_module: dict[str, Callable[[], None]] = {}
+"""Likewise, for a kernel of the named module."""
 
 
 @functools.cache
@@ -64,6 +66,7 @@ class _DiskCache(FunctionCache):  # type: ignore[misc]
         _announce("compiling kernels for this machine; later runs start at once")
         while before_compiling:
             before_compiling.pop()()
+        before_module.pop(self._py_func.__module__, lambda: None)()
         with contextlib.suppress(OSError):  # If another process is compiling this one, wait for its result.
             self._unlock.close()  # An earlier attempt may have failed.
             lock = self._unlock.enter_context(Path(self._cache_file._index_path).with_suffix(".lock").open("w"))

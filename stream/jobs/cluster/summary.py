@@ -10,6 +10,7 @@ from oddflow.connectors.formats.columns import unique_names
 from oddflow.connectors.storage.locations import Location
 from oddflow.core.arrays import Ints
 from oddflow.detectors.partition import NOISE, Quality, silhouettes
+from oddflow.detectors.sampling import thinned
 from oddflow.jobs.cluster.clustering import Clustering
 from oddflow.jobs.cluster.methods import SILHOUETTE_ROWS, Method
 from oddflow.run.loop import ScoredBlock
@@ -53,7 +54,7 @@ def draw_report(
     placed = clustering.place_rows(clustering.rows.copy())
     # The very rows on which the candidates were compared, so that the page has one mean silhouette.
     inside = np.flatnonzero(placed.members != NOISE)
-    inside = inside[:: max(1, -(-len(inside) // SILHOUETTE_ROWS))]
+    inside = inside[thinned(len(inside), SILHOUETTE_ROWS)]
     widths = np.full(len(placed.members), np.nan)
     if len(measured := silhouettes(placed.rows[:, inside], placed.members[inside])):
         widths[inside] = measured
