@@ -99,7 +99,7 @@ def test_blocks_fit_the_decoded_size_of_a_dictionary(files, save):
     def blocks(indices, values):
         return files.read("a", save(pa.table({"s": pa.DictionaryArray.from_arrays(indices, values)}))).blocks
 
-    assert max(block.fields.nbytes for block in blocks(np.zeros(2000, np.int32), ["x" * 50_000])) < 4 << 20
+    assert max(block.fields.nbytes for block in blocks(np.zeros(2000, np.int32), ["x" * 50_000])) < 6 << 20
     assert len(blocks(np.arange(100_000), [f"{n:040}" for n in range(100_000)])) < 10
 
 

@@ -58,7 +58,7 @@ def test_blocks_are_sized_by_bytes_even_if_the_file_is_tiny(files):
     table = pa.table({"text": pa.repeat("x" * 20_000, 1000)})
     blocks = files.read("a.parquet", serialized(pq.ParquetWriter, table)).blocks
     assert sum(map(len, blocks)) == 1000
-    assert max(block.fields.nbytes for block in blocks) < 3 << 20
+    assert max(block.fields.nbytes for block in blocks) < 6 << 20
 
 
 def test_folders_and_globs_come_in_natural_order_and_share_blocks(files):

@@ -50,6 +50,7 @@ INPUTS = {
 def small_blocks(monkeypatch):
     for module in (streams, limits, columnar):
         monkeypatch.setattr(module, "BLOCK_BYTES", 2048)
+    monkeypatch.setattr(columnar, "_MOST_BATCH_BYTES", 2048)
     monkeypatch.setattr("oddflow.connectors.sources.inputs.BLOCK_BYTES", 2)
 
 
