@@ -1,12 +1,14 @@
-"""When a source counts as silent, on a clock that the test moves."""
+"""When a source counts as silent."""
 
 import time
 from types import SimpleNamespace
 
 import numpy as np
 import pytest
+from jobs.watch.watching import append, readings
 
 from oddflow.jobs.watch import silence as module
+from oddflow.state.store import Store
 
 MINUTE, HOUR, DAY = 60, 3600, 86_400
 
@@ -51,3 +53,14 @@ def patience(monkeypatch):
 )
 def test_the_limit_follows_the_pace(patience, backlog, arrivals, expected):
     assert patience(backlog, arrivals) == pytest.approx(expected, rel=0.02)
+
+
+def test_each_source_learns_from_the_times_of_its_own_backlog(watch, tmp_path):
+    lines = (f'{{"time":{1_700_000_000 + 600 * row},{line[1:]}' for row, line in enumerate(readings(400)))
+    append(tmp_path / "feed.jsonl", lines)
+    watcher = watch("feed.jsonl", "-", "-o", out := tmp_path / "out.jsonl", "--state", "state")
+    watcher.wait_for_lines(out, 400)
+    watcher.stop()
+    with Store(str(tmp_path / "state")) as store:
+        learned = store.load()["intake"]["silences"]
+    assert {source: each["longest_gap"] for source, each in learned.items()} == {"files": 600, "stdin": 0}
