@@ -44,7 +44,7 @@ class SessionIds(Stateful):
         """What precedes an id or begins it; or, in digits, the length of a hexadecimal one."""
         self.lines = 0
         self.sample: dict[str, dict[str, list[int]]] = {}
-        """For each rule and each id's checksum: its first template, its last, and its number of lines."""
+        """By rule and by checksum of the id: its first template, its last, its count of lines, its first line."""
         if self.declared and not _FIELD.fullmatch(self.declared):
             _extracted(pa.array([""]), self.declared)
 
@@ -78,9 +78,9 @@ class SessionIds(Stateful):
         places = np.where(numbers >= _LATER_SAMPLES, numbers % _LATER_SAMPLES, numbers)
         places[(numbers >= _SECOND_SAMPLE) & (numbers < _LATER_SAMPLES)] -= _SECOND_SAMPLE
         for row in np.flatnonzero(places < _SAMPLE).tolist():
-            self._note(batch.records.at(row)[:_READ_BYTES].decode("latin-1"), int(templates[row]))
+            self._note(batch.records.at(row)[:_READ_BYTES].decode("latin-1"), int(templates[row]), int(places[row]))
             if places[row] + 1 in _DECISIONS:
-                rules = [rule for rule, ids in self.sample.items() if _have_an_order(list(ids.values()))]
+                rules = [rule for rule, ids in self.sample.items() if _are_sessions(list(ids.values()), places[row])]
                 self.rule = max(rules, key=self._worth, default=None)
                 if self.rule or places[row] + 1 == _SAMPLE:
                     self.sample = {}
@@ -88,7 +88,7 @@ class SessionIds(Stateful):
                     return int(row + 1)
         return 0
 
-    def _note(self, line: str, template: int) -> None:
+    def _note(self, line: str, template: int, place: int) -> None:
         ids: dict[str, str] = {}
         for found in _CANDIDATE.finditer(line):
             before = line[: found.start()]
@@ -101,16 +101,21 @@ class SessionIds(Stateful):
             if found["hex"]:
                 ids.setdefault(str(len(found["hex"])), found["hex"])
         for rule, value in ids.items():
-            known = self.sample.setdefault(rule, {}).setdefault(str(zlib.crc32(value.encode())), [template, 0, 0])
-            known[1:] = template, known[2] + 1
+            known = self.sample.setdefault(rule, {}).setdefault(
+                str(zlib.crc32(value.encode())), [template, 0, 0, place]
+            )
+            known[1:3] = template, known[2] + 1
 
     def _worth(self, rule: str) -> tuple[int, bool]:
         """Of two rules that cover as many lines, a label is the safer."""
-        return sum(lines for _, _, lines in self.sample[rule].values()), not rule.isdigit()
+        return sum(lines for _, _, lines, _ in self.sample[rule].values()), not rule.isdigit()
 
 
-def _have_an_order(ids: list[list[int]]) -> bool:
-    ends = Counter((first, last) for first, last, _ in ids)
+def _are_sessions(ids: list[list[int]], lines: int) -> bool:
+    """Their lines come in an order, and new ones keep coming, as the threads of a pool do not."""
+    if sum(place > lines / 4 for *_, place in ids) < len(ids) / 4:
+        return False
+    ends = Counter((first, last) for first, last, *_ in ids)
     ordered = sum(count for (first, last), count in ends.items() if count >= 4 * ends[last, first] + 4)
     return ordered >= max(_LEAST_IN_ORDER, 0.3 * len(ids))
 

@@ -81,6 +81,11 @@ def test_ids_whose_lines_have_no_order_are_no_sessions():
     assert described(service.table()["log_line"].to_pylist()) == []
 
 
+def test_nor_are_the_threads_of_a_pool():
+    lines = [f"[pool-{row % 16}] {'task done' if row >= 16 else 'thread is starting up'}" for row in range(3000)]
+    assert described(lines) == []
+
+
 def test_only_the_latest_sessions_are_kept():
     table = as_table(orders(fault=UNCHARGED))
     model, sizes, found = start_model(table, Settings(logs=LogSettings(max_sessions=256))), [], []
