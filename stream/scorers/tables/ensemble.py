@@ -25,7 +25,7 @@ _TRAINING_ROWS = 2048
 _ONLINE_ROWS = 1024
 _EXAMPLES = 64
 # Detectors are trained without the outermost rows, so that they do not learn the outliers that no guard found.
-_TRAINING_SHARE = 0.85
+_TRAINING_SHARE = 0.9
 _TRIMMING_RIDGE = 0.1
 _COMMON_FLAG = 0.03
 # Filled-in values can land between clusters, so the vote alone never flags a row that has some.
