@@ -28,7 +28,7 @@ MESSAGES = [
     for _ in range(200)
 ]
 STEPS = ("was received from the queue", "passed all checks", "has been stored on disk", "is now committed")
-JOB_NUMBERS = itertools.count(0x10000000)
+JOB_NUMBERS = itertools.count(0x11000000)
 POPULARITY = list(itertools.accumulate(1 / rank for rank in range(1, len(MESSAGES) + 1)))
 
 
