@@ -1,5 +1,6 @@
-"""Sensor feeds: throughput beside river and for many shapes, and the memory that keys take."""
+"""Sensor feeds: throughput beside river or another oddflow and for many shapes, and the memory that keys take."""
 
+import os
 from functools import partial
 from pathlib import Path
 
@@ -43,6 +44,19 @@ def against_river(bench: Bench, case: str) -> None:
     bench.compare(case, {"oddflow": (score(bench, feed(bench, rows, 1000, 4)), rows), "river, 4 keys": (river, fewer)})
 
 
+def against_another(bench: Bench, case: str) -> None:
+    """`OTHER_ODDFLOW` is the path of another version's command."""
+    if not (other := os.environ.get("OTHER_ODDFLOW")):
+        return
+    for keys, columns in ((1000, 4), (1, 100)):
+        rows = bench.size(CELLS // columns)
+        ours, *arguments = score(bench, feed(bench, rows, keys, columns))
+        for program in (ours, other):  # Each may have kernels to compile.
+            bench.time([program, *score(bench, feed(bench, 2000, 4, 4))[1:]], 1)
+        contenders = {"oddflow": ([ours, *arguments], rows), "the other": ([other, *arguments], rows)}
+        bench.compare(f"{case}, {keys:,} keys of {columns} columns", contenders)
+
+
 def shapes(bench: Bench, case: str) -> None:
     lines = []
     for keys, columns, faulty in [*((*shape, 0) for shape in SHAPES), (1000, 4, 0.2)]:
@@ -67,6 +81,7 @@ def memory(bench: Bench, case: str) -> None:
 def run(bench: Bench) -> None:
     cases = {
         "Sensors: 1,000 keys of 4 columns against river": against_river,
+        "Sensors: against another version": against_another,
         "Sensors: shapes of feeds": shapes,
         "Sensors: memory for keys of 4 columns": memory,
     }

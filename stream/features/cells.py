@@ -56,7 +56,9 @@ def to_numbers(column: Column, out: Doubles | None = None, *, infinite: bool = F
 def to_matrix(fields: pa.Table, names: list[str], spare_rows: int = 0) -> Doubles:
     """Return (columns, records) numbers, and below them `spare_rows` for the caller to fill."""
     if len(names) > _FEW_COLUMNS and len(fields) and (numbers := _number_columns(fields, names)) is not None:
-        matrix: Doubles = np.require(numbers.to_tensor(null_to_nan=True, row_major=False).to_numpy().T, float, "CW")
+        matrix: Doubles = np.require(
+            numbers.to_tensor(null_to_nan=True, row_major=False).to_numpy().T, float, ["C", "W"]
+        )
         matrix[np.isinf(matrix)] = np.nan
         return np.pad(matrix, [(0, spare_rows), (0, 0)]) if spare_rows else matrix
     matrix = np.empty((len(names) + spare_rows, len(fields)))

@@ -38,7 +38,8 @@ def follow(
         state.is_fresh = False
         return math.inf, state.best < LOCAL
     if is_back and is_far:
-        is_news, state.jump = abs(miss + state.jump) > abs(miss) / 2, 0.0
+        was_usual = abs(cell.expected - state.centre) < tuning.CLIP * misses[VALUE].mean  # A shower ends.
+        is_news, state.jump = was_usual and abs(miss + state.jump) > abs(miss) / 2, 0.0
         return math.inf, is_news
     if not is_far and abs(miss) <= tuning.FAR_NOISE * noise:
         return 1.0, True

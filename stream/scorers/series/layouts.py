@@ -60,6 +60,7 @@ CELL = layout(
     miss="f4",  # The same of its step alone.
     measure="f4",  # The length of a stuck run, the ratio of variation, or the minute of a habit.
     relation_excess="f4", relation_room="f4", peer_share="f4", lean="f4",
+    by_days="i1",  # 1 if readings are days apart, so that the curve is a recent level; 2 if it is weekly.
     has_jumped="?",  # Lately, which makes it the suspect if a relation breaks.
     partner="i2", kind="i1", learns="?", is_total="?", is_seasonal="?", moves_with_peers="?",
     starts_over="?",  # The series has turned out to be a running total, or not to be one.

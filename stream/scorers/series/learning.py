@@ -49,7 +49,7 @@ def review(state: Record, misses: Records, rule: Record, kinds: int) -> None:
         if kind in (VALUE, HOUR):
             allowance *= max(state.shift.widening + 0.0, 1.0) ** tuning.VALUE_WANDER
         if kind == HOUR:
-            floor /= max(state.calendar.typical_width, state.floor)
+            floor = max(floor / max(state.calendar.typical_width, state.floor), tuning.HOUR_FLOOR)
             allowance *= 1 + tuning.FIRST_WEEKS * (1 - state.calendar.weekly_hours / WEEK_HOURS)
         elif SHIFT <= kind <= RELATION_SHIFT:
             hold = state.shift if kind == SHIFT else state.variance if kind == VARIANCE else state.relation

@@ -31,6 +31,7 @@ _TOLD = {
     Kind.NO_READING: ("spike", "usual ", "; perhaps a code for no reading"),
 }
 _KINDS, _BEFORE, _AFTER = (np.array(words, object) for words in zip(*map(_TOLD.__getitem__, Kind), strict=True))
+_CALENDAR_WORDS = np.array([" at this time of day", " lately", " on this day of the week"], object)
 # No cell has these two kinds, so their places hold other wordings.
 _PEER, _SEASONAL_SHIFT = Kind.RELATION_SHIFT, Kind.JOINT
 
@@ -49,10 +50,13 @@ def explain(
     """Name the column that gives each record its score, and up to two more that are off as well."""
     leading, places = summaries[rows], np.arange(len(rows))
     is_joint = leading["kind"] == Kind.JOINT
-    excess = np.where(is_joint, cells["miss"][:, rows], cells["excess"][:, rows]).T
+    excess = cells["excess"][:, rows].T.copy()
+    together = cells[:, rows[is_joint]]  # Of these, the columns that lie furthest outside their ranges.
+    miss = np.nan_to_num(together["value"] - together["expected"])
+    excess[is_joint] = (np.abs(miss) / np.maximum(np.where(miss > 0, together["above"], together["below"]), 1e-17)).T
     excess[places[~is_joint], leading["column"][~is_joint]] = np.inf
     worst = np.argsort(-excess, axis=1, kind="stable")[:, :_MOST_COLUMNS]
-    named = (np.take_along_axis(excess, worst, axis=1) >= 1) | is_joint[:, None]
+    named = (np.take_along_axis(excess, worst, axis=1) >= 1) | (np.arange(worst.shape[1]) == 0)
     columns, records = worst[named], rows[np.nonzero(named)[0]]
     offsets = np.concatenate([[0], named.sum(axis=1).cumsum()]).astype(np.int32)
     told, readings, firsts = cells[columns, records], values[columns, records], offsets[:-1]
@@ -84,8 +88,11 @@ def explain(
         )
     if (at := kind == _PEER).any():
         middle = pc.replace_with_mask(middle, at, pa.array(map(_among_peers, told[at]), pa.string()))
+    after = _AFTER[kind]
+    at = np.isin(kind, (Kind.HOUR, _SEASONAL_SHIFT))
+    after[at] = _CALENDAR_WORDS[told["by_days"][at]]
     parts = _joined(
-        cell_texts(columns, records), opening, pa.array(_BEFORE[kind]), middle, pa.array(_AFTER[kind]), ending, ")"
+        cell_texts(columns, records), opening, pa.array(_BEFORE[kind]), middle, pa.array(after), ending, ")"
     )
 
     low[is_counted] = high[is_counted] = np.nan

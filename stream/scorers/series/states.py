@@ -14,22 +14,25 @@ from oddflow.scorers.tables.category import quoted
 from oddflow.state.records import PerKey, Records, layout
 from oddflow.state.stateful import Stateful
 
-_MOST_VALUES = 4
+_MOST_VALUES, _BUCKETS = 4, 251
+_COMMON = 0.005
 _STATES = layout(last="u4", count="i4", values=("u4", _MOST_VALUES), onsets=("u2", _MOST_VALUES))
 _SURPRISE = layout(rarity="f4", count="i4", onsets="i4")
 
 
 class States(Stateful):
-    saved = ("memory", "surprises")
+    saved = ("memory", "surprises", "counts")
 
     def __init__(self, name: str) -> None:
         self._name, self.memory = name, PerKey(_STATES)
         self.surprises = np.zeros(1)
         """Of all keys, lately. Where first times are common, it takes more to be surprised."""
+        self.counts = np.zeros(_BUCKETS + 1)
+        """Of all keys: records by the hash of their value, and lastly in all."""
 
     def observe(self, arrivals: Records, hashes: Hashes, learns: Bools) -> Records:
         found = np.zeros(len(arrivals), _SURPRISE)
-        _follow(arrivals, hashes, learns, self.memory.records, self.surprises, found)
+        _follow(arrivals, hashes, learns, self.memory.records, self.surprises, self.counts, found)
         return found
 
     def evidence(self, fields: pa.Table, found: Records) -> Evidence:
@@ -47,7 +50,13 @@ class States(Stateful):
 
 @lean_kernel
 def _follow(
-    arrivals: Records, hashes: Hashes, learns: Bools, states: Records, surprises: Doubles, found: Records
+    arrivals: Records,
+    hashes: Hashes,
+    learns: Bools,
+    states: Records,
+    surprises: Doubles,
+    counts: Doubles,
+    found: Records,
 ) -> None:
     for row in range(len(arrivals)):
         state, value = states[arrivals[row].slot], np.uint32(hashes[row])
@@ -63,7 +72,11 @@ def _follow(
             if place < _MOST_VALUES:  # A key with more values than that keeps to none.
                 onsets, surprise = state.onsets[place], found[row]
                 needed = tuning.STEADY_STATE * known * known * known * (1 + onsets) ** 3.0 * (1 + surprises[0])
-                if state.count > needed / 10 > 0 and (place or not onsets):  # The way back to the first is no news.
+                # What other keys often say may have been missing from this one by chance.
+                share = counts[value % _BUCKETS] / max(counts[_BUCKETS], 1.0)
+                by_chance = share > _COMMON and math.exp(-share * state.count / (1 + onsets)) > 10.0**-tuning.FLAGGED
+                is_return = onsets and not place  # The way back to the first value is no news.
+                if state.count > needed / 10 > 0 and not (is_return or by_chance):
                     surprise.rarity = tuning.FLAGGED + math.log10(state.count / needed)
                     surprise.count, surprise.onsets = state.count, onsets
                 if teaches:
@@ -72,4 +85,6 @@ def _follow(
             state.last = value
         if teaches:
             state.count = min(state.count + 1, 2**30)
+            counts[value % _BUCKETS] += 1
+            counts[_BUCKETS] += 1
             surprises[0] *= (1 - 1 / tuning.MEMORY) * (surprises[0] > 1e-9)

@@ -47,7 +47,6 @@ def weigh(
 
     cell.excess, cell.miss = 0.0, step if is_step else 0.0
     forecast = cell.expected
-    singles = (limits.excess(misses[VALUE]), step, limits.excess(misses[HOUR]))
     for kind in (SHIFT, VARIANCE, RELATION_SHIFT, VALUE, HOUR, STEP, RELATION):
         own = misses[kind]
         excess, is_lasting = limits.excess(own), SHIFT <= kind <= RELATION_SHIFT
@@ -59,11 +58,6 @@ def weigh(
         change, expected = own.now * scale, cell.value - (hold.miss if is_lasting else own.now * scale)
         if kind == VARIANCE:  # Neither a rise nor a fall, so it has to pass for either.
             change = abs(change * (change + 2 * state.movement)) * (1 if rule.least[0] <= rule.least[1] else -1)
-        if kind < SHIFT:
-            support = 0.0
-            for other in range(SHIFT):
-                support = singles[other] if other != kind and singles[other] > support else support
-            excess *= 1 + tuning.SUPPORT * (min(support, 1.0) - 0.6)
         if not is_lasting and excess > 1:
             own.over += cell.learns and not is_excused
             excess *= own.over <= tuning.OVER
@@ -96,6 +90,7 @@ def weigh(
             cell.excess = excess
     cell.relation_room = max(2.5 * misses[RELATION].mean, misses[RELATION].usual[0] + 0.0)
     cell.residual -= state.residual
+    cell.by_days = (arrival.step > habits.DAY / 2) * (1 + state.calendar.is_weekly)
     cell.has_jumped = state.doubt > 0 or (state.jump != 0 and state.count - state.jumped < arrival.longest_hold)
     cell.has_changed = (
         max(state.shift.held, state.variance.held) >= min(arrival.brief_hold - 1, 40) and state.repeats < 0.3

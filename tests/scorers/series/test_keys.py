@@ -2,6 +2,7 @@
 
 import numpy as np
 import pyarrow as pa
+import pyarrow as pa
 import pytest
 from scorers.series.feeds import changed, feed, fleet, judge, noise, restarted, wander
 from support import started_model
@@ -129,3 +130,12 @@ def test_after_a_rebalance_no_key_is_awaited_and_none_has_jumped():
     model.scorer.forget_pace()
     assert {found["kind"] for found in judge(after, model=model).incidents} <= {"volume"}
     assert "silent" in {found["kind"] for found in judge(after, model=unaware).incidents}
+
+
+def test_a_state_that_is_common_among_keys_is_not_new_to_a_thin_one():
+    random = np.random.default_rng(0)
+    results = np.where(random.random((400, 100)) < 0.04, "refused", "done").astype(object)
+    results[390, 7] = "lost"
+    table = fleet(noise(0, (400, 100))).append_column("result", pa.array(results.ravel()))
+    incidents = [found for found in judge(table, key=["device"]).incidents if found["kind"] == "category"]
+    assert [found["first_record"] for found in incidents] == [39_008]

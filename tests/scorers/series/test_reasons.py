@@ -77,3 +77,9 @@ def test_the_broken_column_of_a_pair_is_blamed(broken, size):
 def test_a_reading_at_the_wrong_hour_is_told_by_its_hour():
     outcome = judge(feed(changed(daily(3600) + noise(0) / 2, 24 * 30 + 6, to=0), 3600))
     assert outcome.reason(24 * 30 + 6).endswith(" at this time of day)")
+
+
+@pytest.mark.parametrize(("weekend", "words"), [(0, ("lately)", "before)")), (-30, ("on this day of the week)",))])
+def test_daily_readings_are_not_told_by_the_time_of_day(weekend, words):
+    values = 50 + weekend * (np.arange(700) % 7 > 4) + wander(0, 0.99 * (not weekend), 700)
+    assert judge(feed(changed(values, 602, by=-20), DAY)).reason(602).endswith(words)

@@ -71,11 +71,10 @@ class Twin:
         misses[STEP] = misses[STEP] if is_step else np.nan
         is_flagged = (self.held or excess[SHIFT] >= 1) and self._hold(away, excess[SHIFT], misses)
         misses[VALUE] = np.nan if self.held else misses[VALUE]
-        for kind, other in ((VALUE, STEP), (STEP, VALUE)):
-            limit, support = self.limits[kind], 1 + tuning.SUPPORT * (min(excess[other], 1) - 0.6)
-            if not np.isnan(misses[kind]) and excess[kind] * support > 1:
-                limit.over += 1
-                is_flagged |= limit.over <= tuning.OVER
+        for kind in (VALUE, STEP):
+            if not np.isnan(misses[kind]) and excess[kind] > 1:
+                self.limits[kind].over += 1
+                is_flagged |= self.limits[kind].over <= tuning.OVER
 
         size = min(abs(miss), tuning.CLIP * noise)
         self._learn(value, value if pull else expected + np.sign(miss) * size, size, pull, away, misses)
@@ -85,7 +84,8 @@ class Twin:
         doubt, self.doubt = self.doubt + 1, 0
         if is_far and abs(value - self.recent) < abs(miss) / 3:
             jump, self.jump = self.jump, 0
-            return np.inf, abs(miss + jump) > abs(miss) / 2
+            was_usual = abs(value - miss - self.centre) < tuning.CLIP * self.limits[VALUE].mean
+            return np.inf, was_usual and abs(miss + jump) > abs(miss) / 2
         if not is_far and abs(miss) <= tuning.FAR_NOISE * noise:
             return 1, True
         returns = abs(miss + self.jump) < abs(self.jump) / 3
