@@ -129,7 +129,7 @@ def _number_spelling(name: str, text: Column, declared: bool) -> str | None:
         earliest, latest = (start + seconds * SECOND / scale for seconds in _PLAUSIBLE_SECONDS)
         return bool(np.mean((numbers >= earliest) & (numbers <= latest)) >= READABLE_SHARE)
 
-    steps = np.diff(numbers)
+    steps = np.diff(numbers / 2)  # Halves cannot overflow, and only the signs matter.
     rises = len(numbers) > 2 and numbers[-1] > numbers[0] and (steps >= 0).all()
     if declared or rises or TIME_NAME.search(name):
         for unit, size in _EPOCH_UNITS.items():

@@ -21,9 +21,9 @@ def turn_hour(state: Record, hour: int, days: Records, weeks: Records, floor: fl
         _learn(state, days[state.hour % DAY_HOURS], weeks[state.hour % WEEK_HOURS], floor)
     state.hour, state.count, state.total, state.total_miss = hour, 0, 0.0, 0.0
     today = days[hour % DAY_HOURS]
-    for side in range(3):
+    for side in (1, 0, 2):
         day, week = days[(hour + side - 1) % DAY_HOURS], weeks[(hour + side - 1) % WEEK_HOURS]
-        mean = unpack(week.mean + 0) if state.is_weekly and week.mean else day.mean if day.visits else today.mean
+        mean = unpack(week.mean + 0) if state.is_weekly and week.mean else day.mean if day.visits else state.near[1]
         state.near[side] = mean * (today.visits > 0)
     state.width = 0.0
     if today.visits >= 2:  # The width takes in the hours on either side, since days run early or late.

@@ -97,7 +97,8 @@ def _note_jump(state: Record, cell: Record, reading: float) -> None:
         period = 360.0 * (lowest >= 0 and highest <= 360 and 360 - jump < 3 * state.step < span / 4)
     elif not period and state.jumps < 3:
         is_smooth = span > 20 * state.step and state.inner > 16
-        period = highest - lowest + state.step if is_smooth and highest - lowest < 1.1 * span else 0.0
+        # A turn of no known size must show twice, since a spike too can span the range.
+        period = highest - lowest + state.step if is_smooth and state.jumps and highest - lowest < 1.1 * span else 0.0
         for place in range(len(_FULL_TURNS) if is_smooth else 2):
             turn = _FULL_TURNS[place]
             fits = (lowest >= 0 and highest <= turn) or max(-lowest, highest) <= turn / 2
@@ -105,7 +106,7 @@ def _note_jump(state: Record, cell: Record, reading: float) -> None:
     if period and abs(period - jump) < 6 * state.step:
         state.period, state.jumps = period, max(state.jumps - 1, 0)
     elif jump > span / 5 and (state.period or (reading and state.last)):
-        state.jumps = min(state.jumps + 1, 8)
+        state.jumps, state.inner = min(state.jumps + 1, 8), 0
         if state.period and state.jumps == 8:
             state.period, state.turns, cell.starts_over = 0.0, 0, True
 

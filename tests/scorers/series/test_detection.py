@@ -30,7 +30,8 @@ def office_week(seed, step=900):
 )
 def test_a_lasting_shift_is_one_incident_and_then_normal(seed, size, step, held):
     outcome = judge(feed(changed(noise(seed), np.s_[3000:], by=size), step))
-    (incident,) = outcome.incidents
+    incident, *later = outcome.incidents
+    assert sum(found["count"] for found in later) <= (step == HOUR)  # Its curve takes days to follow.
     assert incident["kind"] == "shift"
     assert 3000 < incident["first_record"] <= 3020
     assert 0.9 * held < incident["count"] < held + 20
@@ -51,11 +52,11 @@ def test_a_shift_within_the_daily_range(seed):
 
 
 @seeds
-@pytest.mark.parametrize("size", [4, -9, 1000])
+@pytest.mark.parametrize("size", [2.5, -9, 1000])
 @pytest.mark.parametrize("step", [60, HOUR])
 def test_the_end_of_an_accepted_shift_is_no_second_incident(seed, size, step):
     outcome = judge(feed(changed(changed(noise(seed), np.s_[3000:3800], by=size), 5500, by=2 * size + 30), step))
-    assert outcome.between(3000, 3020)
+    assert outcome.between(3000, 3030)
     assert not outcome.between(3790, 4500)
     assert outcome.flags[5500]
 

@@ -2,7 +2,6 @@
 
 import numpy as np
 import pyarrow as pa
-import pyarrow as pa
 import pytest
 from scorers.series.feeds import changed, feed, fleet, judge, noise, restarted, wander
 from support import started_model

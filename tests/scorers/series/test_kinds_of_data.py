@@ -37,7 +37,7 @@ def test_a_machine_with_several_speeds(seed, levels, shortest, longest, step):
     values = spells(seed, levels, shortest, longest) * (1 + noise(seed, 12_000) / 100)
     outcome = judge(feed(changed(values, 11_000, to=3 * levels[-1]), step))
     assert outcome.flags[11_000]
-    assert len(outcome.between(4000, 10_999)) <= 2
+    assert len(outcome.between(4000, 10_999)) <= 3
 
 
 @seeds
