@@ -77,7 +77,7 @@ class Category(Stateful):
                     self.labels.setdefault(str(value), label)
 
 
-def quoted(cells: Column, rows: Ints, name: str = "") -> list[str]:
+def quoted(cells: Column, rows: Ints, name: str) -> list[str]:
     """Return cells of the named column as a reason may show them: short, and without secrets."""
     texts = to_text(cells.take(rows)).to_pylist()
     return [masked_cell(name, (text or "").strip())[:_LONGEST_QUOTE] for text in texts]
