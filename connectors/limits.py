@@ -11,6 +11,8 @@ MODELLED_CHARACTERS = 1 << 16
 # What a block aims for. Small enough to stay near the cache, large enough to hide the cost of each call.
 BLOCK_BYTES = 2 << 20
 BLOCK_CELLS = 500_000
+LOG_BLOCK_BYTES = 512 << 10
+"""A log takes ten times its size while it is parsed. Any text is begun with this much, since it may be one."""
 REQUEST_BYTES = 8 << 20
 """What is asked of an object store at once, where each request has a long wait."""
 

@@ -8,7 +8,7 @@ import msgspec
 
 from oddflow.connectors.block import Block, concatenate
 from oddflow.connectors.formats.layout import Layout, Options
-from oddflow.connectors.limits import BLOCK_BYTES
+from oddflow.connectors.limits import BLOCK_BYTES, LOG_BLOCK_BYTES
 from oddflow.connectors.rejects import Rejects
 from oddflow.connectors.sources.reader import FileReader, Place, source_name
 from oddflow.connectors.sources.small_files import read_together, run_length
@@ -119,7 +119,8 @@ class Inputs:
                 held, held_bytes = [], 0
             held.append(block)
             held_bytes += block.fields.get_total_buffer_size()
-            if self.total_bytes is None or held_bytes > BLOCK_BYTES // 2 or len(held) == _MOST_JOINED:
+            aim = LOG_BLOCK_BYTES if block.format == "log" else BLOCK_BYTES
+            if self.total_bytes is None or held_bytes > aim // 2 or len(held) == _MOST_JOINED:
                 yield concatenate(held)
                 held, held_bytes = [], 0
         if held:

@@ -14,7 +14,7 @@ from oddflow.connectors.formats import columnar, sniff
 from oddflow.connectors.formats.hive import with_partitions
 from oddflow.connectors.formats.layout import Layout, Options
 from oddflow.connectors.formats.text import Ending, Text, TextReader
-from oddflow.connectors.limits import block_bytes
+from oddflow.connectors.limits import LOG_BLOCK_BYTES, block_bytes
 from oddflow.connectors.rejects import Rejects
 from oddflow.connectors.storage.lakes import DeltaFile
 from oddflow.connectors.storage.listing import size_of
@@ -154,7 +154,7 @@ class FileReader:
                 continue
             if is_new and stream:
                 width = len(text.layout.columns) or text.pending.count(b'":', 0, text.pending.find(b"\n") + 1)
-                stream.block_bytes = block_bytes(width)
+                stream.block_bytes = LOG_BLOCK_BYTES if text.layout.format == "log" else block_bytes(width)
                 has_lines = not (text.layout.document or text.layout.format == "log")
                 self.can_seek = stream.is_plain_file and text.encoding == "utf-8" and has_lines
             if text.offset < self._start.offset:

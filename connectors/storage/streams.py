@@ -17,7 +17,7 @@ from typing import Any
 import pyarrow as pa
 from isal import igzip, isal_zlib
 
-from oddflow.connectors.limits import BLOCK_BYTES, REQUEST_BYTES
+from oddflow.connectors.limits import LOG_BLOCK_BYTES, REQUEST_BYTES
 from oddflow.connectors.storage.locations import Location, Remote, open_file
 
 STDIN = Path("-")
@@ -113,7 +113,7 @@ class ByteStream:
         self._raw = raw
         self.compression = compression_of(magic)
         self.is_plain_file = not self.compression and not isinstance(raw, _Pipe)
-        self.block_bytes = BLOCK_BYTES
+        self.block_bytes = LOG_BLOCK_BYTES
         self._reader = _decompressed(raw, self.compression) if self.compression else raw
 
     @property

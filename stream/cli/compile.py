@@ -1,5 +1,6 @@
 """`oddflow compile`."""
 
+import importlib
 import time
 
 from oddflow.cli.process import prepare_libraries, tell
@@ -18,13 +19,11 @@ def compile() -> None:
     tell(f"time: {time.monotonic() - began:.1f} s")
 
 
-def compile_late_kernels(is_table: bool) -> None:
-    """The whole work of the process that helps a first run."""
+def compile_late_kernels(scorer: str) -> None:
+    """The whole work of the process that helps a first run. `scorer` is empty until the kind of data has shown."""
     prepare_libraries(quiet=True)
-    if is_table:
-        from oddflow.scorers.tables.compiling import compile_last_kernels
-
-        compile_last_kernels()
+    if scorer:
+        importlib.import_module(f"oddflow.scorers.{scorer}.compiling").compile_last_kernels()
     from oddflow.jobs.compile import compile_windows_and_writers
 
     compile_windows_and_writers()

@@ -19,6 +19,8 @@ from oddflow.core.log import log
 EXIT_FAILED, EXIT_USAGE, EXIT_ANOMALIES = 1, 2, 3
 ERASE_LINE = "\r\x1b[K"
 
+_FIRST_KERNELS = {"oddflow.features.levels": "tables", "oddflow.scorers.logs.headers": "logs"}
+"""The modules whose compiling shows which scorer a first run needs."""
 _helpers: list[subprocess.Popen[bytes]] = []
 
 
@@ -81,26 +83,28 @@ def prepare_libraries(*, quiet: bool, scores: bool = False) -> None:
     with _hidden("scipy"):
         from oddflow.core.jit import before_compiling, before_module
     before_compiling.append(functools.partial(_prepare_compiling, scores))
-    if scores:  # Only the table scorer follows levels.
-        before_module["oddflow.features.levels"] = functools.partial(_start_helper, table=True)
+    if scores:
+        before_module |= {module: functools.partial(_start_helper, name) for module, name in _FIRST_KERNELS.items()}
     gc.freeze()
     gc.enable()
 
 
-def _start_helper(*, table: bool) -> None:
+def _start_helper(scorer: str) -> None:
     """numba compiles on one core, so a second process takes the kernels that this one will need last."""
     if (os.process_cpu_count() or 1) > 1:
         for process in _helpers:
             process.kill()
-        command = [sys.executable, "-Pc", f"from oddflow.cli.compile import compile_late_kernels as run; run({table})"]
+        program = f"from oddflow.cli.compile import compile_late_kernels as run; run({scorer!r})"
         with contextlib.suppress(OSError):
             nowhere = subprocess.DEVNULL
-            _helpers.append(subprocess.Popen(command, stdin=nowhere, stdout=nowhere, stderr=nowhere))
+            _helpers.append(
+                subprocess.Popen([sys.executable, "-Pc", program], stdin=nowhere, stdout=nowhere, stderr=nowhere)
+            )
 
 
 def _prepare_compiling(scores: bool) -> None:
     if scores:
-        _start_helper(table=False)
+        _start_helper("")
     from numba.core.registry import cpu_target
 
     with _hidden("scipy"):
@@ -111,7 +115,9 @@ def _keep_freed_blocks() -> None:
     """glibc would hand each block's memory back to the system, and the next block would fault it in again."""
     if sys.platform == "linux":
         os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")  # A pool of its own would hold 40 MB more.
-        trim_threshold, mmap_threshold, mallopt = -1, -3, getattr(ctypes.CDLL(None), "mallopt", lambda *_: 0)
+        trim_threshold, mmap_threshold, arena_max = -1, -3, -8
+        mallopt = getattr(ctypes.CDLL(None), "mallopt", lambda *_: 0)
+        mallopt(arena_max, 1)  # Each thread would keep freed blocks of its own.
         mallopt(mmap_threshold, 32 << 20)
         mallopt(trim_threshold, 128 << 20)
 

@@ -28,14 +28,15 @@ class Batch:
             self.strings = pc.replace_substring_regex(records, _COLOUR_CODE, "")
             self.records = Spans.of_cells(self.strings)
         self.lines = np.zeros(len(records), LINE)
-        read_headers(self.records, self.lines, fine)
+        if len(records):
+            read_headers(self.records, self.lines, fine)
         if stated is not None:
             self.lines["severity"] = np.maximum(self.lines["severity"], stated["severity"])
             for name in ("time", "offset", "dated"):
                 np.copyto(self.lines[name], stated[name], where=stated["dated"])
-        size, done = int((self.records.stops - self.records.starts).sum()), 0
+        size, done, count = int((self.records.stops - self.records.starts).sum()), 0, len(records)
         self.tokens = np.empty(size // _BYTES_A_TOKEN + MAX_FIELDS, TOKEN)
-        while (done := split_messages(self.text, self.lines, self.tokens, fine, done)) < len(records):
+        while count and (done := split_messages(self.text, self.lines, self.tokens, fine, done)) < count:
             self.tokens = np.resize(self.tokens, 2 * len(self.tokens))
 
     @property
