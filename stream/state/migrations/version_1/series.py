@@ -1,6 +1,5 @@
-"""The state of the series scorer. Keys, levels, curves and habits carry over, and limits follow from the old tails.
-
-Relations between columns and short cycles do not, and are learned again from the next few hundred records.
+"""The state of the series scorer. Keys, levels, curves, habits and relations carry over, and limits follow from the
+old tails. Short cycles were kept as shapes, and are learned again from the next few hundred records.
 """
 
 from typing import Any
@@ -51,7 +50,13 @@ _KEY = layout(
     step="f4", wait="f4", wait_spread="f4", longest_wait="f4", count="i4", late="i2", frozen="?",
 )  # fmt: skip
 _FEED = layout(records="i8", clock="f8", cursor="i8", slots="i8")
-_KINDS = 7  # Of misses, of which the first four are value, step, hour and shift.
+_RELATION = layout(
+    mean="f4", weights=("f4", 3), intercept="f4", error="f4", trial_error="f4", trial_step="f4", miss="f4",
+    partners=("u1", 3), holds="?",
+)  # fmt: skip
+_PROGRESS = layout(count="i4", since_fit="i4", doubt="i4", broken="i4")
+_GROUP = 32
+_KINDS = 7  # Of misses: value, step, hour, shift, variance, shift of a relation, and relation.
 
 
 def upgrade_series(old: State, origin: Origin) -> State:
@@ -62,14 +67,16 @@ def upgrade_series(old: State, origin: Origin) -> State:
     days, weeks = _planes(kept["days"], _DAY, 24), _planes(kept["weeks"], np.dtype("u2"), 168)
     habits = _planes(kept["habits"], _HABIT, 8)
     start = np.where(series["readings"]["is_total"], 0, series["readings"]["origin"])
-    memories = {
-        "readings": _readings(series, start), "series": _series(series, start), "misses": _misses(series).ravel(),
+    related, residual, scatter = _relations(kept, start, max(len(numbers), 1))
+    memories = related | {
+        "readings": _readings(series, start), "series": _series(series, start, residual, scatter),
+        "misses": _misses(series, scatter).ravel(),
         "days": _structs(mean=days["mean"], spread=_packed(0.8 * _unpacked(days["spread"])), visits=days["visits"]),
         "weeks": _structs(mean=weeks),
         "habits": _habits(habits, np.resize(start + series["level"]["reference"], habits.shape[1])),
     }  # fmt: skip
-    blank = {"cycles": "count", "peers": "count", "progress": "count", "relations": "mean", "joint": "recent"}
-    memories |= {name: np.zeros(0, [(field, "i4")]) for name, field in blank.items()} | {"matrices": np.zeros(0, "f4")}
+    blank = {"cycles": "count", "peers": "count", "joint": "recent"}
+    memories |= {name: np.zeros(0, [(field, "i4")]) for name, field in blank.items()}
     key_fields = {name: keys[name] for name in _KEY.names or () if name != "records"}
     is_mixed = feed["may_be_table"] or origin.settings["detector"]
     tabled = {
@@ -89,16 +96,60 @@ def upgrade_series(old: State, origin: Origin) -> State:
     }
 
 
-def _series(old: Records, start: Records) -> Records:
+def _relations(kept: State, start: Records, width: int) -> tuple[dict[str, Records], Records, Records]:
+    """Return the memories of the regressions, and each series' usual residual and mean miss (0 without a relation)."""
+    old, most = _planes(kept["relations"], _RELATION)[0], min(width, _GROUP)
+    progress = _planes(kept["progress"], _PROGRESS)[0]
+    covariances = _planes(kept["covariances"], np.dtype("f4")).reshape(-1, width * most)
+    series = np.arange(len(old))
+    first = series % width // _GROUP * _GROUP
+    size, place = np.minimum(width - first, _GROUP), series % width - first
+    base, partners = series - place, old["partners"].astype(int)
+
+    matrices = np.zeros((len(covariances), 2 * width * most), "f4")
+    for column in range(0, width, _GROUP):
+        length = min(width - column, _GROUP) ** 2
+        matrices[:, 2 * column * most :][:, :length] = covariances[:, column * most :][:, :length]
+    flat, weights = matrices.ravel(), (2 * base + size) * most + place
+    np.add.at(flat, weights[:, None] + partners * size[:, None], -old["weights"])
+    flat[weights + place * size] = 1
+    implied = old["intercept"] + (old["weights"] * old["mean"][base[:, None] + partners]).sum(axis=1)
+    memories = {
+        "matrices": flat,
+        "progress": _structs(
+            count=np.minimum(progress["count"], 1024),
+            is_fitted=progress["count"] > 32,
+            any_holds=np.bincount(np.cumsum(place == 0) - 1, old["holds"], len(progress)) > 0,
+        ),
+        "relations": _structs(
+            mean=start + old["mean"],
+            fitted_mean=start + old["mean"],
+            partner=first + partners[:, 0],
+            **{name: old[name] for name in ("error", "holds")},
+        ),
+    }
+    return memories, implied - old["mean"], 0.8 * np.sqrt(old["error"]) * old["holds"]
+
+
+def _best_forecast(old: Records) -> tuple[Records, Records]:
+    """Return the nearest of today's forecasts (2 is quick, 4 instant, 5 instant over the curve) and its mean miss."""
+    calendar, forecast = old["calendar"], old["forecast"]
+    is_seasonal = (calendar["hours"] >= 24) & (calendar["curve_variance"] > calendar["typical_spread"] ** 2)
+    best = np.where(is_seasonal, 5, np.where(forecast["long_error"] < forecast["short_error"], 2, 4))
+    error = np.minimum(forecast["short_error"], forecast["long_error"])
+    return best, np.maximum(error, 0.3 * np.maximum(old["readings"]["resolution"], 1e-17))
+
+
+def _series(old: Records, start: Records, residual: Records, scatter: Records) -> Records:
     calendar, level, readings, forecast = old["calendar"], old["level"], old["readings"], old["forecast"]
     floor = 0.3 * np.maximum(readings["resolution"], 1e-17)
-    error = np.maximum(np.minimum(forecast["short_error"], forecast["long_error"]), floor)
-    is_seasonal = (calendar["hours"] >= 24) & (calendar["curve_variance"] > calendar["typical_spread"] ** 2)
+    best, error = _best_forecast(old)
+    is_seasonal = best == 5
     offsets, errors = np.zeros((len(old), 8)), np.repeat(2 * error[:, None], 7, axis=1)
     offsets[:, 0], offsets[:, 2], offsets[:, 4] = (
         start + each for each in (level["reference"], *[forecast["last"]] * 2)
     )
-    errors[:, 0], errors[:, 2] = np.maximum(old["values"]["deviation"], error), error
+    errors[:, 0], errors[np.arange(len(old)), best] = np.maximum(old["values"]["deviation"], error), error
     errors[:, 1] = np.where(is_seasonal, 0.8 * calendar["typical_spread"], errors[:, 0])
     times = _structs(
         base=start + calendar["level"],
@@ -123,12 +174,14 @@ def _series(old: Records, start: Records) -> Records:
         above=4 * error,
         below=4 * error,
         movement=0.9 * np.sqrt(error),
-        best=np.full(len(old), 2),
+        best=best,
         slow=is_seasonal,
         calendar=times,
         is_fresh=count > 0,
         shift=_structs(most=np.maximum(2 * alarm, 3 * error), noise=errors[:, 0], widening=widening),
-        **dict.fromkeys(("variance", "relation"), _structs(most=np.full(len(old), np.inf))),
+        variance=_structs(most=np.full(len(old), np.inf)),
+        relation=_structs(most=np.where(scatter > 0, 6 * scatter, np.inf), noise=scatter),
+        residual=residual,
         **{name: readings[name] for name in ("resolution", "repeats", "longest_run")},
     )
 
@@ -147,7 +200,7 @@ def _readings(old: Records, start: Records) -> Records:
     )
 
 
-def _misses(old: Records) -> Records:
+def _misses(old: Records, scatter: Records) -> Records:
     """Return (series, kinds) misses. The kinds that are left blank set their limits after a few dozen records."""
     mean, count = np.zeros((len(old), _KINDS)), np.zeros((len(old), _KINDS), int)
     record, usual, limit = np.zeros((3, len(old), _KINDS, 2))
@@ -156,6 +209,8 @@ def _misses(old: Records) -> Records:
         tails = old[name]
         sides = ((tails["high"], tails["centre"]), (tails["low"], -tails["centre"]))
         mean[:, kind], count[:, kind] = np.maximum(unit * tails["deviation"], floor * (name != "hours")), tails["count"]
+        if name == "steps":  # The old forecast could follow a trend, and so miss by less.
+            mean[:, kind] = np.maximum(mean[:, kind], _best_forecast(old)[1])
         record[:, kind] = unit * np.transpose([tail["next_precedent"] - centre for tail, centre in sides])
         usual[:, kind] = np.minimum(
             record[:, kind], 2 * unit * np.transpose([tail["means"][:, 2] - centre for tail, centre in sides])
@@ -169,6 +224,8 @@ def _misses(old: Records) -> Records:
     mean[:, 3], count[:, 3] = 0.8 * np.sqrt(level["reference_variance"]), np.minimum(level["count"], 4096)
     limit[:, 3] = level["alarm"][:, None]
     record[:, 3] = usual[:, 3] = limit[:, 3] / 2
+    count[:, 5:] = 256 * (scatter[:, None] > 0)
+    mean[:, 5:], limit[:, 5:] = scatter[:, None] * [0.3, 1], scatter[:, None, None] * [[4], [18]]
     inverse = np.divide(1, limit, np.zeros_like(limit), where=(limit > 1e-30) & (count[..., None] >= 16))
     peaks = np.repeat(_packed(usual)[..., None], 8, axis=-1)
     return _structs(mean=mean, count=count, inverse=inverse, record=record, usual=usual, peaks=peaks)
