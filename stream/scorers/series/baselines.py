@@ -92,6 +92,8 @@ class Baselines(Stateful):
         """Compare the next reading of each series with none before it."""
         series = self.memories["series"].records
         series["is_fresh"], series["last"] = True, np.nan
+        cycles = self.memories["cycles"].records
+        cycles["stale"] = cycles["lag"] + 1
         self.memories["readings"].records["dropped_out"] = True  # The first step of a total is not known.
         self.memories["habits"].planes["awaited"] = False
         self.memories["peers"].records["round"] = self.rounds["members"] = self.rounds["sampled"] = 0

@@ -104,15 +104,15 @@ def is_known_level(state: Record, value: float, room: float) -> bool:
 
 
 @helper
-def search_cycle(search: Record, reading: float) -> None:
+def search_cycle(search: Record, reading: float, learns: bool) -> None:
     """Keep the distance between the recent readings and those each lag before, and choose the nearest lag."""
     search.origin = search.origin if search.count else reading
     value, oldest = np.float32(reading - search.origin), search.place
-    if search.count % 17 == 0 or (search.count < 4 * HISTORY and search.count % 3 == 0):
+    if learns and (search.count % 17 == 0 or (search.count < 4 * HISTORY and search.count % 3 == 0)):
         earlier, distances = search.history[oldest:], search.distances
         for place in range(LAGS):
             distances[place] += (abs(value - earlier[place]) + np.float32(TINY) - distances[place]) * _LAG_GAIN
-    if search.count & 255 == 255:
+    if learns and search.count & 255 == 255:
         nearest = LAGS - 1 - max(search.lag - SHORTEST_LAG, 0)
         least = 0.8 * search.distances[nearest]  # The distances are rough, so the present lag has a head start.
         for place in range(LAGS - 1, -1, -1):

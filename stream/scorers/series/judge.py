@@ -65,6 +65,10 @@ def judge(arrivals: Records, cells: Records, rules: Records, memories: tuple[Rec
             if series < len(searches):
                 search = searches[series]
                 cycle = search.history[np.uint64(search.place + HISTORY - search.lag - 1)]
+                if search.stale and not math.isnan(value):  # The last cycle is another stream's, so none is expected.
+                    search.stale -= 1
+                    if state.best == CYCLE:
+                        cycle, cell.learns = value - state.offsets[CYCLE], False
             if cell.excess:  # It is no reading, and has its verdict.
                 continue
             expected = state.offsets[state.best] + (curve if state.best & 1 else cycle if state.best == CYCLE else 0.0)
@@ -100,7 +104,7 @@ def judge(arrivals: Records, cells: Records, rules: Records, memories: tuple[Rec
             kept = value if pull else expected + math.copysign(size, miss)
             forecasts.update(state, value, curve, cycle, pull, weight, cell.learns)
             if series < len(searches):
-                forecasts.search_cycle(searches[series], value if pull else expected)
+                forecasts.search_cycle(searches[series], value if pull else expected, cell.learns)
             state.recent += (kept - state.recent) * (tuning.RECENT if pull <= 1 else 0.0)
             state.noise += (size + limits.TINY - state.noise) * (1 / tuning.NOISE_MEMORY)
             if weight:
@@ -125,7 +129,7 @@ def _measure(
     state: Record, misses: Records, cell: Record, arrival: Record, curve: float, size: float, kinds: int
 ) -> float:
     """Note the misses other than the step, whose `size` is given. Return the largest share of a limit of all."""
-    value, times = cell.value, state.calendar
+    value, times, is_stale = cell.value, state.calendar, state.best == CYCLE and size < 1e-6 * state.error
     misses[VALUE].now, misses[RELATION].now = value - state.centre, cell.residual - state.residual
     misses[HOUR].now = misses[SHIFT].now = misses[VARIANCE].now = misses[RELATION_SHIFT].now = math.nan
     if arrival.pace >= 0:
@@ -136,7 +140,7 @@ def _measure(
             misses[HOUR].now = (value - curve) / times.width
         level = state.offsets[state.slow] + curve * state.slow
         misses[SHIFT].now = holds.smooth(state.shift, value - level, tuning.SMOOTHING[0])
-        if state.repeats < tuning.FLAT and state.run < 5:
+        if state.repeats < tuning.FLAT and state.run < 5 and not is_stale:
             # The root of a miss is close to Gaussian. A forecast that lags misses without any noise.
             movement = math.sqrt(size if state.best == CYCLE else min(size, 2 * abs(value - state.last)))
             misses[VARIANCE].now = holds.smooth(state.variance, movement - state.movement, tuning.SMOOTHING[1])

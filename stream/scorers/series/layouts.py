@@ -134,5 +134,5 @@ LAGS, SHORTEST_LAG = 320, 4
 HISTORY = LAGS + SHORTEST_LAG
 # The history is written twice over, so that the last `LAGS` values always lie side by side.
 CYCLE_SEARCH = layout(
-    origin="f8", count="i8", place="i4", lag="i4", history=("f4", 2 * HISTORY), distances=("f4", LAGS),
+    origin="f8", count="i8", place="i4", lag="i4", stale="i4", history=("f4", 2 * HISTORY), distances=("f4", LAGS),
 )  # fmt: skip

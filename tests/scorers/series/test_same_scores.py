@@ -75,3 +75,11 @@ def test_a_frozen_model_learns_only_keys_that_are_new_to_it():
     later = changed(noise(1, (500, 3)) + np.array([0, 9, 500]), (400, 2), by=15)
     outcome = judge(fleet(later), 200, model=model, between=restarted)
     assert [(found["key"], found["count"] > 480) for found in outcome.incidents] == [("d1", True), ("d2", False)]
+
+
+@pytest.mark.parametrize("period", [50, 188.5])
+def test_a_frozen_model_takes_up_a_cycle_at_any_point(period):
+    wave = np.sin(2 * np.pi * np.arange(6000) / period)
+    model = fitted(feed(wave[:5020] + noise(0, 5020) / 100, 300))
+    flags = judge(feed(changed(wave + noise(1) / 100, 3000, by=0.8), 300), model=model).flags
+    assert np.flatnonzero(flags).tolist() == [3000]

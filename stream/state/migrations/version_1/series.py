@@ -132,10 +132,9 @@ def _relations(kept: State, start: Records, width: int) -> tuple[dict[str, Recor
 
 
 def _best_forecast(old: Records) -> tuple[Records, Records]:
-    """Return the nearest of today's forecasts (2 is quick, 4 instant, 5 instant over the curve) and its mean miss."""
-    calendar, forecast = old["calendar"], old["forecast"]
-    is_seasonal = (calendar["hours"] >= 24) & (calendar["curve_variance"] > calendar["typical_spread"] ** 2)
-    best = np.where(is_seasonal, 5, np.where(forecast["long_error"] < forecast["short_error"], 2, 4))
+    """Return the nearest of today's forecasts (2 is quick, 4 instant) and its mean miss."""
+    forecast = old["forecast"]
+    best = np.where(forecast["long_error"] < forecast["short_error"], 2, 4)
     error = np.minimum(forecast["short_error"], forecast["long_error"])
     return best, np.maximum(error, 0.3 * np.maximum(old["readings"]["resolution"], 1e-17))
 
@@ -144,13 +143,19 @@ def _series(old: Records, start: Records, residual: Records, scatter: Records) -
     calendar, level, readings, forecast = old["calendar"], old["level"], old["readings"], old["forecast"]
     floor = 0.3 * np.maximum(readings["resolution"], 1e-17)
     best, error = _best_forecast(old)
-    is_seasonal = best == 5
+    is_seasonal = (calendar["hours"] >= 24) & (calendar["curve_variance"] > calendar["typical_spread"] ** 2)
     offsets, errors = np.zeros((len(old), 8)), np.repeat(2 * error[:, None], 7, axis=1)
     offsets[:, 0], offsets[:, 2], offsets[:, 4] = (
         start + each for each in (level["reference"], *[forecast["last"]] * 2)
     )
     errors[:, 0], errors[np.arange(len(old)), best] = np.maximum(old["values"]["deviation"], error), error
     errors[:, 1] = np.where(is_seasonal, 0.8 * calendar["typical_spread"], errors[:, 0])
+    # A machine that has lately jumped may go back, so both of its levels are known.
+    has_two = (forecast["since_jump"] > 0) & (forecast["since_jump"] <= 500) & ~is_seasonal
+    has_two &= np.abs(forecast["last"] - forecast["former"]) > 20 * error
+    levels, dwells = np.zeros((2, len(old), 6))
+    levels[:, 0], levels[:, 1] = start + forecast["last"], start + forecast["former"]
+    dwells[has_two, :2], offsets[has_two, 0], errors[has_two, 0] = 8, levels[has_two, 0], error[has_two]
     times = _structs(
         base=start + calendar["level"],
         typical_width=0.8 * calendar["typical_spread"],
@@ -165,6 +170,8 @@ def _series(old: Records, start: Records, residual: Records, scatter: Records) -
     return _structs(
         offsets=offsets,
         errors=errors,
+        levels=levels,
+        dwells=dwells,
         count=count,
         centre=start + old["values"]["centre"],
         last=np.full(len(old), np.nan),
