@@ -12,7 +12,7 @@ MODELLED_CHARACTERS = 1 << 16
 BLOCK_BYTES = 2 << 20
 BLOCK_CELLS = 500_000
 LOG_BLOCK_BYTES = 512 << 10
-"""A log takes ten times its size while it is parsed. Any text is begun with this much, since it may be one."""
+"""Any text is begun with this much, since it may be a log."""
 REQUEST_BYTES = 8 << 20
 """What is asked of an object store at once, where each request has a long wait."""
 
@@ -20,3 +20,8 @@ REQUEST_BYTES = 8 << 20
 def block_bytes(columns: int) -> int:
     """Each column of a block costs a few calls, so wide tables get more bytes."""
     return BLOCK_BYTES * min(1 + columns // 256, 4)
+
+
+def log_block_bytes(done: int) -> int:
+    """A log takes ten times its size while it is parsed, so only a long one gets full blocks."""
+    return min(max(LOG_BLOCK_BYTES, done // 8), BLOCK_BYTES)

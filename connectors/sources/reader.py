@@ -14,7 +14,7 @@ from oddflow.connectors.formats import columnar, sniff
 from oddflow.connectors.formats.hive import with_partitions
 from oddflow.connectors.formats.layout import Layout, Options
 from oddflow.connectors.formats.text import Ending, Text, TextReader
-from oddflow.connectors.limits import LOG_BLOCK_BYTES, block_bytes
+from oddflow.connectors.limits import block_bytes, log_block_bytes
 from oddflow.connectors.rejects import Rejects
 from oddflow.connectors.storage.lakes import DeltaFile
 from oddflow.connectors.storage.listing import size_of
@@ -154,9 +154,11 @@ class FileReader:
                 continue
             if is_new and stream:
                 width = len(text.layout.columns) or text.pending.count(b'":', 0, text.pending.find(b"\n") + 1)
-                stream.block_bytes = LOG_BLOCK_BYTES if text.layout.format == "log" else block_bytes(width)
+                stream.block_bytes = block_bytes(width)
                 has_lines = not (text.layout.document or text.layout.format == "log")
                 self.can_seek = stream.is_plain_file and text.encoding == "utf-8" and has_lines
+            if stream and text.layout.format == "log":
+                stream.block_bytes = log_block_bytes(text.offset)
             if text.offset < self._start.offset:
                 self._skip(stream if stream and stream.is_plain_file and text.encoding == "utf-8" else None)
             if self._end and text.offset + len(text.pending) >= self._end.offset:

@@ -1,8 +1,23 @@
-"""Run an iterator ahead of its consumer, on another thread."""
+"""Do work ahead of its consumer, on another thread."""
 
 import queue
 import threading
-from collections.abc import Iterable, Iterator
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+
+
+class Prepared[Given, Result]:
+    """A function without effects, whose result an earlier thread may work out before it is called."""
+
+    def __init__(self, work: Callable[[Given], Result]) -> None:
+        self._work, self._ready = work, deque[tuple[Given, Result]]()
+
+    def prepare(self, given: Given) -> None:
+        """The function must then be called with this very object, and in the same order."""
+        self._ready.append((given, self._work(given)))
+
+    def __call__(self, given: Given) -> Result:
+        return self._ready.popleft()[1] if self._ready and self._ready[0][0] is given else self._work(given)
 
 
 def run_ahead[Item](items: Iterable[Item], steps: int = 1) -> Iterator[Item]:

@@ -1,6 +1,5 @@
 """The one loop: blocks of records in, the same blocks with their verdicts out. Every entry point drives it."""
 
-import dataclasses
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple
@@ -64,8 +63,7 @@ class Loop:
 
     def push(self, block: Block) -> Iterator[ScoredBlock]:
         """Yield the records that can be passed on now, in order."""
-        if SOURCE in self.model.settings.key and SOURCE not in block.fields.column_names:
-            block = dataclasses.replace(block, fields=block.fields.append_column(SOURCE, sources_of(block)))
+        block = self._with_source(block)
         if self.model.started:
             yield self._scored(block)
         elif self._is_live:
@@ -87,11 +85,23 @@ class Loop:
 
     def overlapping(self, blocks: Iterable[Block]) -> Iterator[ScoredBlock]:
         """Like `over`, but reading, scoring and the caller's writing each have a thread."""
-        return run_ahead(self.over(run_ahead(blocks)), STEPS_AHEAD)
+        return run_ahead(self.over(run_ahead(map(self._prepared, blocks), 2)), STEPS_AHEAD)
 
     def close_incidents(self) -> ScoredBlock:
         """For when the input has ended for good."""
         return only_events(self.model.incidents.finish())
+
+    def _with_source(self, block: Block) -> Block:
+        if SOURCE not in self.model.settings.key or SOURCE in block.fields.column_names:
+            return block
+        return replace(block, fields=block.fields.append_column(SOURCE, sources_of(block)))
+
+    def _prepared(self, block: Block) -> Block:
+        """Scoring is the slowest of the three threads, so the reading one takes what it can of that."""
+        block = self._with_source(block)
+        if self.tally.records and (scorer := self.model.scorer):  # Until then, the model may yet be replaced.
+            scorer.prepare(block.fields)
+        return block
 
     def _release(self) -> Iterator[ScoredBlock]:
         self.model.start()

@@ -25,6 +25,9 @@ class Scorer(Stateful, ABC):
     def restored(cls, settings: Settings, roles: Roles | None, state: State) -> Self:
         """Return the scorer whose `state()` this is. That holds every decision, so nothing is inferred or fitted."""
 
+    def prepare(self, fields: pa.Table) -> None:
+        """Do the part of `observe` that depends on nothing learned. The thread that reads calls this, if any does."""
+
     @abstractmethod
     def observe(self, fields: pa.Table, exempt: Exempt | None = None) -> Observation:
         """Score the next records and learn from them. The result must not depend on how the stream is cut."""

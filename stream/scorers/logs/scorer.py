@@ -7,6 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 from oddflow.core.arrays import Bools, Ints
+from oddflow.core.background import Prepared
 from oddflow.core.evidence import NO_TIME, Evidence, Exempt, Findings, Observation
 from oddflow.core.settings import DEFAULT_THRESHOLD, Settings
 from oddflow.features.roles import Roles
@@ -45,6 +46,7 @@ class LogScorer(Scorer):
             self.groups.decide(read.fields)
             clock = clock_of(Batch(read.text, read.stated).lines)
         self.rates = Rates(settings, clock)
+        self._parsed = Prepared(self._parse)
 
     @classmethod
     def restored(cls, settings: Settings, roles: Roles | None, state: State) -> Self:
@@ -52,10 +54,12 @@ class LogScorer(Scorer):
         scorer.restore(state)
         return scorer
 
+    def prepare(self, fields: pa.Table) -> None:
+        self._parsed.prepare(fields)
+
     def observe(self, fields: pa.Table, exempt: Exempt | None = None) -> Observation:
-        fields, text, stated, unmatched = self.layout.read(fields)
+        fields, batch, unmatched = self._parsed(fields)
         self.layout.unmatched += unmatched
-        batch = Batch(text, stated, fine=self.templates.fine)
         matched = self.templates.match(batch, self.learning)
         groups = self.groups.read(fields, batch)
         sources = self.groups.sources(groups)
@@ -119,6 +123,10 @@ class LogScorer(Scorer):
             "usual rates": self.rates.watcher.inspect(key) + (self.rates.watcher.inspect("*") if key is None else []),
         }
         return {name: value for name, value in found.items() if value and (key is None or name == "usual rates")}
+
+    def _parse(self, records: pa.Table) -> tuple[pa.Table, Batch, int]:
+        fields, text, stated, unmatched = self.layout.read(records)
+        return fields, Batch(text, stated, fine=self.templates.fine), unmatched
 
     def _is_ordinary(self, observation: Observation) -> Bools:
         highest = functools.reduce(np.maximum, (evidence.rarity for evidence in observation.evidence))

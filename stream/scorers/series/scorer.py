@@ -7,7 +7,8 @@ from typing import Any, Self
 import numpy as np
 import pyarrow as pa
 
-from oddflow.core.arrays import Bools, Doubles, Floats
+from oddflow.core.arrays import Bools, Doubles, Floats, Hashes, Ints
+from oddflow.core.background import Prepared
 from oddflow.core.evidence import NO_TIME, Evidence, Exempt, Observation, Silence
 from oddflow.core.settings import Settings
 from oddflow.core.settings.series import ColumnRule
@@ -66,10 +67,13 @@ class SeriesScorer(Scorer):
         self.progress = np.zeros(1, FEED)
         self.bad_cells = self.bad_times = self.late = 0
         self.since_change = _TABLE_RECOVERY
+        self._parsed = Prepared(self._parse)
+
+    def prepare(self, fields: pa.Table) -> None:
+        self._parsed.prepare(fields)
 
     def observe(self, fields: pa.Table, exempt: Exempt | None = None) -> Observation:
-        (times, offsets), hashes = self.feed.times_and_offsets(fields), key_hashes(fields, self.feed.keys)
-        values = to_matrix(fields, self._numbers)
+        times, offsets, hashes, values = self._parsed(fields)
         self.bad_times += int(np.count_nonzero(times == NO_TIME))
         observation = Observation([])
         self.bad_cells += observation.share_numbers(self._numbers, values)
@@ -147,6 +151,10 @@ class SeriesScorer(Scorer):
     def state(self) -> State:
         decisions = {"feed": self.feed.state(), "numbers": self._numbers, "words": list(self.states)}
         return super().state() | decisions | {"table": self.table and self.table.state()}
+
+    def _parse(self, fields: pa.Table) -> tuple[Ints, Ints, Hashes, Doubles]:
+        times, offsets = self.feed.times_and_offsets(fields)
+        return times, offsets, key_hashes(fields, self.feed.keys), to_matrix(fields, self._numbers)
 
     def _share_with_table(self, tabular: list[Evidence], rarity: Floats, summaries: Records) -> None:
         """Rank records as a table, but let the feed say which are flagged wherever their order has shown to matter."""
