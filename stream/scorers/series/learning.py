@@ -5,7 +5,7 @@ import math
 from oddflow.core.jit import helper
 from oddflow.scorers.series import forecasts, limits, tuning
 from oddflow.scorers.series.calendar import WEEK_HOURS
-from oddflow.scorers.series.layouts import HOUR, LEVEL, RELATION, RELATION_SHIFT, SHIFT, STEP, VALUE, VARIANCE
+from oddflow.scorers.series.layouts import CYCLE, HOUR, LEVEL, RELATION, RELATION_SHIFT, SHIFT, STEP, VALUE, VARIANCE
 from oddflow.scorers.series.limits import TINY, clipped
 from oddflow.state.records import Record, Records
 
@@ -41,7 +41,12 @@ def learn_slowly(state: Record, misses: Records, arrival: Record, value: float, 
 
 @helper
 def review(state: Record, misses: Records, rule: Record, kinds: int) -> None:
+    was_cycle = state.best == CYCLE
     forecasts.choose(state)
+    if was_cycle != (state.best == CYCLE) and not state.variance.held:  # Noise is now measured in another way.
+        limits.forget(misses[VARIANCE])
+    if state.best == CYCLE and state.error < tuning.OUTDATED * misses[STEP].mean:
+        limits.forget(misses[STEP])
     forecasts.dwell(state)
     state.jump *= state.shift.held > 0 or state.count - state.jumped < 2 * tuning.STRETCH
     for kind in range(kinds):

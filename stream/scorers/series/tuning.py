@@ -34,6 +34,7 @@ JOINT = 3  # Columns whose misses count together. With fewer, one column and its
 OPENING = 8  # The median of this many first readings starts every forecast.
 MEMORY = 2000  # Of the mean and the mean miss: a week of readings five minutes apart.
 ERROR_MEMORY = 256  # Of which forecast is best. Most of a day, so that the choice does not flip with the hour.
+OUTDATED = 0.4  # Once a cycle leaves this share of the earlier misses, their limits would hide its faults.
 NOISE_MEMORY = 40  # Of the present noise, which takes
 LOCAL_SHARE = 0.4  # this share in the scale of a step. Busy hours are noisier, but a fault must not excuse itself.
 CLIP = 4.0  # No miss teaches more than one of this size would, so a glitch hides nothing that follows.

@@ -29,7 +29,8 @@ def weigh(
 ) -> float:
     """Fill in a cell's verdict, blank the misses that must not be learned, and return the pull on the forecasts."""
     miss, noise, step = cell.value - cell.expected, unit * state.error, limits.excess(misses[STEP])
-    is_back = abs(cell.value - state.recent) < abs(miss) / 3
+    # The middle of a cycle is no place to come back to. A jump there would echo in every later cycle.
+    is_back = abs(cell.value - state.recent) < abs(miss) / 3 and state.best != CYCLE
     is_excused, absent, pull, is_step = False, -1, 1.0, arrival.pace >= 0
     is_odd = step > tuning.FAR and not is_back
     if (

@@ -87,3 +87,9 @@ def restarted(model):
     fresh = Model(model.settings)
     fresh.restore(read_archive(file, "test", "state"))
     return fresh
+
+
+def press(seed, rows=3000):
+    """The force of a machine whose stroke takes 24 readings."""
+    steps = np.arange(rows)
+    return 20 + 5 * (steps % 24 < 8) + 3 * np.sin(steps * np.pi / 6) + noise(seed, rows) / 10

@@ -3,7 +3,9 @@
 import numpy as np
 import pyarrow as pa
 import pytest
-from scorers.series.feeds import DAY, HOUR, ROWS, changed, daily, feed, judge, noise, wander
+from scorers.series.feeds import DAY, HOUR, ROWS, changed, daily, feed, judge, noise, press, wander
+
+import oddflow
 
 seeds = pytest.mark.parametrize("seed", range(3))
 STEPS = np.arange(ROWS)
@@ -265,3 +267,15 @@ def test_random_walks_without_a_time_are_followed_in_order():
     outcome = judge(pa.table({name: wander(ord(name), 1, 30_000) for name in "abc"}))
     assert "in time by: the order of the records" in outcome.summary
     assert outcome.flags.mean() < 0.005
+
+
+@pytest.mark.parametrize(("length", "size"), [(1, 4), (3, 4), (40, 4), (40, 15)])
+def test_a_fault_does_not_echo_in_later_cycles(length, size):
+    force = press(0)
+    force[2033 : 2033 + length] += size
+    flagged = np.flatnonzero(oddflow.score(feed(force, step=1))["is_anomaly"])
+    assert flagged[0] == 2033 and flagged[-1] < 2033 + length + 48
+
+
+def test_a_cycle_that_takes_over_is_no_fall_in_noise():
+    assert not np.any(oddflow.score(feed(press(1), step=1))["is_anomaly"])

@@ -1,9 +1,11 @@
-"""`version-1.model` is what oddflow 0.1.0 made of `oddflow.fit(pumps(0), key="device")`."""
+"""The models beside this file are what oddflow 0.1.0 made of `oddflow.fit(pumps(0), key="device")`, and of
+`oddflow.fit(feed(press(0), step=1))`.
+"""
 
 from pathlib import Path
 
 import numpy as np
-from scorers.series.feeds import daily, feed, noise, wander
+from scorers.series.feeds import daily, feed, noise, press, wander
 
 import oddflow
 
@@ -31,3 +33,12 @@ def test_an_old_model_keeps_its_relations_and_curves():
     assert reasons.index.tolist() == [1000, 2001, 2424]
     assert " given " in reasons[1000] and " given " in reasons[2001]
     assert reasons[2424].endswith(" at this time of day)")
+
+
+def test_an_old_model_keeps_its_short_cycle():
+    force = press(1)
+    force[620:623] += 4  # Within its usual range.
+    scored = oddflow.score(
+        feed(force, step=1).to_pandas(), model=str(Path(__file__).with_name("version-1-cycle.model"))
+    )
+    assert np.flatnonzero(scored["is_anomaly"]).tolist() == [620, 621, 622]

@@ -1,11 +1,10 @@
-"""The state of the series scorer. Keys, levels, curves, habits and relations carry over, and limits follow from the
-old tails. Short cycles were kept as shapes, and are learned again from the next few hundred records.
-"""
+"""The state of the series scorer. What was learned carries over, and limits follow from the old tails."""
 
 from typing import Any
 
 import numpy as np
 
+from oddflow.state.migrations.version_1.cycles import cycles_of
 from oddflow.state.migrations.version_1.feed import feed_of
 from oddflow.state.migrations.version_1.origin import Origin
 from oddflow.state.migrations.version_1.tables import upgrade_table
@@ -40,6 +39,7 @@ _SERIES = layout(
     steps=_TAILS, tally=("f4", 2), day_level=_SHIFT, hours=_TAILS, swell="f4", swells=_TAILS, relation_level=_SHIFT,
     misses=_TAILS,
 )  # fmt: skip
+_SHAPES = layout(count="i8", distance="f8", tails=_TAILS, history=("f4", 656), distances=("f4", 320))
 _DAY = layout(mean="f4", spread="u2", visits="u2")
 _HABIT = layout(
     start="i4", length="i4", usual_length="f4", high="f4", low="f4", usual_high="f4", usual_low="f4", rarity="f4",
@@ -75,7 +75,8 @@ def upgrade_series(old: State, origin: Origin) -> State:
         "weeks": _structs(mean=weeks),
         "habits": _habits(habits, np.resize(start + series["level"]["reference"], habits.shape[1])),
     }  # fmt: skip
-    blank = {"cycles": "count", "peers": "count", "joint": "recent"}
+    memories["cycles"] = _follow_cycles(_planes(kept["shapes"], _SHAPES)[0], start, memories)
+    blank = {"peers": "count", "joint": "recent"}
     memories |= {name: np.zeros(0, [(field, "i4")]) for name, field in blank.items()}
     key_fields = {name: keys[name] for name in _KEY.names or () if name != "records"}
     is_mixed = feed["may_be_table"] or origin.settings["detector"]
@@ -129,6 +130,29 @@ def _relations(kept: State, start: Records, width: int) -> tuple[dict[str, Recor
         ),
     }
     return memories, implied - old["mean"], 0.8 * np.sqrt(old["error"]) * old["holds"]
+
+
+def _follow_cycles(shapes: Records, start: Records, memories: dict[str, Records]) -> Records:
+    """Return the searches for cycles, and put the cycle (forecast 6) in charge wherever it is clearly the best."""
+    shapes = shapes[: len(start)]
+    found, start, series = cycles_of(shapes), start[: len(shapes)], memories["series"][: len(shapes)]
+    steps = memories["misses"].reshape(-1, _KINDS)[: len(shapes), 1]
+    is_best = (found.errors < 0.5 * series["error"]) & ~series["slow"].astype(bool)  # Else the daily curve has it.
+    error = np.maximum(found.errors, series["floor"])[is_best]
+    series["offsets"][:, 6], series["errors"][is_best, 6], series["best"][is_best] = start, error, 6
+    for name, factor in {"error": 1, "noise": 1, "above": 4, "below": 4}.items():
+        series[name][is_best] = factor * error
+    series["movement"][is_best], steps["mean"][is_best] = 0.9 * np.sqrt(error), error
+    steps["record"][is_best] = steps["usual"][is_best] = 4 * error[:, None]
+    steps["peaks"][is_best], steps["inverse"][is_best] = _packed(4 * error)[:, None, None], 1 / (12 * error[:, None])
+    return _structs(
+        origin=start,
+        count=np.maximum(shapes["count"], 1),
+        lag=found.periods - 1,
+        stale=np.where(shapes["count"], 0, found.periods),
+        history=np.tile(found.history, 2),
+        distances=found.distances,
+    )
 
 
 def _best_forecast(old: Records) -> tuple[Records, Records]:
