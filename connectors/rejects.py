@@ -18,6 +18,7 @@ from oddflow.connectors.storage.locks import locked
 from oddflow.connectors.storage.marks import Position, has_mark, mark_end, sync
 from oddflow.core.errors import OddflowError
 
+_NOWHERE = Path(os.devnull)
 _PLACES_SHOWN = 3
 _SUFFIX = ".rejected.jsonl"
 _OPENING = b'{"file":'
@@ -54,6 +55,11 @@ class Rejects:
         self._resumed_at: int | None = None
 
     @classmethod
+    def unkept(cls) -> Self:
+        """For a reading that another will follow."""
+        return cls(_NOWHERE)
+
+    @classmethod
     def beside(cls, output: str | None, chosen: str | None) -> Self:
         """At the place that was chosen, or else next to the output."""
         if chosen:
@@ -87,7 +93,7 @@ class Rejects:
         with self._adding:
             if self._written and self._written[known := _Entry(source, line, record)]:
                 self._written[known] -= 1
-            else:
+            elif self.path != _NOWHERE:
                 self._write({"file": source, "line": line, "cause": cause, "record": record})
             self.count += 1
             self._position = None

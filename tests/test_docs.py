@@ -45,7 +45,7 @@ def folder(tmp_path):
 )
 def test_shell_examples(page, shown, folder):
     commands = "".join(blocks(f"docs/{page}.md", "sh")).replace("oddflow ", f"{ODDFLOW} ")
-    done = subprocess.run(["sh", "-ec", commands], cwd=folder, text=True, capture_output=True)
+    done = subprocess.run(["sh", "-ec", commands], cwd=folder, text=True, capture_output=True, timeout=120)
     assert done.returncode == 0, done.stderr
     assert shown in done.stdout + done.stderr
 

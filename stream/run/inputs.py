@@ -1,8 +1,6 @@
 """The inputs of a job, read as its settings say."""
 
-import os
 from collections.abc import Sequence
-from pathlib import Path
 
 from oddflow.connectors.rejects import Rejects
 from oddflow.connectors.sources.inputs import Inputs
@@ -19,7 +17,7 @@ def open_inputs(
 ) -> Inputs:
     """Without `rejects` they are not kept, which suits a reading that another will follow."""
     is_kept = rejects is not None
-    rejects = Rejects(Path(os.devnull)) if rejects is None else rejects
+    rejects = Rejects.unkept() if rejects is None else rejects
     return Inputs(
         paths,
         format=settings.format,

@@ -48,7 +48,10 @@ INPUTS = {
 
 @pytest.fixture(autouse=True)
 def small_blocks(monkeypatch):
-    for module in (streams, limits, columnar):
+    for module in (streams, limits):
+        monkeypatch.setattr(module, "LOG_BLOCK_BYTES", 2048)
+    monkeypatch.setattr("oddflow.connectors.sources.inputs.LOG_BLOCK_BYTES", 2)
+    for module in (limits, columnar):
         monkeypatch.setattr(module, "BLOCK_BYTES", 2048)
     monkeypatch.setattr(columnar, "_MOST_BATCH_BYTES", 2048)
     monkeypatch.setattr("oddflow.connectors.sources.inputs.BLOCK_BYTES", 2)

@@ -17,7 +17,7 @@ from oddflow.run.stretches import fitted_in_stretches
 
 @pytest.fixture
 def frame():
-    random = np.random.default_rng(0)
+    random = np.random.default_rng(1)
     frame = pd.DataFrame({"code": [f"{row:06d}" for row in range(3000)], "size": random.normal(50, 5, 3000).round(3)})
     frame["count"], frame["flag"] = random.poisson(20, 3000), (random.random(3000) < 0.1).astype(int)
     frame.loc[[500, 2000], "size"] = 900, -400

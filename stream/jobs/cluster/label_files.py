@@ -1,7 +1,5 @@
 """Files in which a person has labelled some records."""
 
-import os
-from pathlib import Path
 from typing import NamedTuple
 
 import pyarrow as pa
@@ -30,7 +28,7 @@ class Labelled(NamedTuple):
 def read_labels(path: str, true_column: str | None) -> Labelled:
     """Return the labelled records, by the first column that has labels: ours, that of `--label`, or `label`."""
     for column in dict.fromkeys(filter(None, (LABEL_COLUMN, true_column, "label"))):
-        with Rejects(Path(os.devnull)) as rejects:
+        with Rejects.unkept() as rejects:
             inputs, parts = Inputs([path], format=None, chunk_rows=None, rejects=rejects), []
             for block in inputs:
                 parts.append(block.fields.filter(pc.not_equal(_labels(block.fields, column), "")))
@@ -47,7 +45,7 @@ def holds_labels(path: str) -> bool:
     if is_stream(target_of(path)):
         return False
     try:
-        with Rejects(Path(os.devnull)) as rejects:
+        with Rejects.unkept() as rejects:
             inputs = Inputs([path], format=None, chunk_rows=None, rejects=rejects)
             return any(pc.any(pc.not_equal(_labels(block.fields, LABEL_COLUMN), "")).as_py() for block in inputs)
     except OddflowError:

@@ -1,9 +1,7 @@
 """Cuts inputs into pieces that can be read apart, and that together give exactly what one reader would."""
 
-import os
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from pathlib import Path
 
 from oddflow.connectors.block import Block
 from oddflow.connectors.formats.layout import Layout, Options
@@ -34,7 +32,7 @@ class Partition:
     first_record: int = 0
 
     def reader(self, rejects: Rejects | None = None) -> FileReader:
-        rejects = rejects or Rejects(Path(os.devnull))
+        rejects = rejects or Rejects.unkept()
         return FileReader(self.file, self.options, rejects, dict(self.known), self.start, self.end)
 
     def blocks(self, rejects: Rejects | None = None) -> Iterator[Block]:
@@ -49,7 +47,7 @@ def aimed_size(total_bytes: int) -> int:
 def outline(file: Location, number: int, options: Options, aim: int) -> list[Partition]:
     """Look at the head of a file, and at the index of Parquet. `known` is what this file teaches."""
     size, known = size_of(file) or 0, dict[bytes, Layout]()
-    reader = FileReader(file, options, Rejects(Path(os.devnull)), known)
+    reader = FileReader(file, options, Rejects.unkept(), known)
     kind = reader.describe() if next(iter(reader), None) else "empty"
     whole = Partition(file, number, size, options, known, kind, reader.can_seek and size > 2 * aim)
     has_groups = not len(file.deleted_rows) if isinstance(file, DeltaFile) else kind == "parquet"

@@ -15,6 +15,7 @@ import pyarrow.parquet as pq
 import pytest
 from support import run
 
+from oddflow.connectors.formats.layout import Options
 from oddflow.core.errors import OddflowError, UsageError
 from oddflow.core.settings import load_settings
 from oddflow.jobs.dask import partitions
@@ -163,7 +164,7 @@ def test_a_rerun_replaces_the_parts_and_a_failure_leaves_no_marker(cluster, data
 def test_files_with_one_header_share_their_spelling_of_numbers(tmp_path):
     (tmp_path / "0.tsv").write_text("a\tb\n1,5\t1\n2,5\t2\n")
     (tmp_path / "1.tsv").write_text("a\tb\n" + "1,234\t1\n" * 5)
-    outlines = [partitions.outline(tmp_path / f"{number}.tsv", number, None, 1000) for number in range(2)]
+    outlines = [partitions.outline(tmp_path / f"{number}.tsv", number, Options(), 1000) for number in range(2)]
     assert next(partitions.in_sequence(outlines)[1].blocks()).fields["a"][0].as_py() == "1.234"
 
 
