@@ -152,3 +152,11 @@ def test_a_rule_may_be_written_loosely():
         flags={"mute": {"from": "2026-03-04 13:00", "until": "2026-03-04", "key": 7, "kind": "Spike"}}
     ).mute
     assert str(rule) == "key=7, kind=spike, from=2026-03-04T13:00:00, until=2026-03-04T23:59:59.999999"
+
+
+def test_nothing_lingers_after_a_long_muted_change():
+    random = np.random.default_rng(0)
+    frame = pd.DataFrame({"ts": pd.date_range(START, periods=3000, freq="min"), "flow": random.uniform(19, 21, 3000)})
+    frame.loc[1440:2159, "flow"] -= 18
+    scored = oddflow.score(frame, mute=[{"from": "2026-03-03 00:00", "until": "2026-03-03 12:00"}])
+    assert not scored["is_anomaly"].any()

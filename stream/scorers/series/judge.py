@@ -106,7 +106,7 @@ def judge(arrivals: Records, cells: Records, rules: Records, memories: tuple[Rec
             if series < len(searches):
                 if pull > 1 and state.best == CYCLE:  # The forecast has jumped. The next cycle must not add that again.
                     searches[series].origin += miss
-                forecasts.search_cycle(searches[series], kept, cell.learns)
+                forecasts.search_cycle(searches[series], value if pull else expected, cell.learns)
             state.recent += (kept - state.recent) * (tuning.RECENT if pull <= 1 else 0.0)
             state.noise += (size + limits.TINY - state.noise) * (1 / tuning.NOISE_MEMORY)
             if weight:
@@ -142,6 +142,7 @@ def _measure(
             misses[HOUR].now = (value - curve) / times.width
         level = state.offsets[state.slow] + curve * state.slow
         misses[SHIFT].now = holds.smooth(state.shift, value - level, tuning.SMOOTHING[0])
+        is_stale |= state.shift.held > 0 and not cell.learns  # No forecast follows that change, so all of them miss.
         if state.repeats < tuning.FLAT and state.run < 5 and not is_stale:
             # The root of a miss is close to Gaussian. A forecast that lags misses without any noise.
             movement = math.sqrt(size if state.best == CYCLE else min(size, 2 * abs(value - state.last)))
