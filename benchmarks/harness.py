@@ -4,6 +4,7 @@ Each module beside this one has `run(bench)`, and ends with `main(run)` so that 
 """
 
 import argparse
+import os
 import statistics
 import subprocess
 import sys
@@ -95,6 +96,7 @@ def main(*parts: Callable[[Bench], None]) -> None:
 
 
 def _time_once(command: Command) -> Timing:
+    os.sync()  # Or this run would pay for writing out the last one's output.
     done = subprocess.run([sys.executable, "-S", "-c", _MEASURE, *command], capture_output=True, text=True)
     if done.returncode or not done.stdout.startswith("0 "):
         sys.exit(f"{' '.join(map(str, command))} failed:\n{done.stderr}")
