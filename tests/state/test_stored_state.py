@@ -88,7 +88,7 @@ def test_a_pipeline_remembers_that_its_budget_is_spent(version):
     given = SAMPLES["sensors"].records(ALL, SAVED)
     given[-1]["flow"] = 1e12
     scored = oddflow.Pipeline.load(version / "alerts.pipeline").score(given)
-    held_back = scored[FAULTS[1] - SAVED]
+    held_back = scored[FAULTS[1 if version.name == "version-1" else 2] - SAVED]  # The later one had an alert to spare.
     assert held_back["anomaly_score"] > 4 and not held_back["is_anomaly"]
     assert scored[-1]["anomaly_incident"] > 1
 
