@@ -17,7 +17,9 @@ $(BIN)/oddflow:
 demo: $(BIN)/oddflow
 	@$(BIN)/python examples/demo.py
 
+# The tests start the command hundreds of times, and Python may have been told to keep no bytecode.
 test: lint types
+	$(BIN)/python -m compileall -q stream connectors
 	$(BIN)/pytest -q -n 2
 
 lint: .venv/installed

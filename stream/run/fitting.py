@@ -27,6 +27,8 @@ from oddflow.scorers.logs.fields import is_log
 from oddflow.scorers.tables.running import LEAST_ROWS
 from oddflow.scorers.tables.scorer import TableScorer
 
+FITTED_FIRST = "two passes: fitted on all of the input first"
+
 
 def first_pass(paths: Sequence[str], settings: Settings) -> Inputs:
     """Return inputs that will be read again, so that the later reading can keep the rejected records."""
@@ -59,7 +61,7 @@ def refitting(
             return head
         model = fit_model(reread(), settings, files)
         why = f", since it is sorted by {listed(table.sorted_columns)}" if table and table.sorted_columns else ""
-        model.notes.append(f"two passes: fitted on all of the input first{why}")
+        model.notes.append(FITTED_FIRST + why)
         model.judge.dismissals, model.judges_stream = head.judge.dismissals, head.judges_stream
         model.quality = None
         return model

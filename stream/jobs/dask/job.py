@@ -13,6 +13,7 @@ from oddflow.jobs.dask.folder import OutputFolder
 from oddflow.jobs.dask.partitions import Partition
 from oddflow.jobs.dask.plan import Plan, require_files
 from oddflow.jobs.score import ScoreJob, Writing, write
+from oddflow.run.fitting import FITTED_FIRST
 from oddflow.run.selection import highest
 from oddflow.scorers.tables.scorer import TableScorer
 
@@ -63,6 +64,7 @@ class ClusterScoreJob(ScoreJob):
         else:
             model = plan.fit()
             self.loop.model = model.result().unpack()
+            self.model.notes.append(FITTED_FIRST)
         self._partitions = len(plan.partitions)
         return plan, model
 

@@ -60,6 +60,8 @@ def test_each_source_learns_from_the_times_of_its_own_backlog(watch, tmp_path):
     append(tmp_path / "feed.jsonl", lines)
     watcher = watch("feed.jsonl", "-", "-o", out := tmp_path / "out.jsonl", "--state", "state")
     watcher.wait_for_lines(out, 400)
+    append(tmp_path / "feed.jsonl", ['{"time":1700240000}\n'])  # The reader hears of the gaps on its next round.
+    watcher.wait_for_lines(out, 401)
     watcher.stop()
     with Store(str(tmp_path / "state")) as store:
         learned = store.load()["intake"]["silences"]
