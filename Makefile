@@ -20,7 +20,7 @@ demo: $(BIN)/oddflow
 # The tests start the command hundreds of times, and Python may have been told to keep no bytecode.
 test: lint types
 	$(BIN)/python -m compileall -q stream connectors
-	$(BIN)/pytest -q -n 2
+	$(BIN)/pytest -q -n 3
 
 lint: .venv/installed
 	$(BIN)/ruff check .

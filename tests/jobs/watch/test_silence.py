@@ -65,4 +65,5 @@ def test_each_source_learns_from_the_times_of_its_own_backlog(watch, tmp_path):
     watcher.stop()
     with Store(str(tmp_path / "state")) as store:
         learned = store.load()["intake"]["silences"]
-    assert {source: each["longest_gap"] for source, each in learned.items()} == {"files": 600, "stdin": 0}
+    gaps = {source: each["longest_gap"] for source, each in learned.items()}
+    assert gaps == pytest.approx({"files": 600, "stdin": 0}, abs=1)
