@@ -106,7 +106,7 @@ def judge(arrivals: Records, cells: Records, rules: Records, memories: tuple[Rec
             if series < len(searches):
                 if pull > 1 and state.best == CYCLE:  # The forecast has jumped. The next cycle must not add that again.
                     searches[series].origin += miss
-                forecasts.search_cycle(searches[series], value if pull else expected, cell.learns)
+                forecasts.search_cycle(searches[series], kept, cell.learns)
             state.recent += (kept - state.recent) * (tuning.RECENT if pull <= 1 else 0.0)
             state.noise += (size + limits.TINY - state.noise) * (1 / tuning.NOISE_MEMORY)
             if weight:
