@@ -12,7 +12,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from oddflow.core.arrays import Bytes, Ints
-from oddflow.core.jit import helper, lean_kernel
+from oddflow.core.jit import helper, kernel
 
 
 class Kind:
@@ -103,7 +103,7 @@ def _string_end(data: Bytes, at: np.uint64) -> tuple[np.uint64, bool]:
     return at, escaped
 
 
-@lean_kernel
+@kernel
 def _scan(
     data: Bytes,
     bounds: NDArray[np.int32],

@@ -11,7 +11,7 @@ import numpy as np
 import pyarrow as pa
 
 from oddflow.core.arrays import Bytes, Ints
-from oddflow.core.jit import lean_kernel
+from oddflow.core.jit import kernel
 
 _STOP, _BYTE, _I16, _I64, _DOUBLE, _BINARY, _LIST, _SET, _STRUCT = 0, 3, 4, 6, 7, 8, 9, 10, 12
 _NUM_ROWS, _ROW_GROUPS, _COLUMNS, _META_DATA, _DATA_PAGE_OFFSET, _DICTIONARY_PAGE_OFFSET = 3, 4, 1, 3, 9, 11
@@ -51,7 +51,7 @@ def _varint(value: np.int64) -> bytes:
     return bytes(value >> 7 * step & 127 | 128 * (step < _VARINT_BYTES - 1) for step in range(_VARINT_BYTES))
 
 
-@lean_kernel
+@kernel
 def _move_row_groups(data: Bytes, files: Ints, stack: Ints, out: Bytes) -> int:
     """Copy the row groups of each footer, and fill in `files`. Return their size, or -1 for anything unusual."""
     filled = 0

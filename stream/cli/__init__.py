@@ -1,8 +1,10 @@
 """The command line: parse options, call the library. Heavy modules are imported by the command that needs them."""
 
-from oddflow.cli.app import app
+import sys
+
+from oddflow.cli.app import app_for
 from oddflow.cli.process import run_to_exit
 
 
 def main() -> None:
-    run_to_exit(app)
+    run_to_exit(app_for(sys.argv[1:]))

@@ -19,11 +19,7 @@ def compile() -> None:
     tell(f"time: {time.monotonic() - began:.1f} s")
 
 
-def compile_late_kernels(scorer: str) -> None:
-    """The whole work of the process that helps a first run. `scorer` is empty until the kind of data has shown."""
+def compile_late_kernels(module: str) -> None:
+    """The whole work of a process that helps a first run."""
     prepare_libraries(quiet=True)
-    if scorer:
-        importlib.import_module(f"oddflow.scorers.{scorer}.compiling").compile_last_kernels()
-    from oddflow.jobs.compile import compile_windows_and_writers
-
-    compile_windows_and_writers()
+    importlib.import_module(module).compile_last_kernels()

@@ -4,6 +4,7 @@ import contextlib
 import ctypes
 import functools
 import gc
+import importlib
 import logging
 import os
 import signal
@@ -19,9 +20,15 @@ from oddflow.core.log import log
 EXIT_FAILED, EXIT_USAGE, EXIT_ANOMALIES = 1, 2, 3
 ERASE_LINE = "\r\x1b[K"
 
-_FIRST_KERNELS = {"oddflow.features.levels": "tables", "oddflow.scorers.logs.headers": "logs"}
-"""The modules whose compiling shows which scorer a first run needs."""
-_helpers: list[subprocess.Popen[bytes]] = []
+_ALWAYS_NEEDED = "oddflow.jobs.compile"
+_NEEDED_AFTER = {
+    "oddflow.features.levels": "oddflow.scorers.tables.compiling",
+    "oddflow.scorers.series.arrivals": "oddflow.scorers.series.compiling",
+    "oddflow.scorers.logs.headers": "oddflow.scorers.logs.compiling",
+}
+"""The module of a scorer's first kernel, and the module that compiles its last ones."""
+_LOW_PRIORITY = 10
+_helpers: dict[str, subprocess.Popen[bytes]] = {}
 
 
 def run_to_exit(command: Callable[[], object]) -> NoReturn:
@@ -37,20 +44,20 @@ def run_to_exit(command: Callable[[], object]) -> NoReturn:
         status = EXIT_USAGE if isinstance(error, UsageError) else EXIT_FAILED
     with contextlib.suppress(OSError):
         sys.stdout.flush()
-    for process in _helpers:
+    for process in _helpers.values():
         process.kill()
     # An orderly shutdown would wait for a refit that nobody needs, or abort on a thread that is reading stdin.
     os._exit(status)
 
 
 @contextlib.contextmanager
-def _hidden(library: str) -> Iterator[None]:
+def _hidden(*libraries: str) -> Iterator[None]:
     """pyarrow and numba each look once for an optional library that loads more slowly than a small file scores."""
     thread = threading.get_ident()
 
     class Hider:
         def find_spec(self, name: str, *_: object) -> None:
-            if name == library and threading.get_ident() == thread:
+            if name in libraries and threading.get_ident() == thread:
                 raise ModuleNotFoundError(name)
 
     sys.meta_path = [Hider(), *(finders := sys.meta_path)]
@@ -80,35 +87,34 @@ def prepare_libraries(*, quiet: bool, scores: bool = False) -> None:
         import pyarrow
 
         pyarrow.array([None, 0], from_pandas=True)
-    with _hidden("scipy"):
-        from oddflow.core.jit import before_compiling, before_module
+    with _hidden("scipy", "yaml"):
+        from oddflow.core.jit import before_compiling
     before_compiling.append(functools.partial(_prepare_compiling, scores))
     if scores:
-        before_module |= {module: functools.partial(_start_helper, name) for module, name in _FIRST_KERNELS.items()}
+        importlib.import_module("oddflow.run.loop")
     gc.freeze()
     gc.enable()
 
 
-def _start_helper(scorer: str) -> None:
-    """numba compiles on one core, so a second process takes the kernels that this one will need last."""
-    if (os.process_cpu_count() or 1) > 1:
-        for process in _helpers:
-            process.kill()
-        program = f"from oddflow.cli.compile import compile_late_kernels as run; run({scorer!r})"
-        with contextlib.suppress(OSError):
-            nowhere = subprocess.DEVNULL
-            _helpers.append(
-                subprocess.Popen([sys.executable, "-Pc", program], stdin=nowhere, stdout=nowhere, stderr=nowhere)
-            )
-
-
-def _prepare_compiling(scores: bool) -> None:
-    if scores:
-        _start_helper("")
+def _prepare_compiling(scores: bool, module: str) -> None:
+    if scores and (os.process_cpu_count() or 1) > 1:
+        for task in {_ALWAYS_NEEDED, _NEEDED_AFTER.get(module, _ALWAYS_NEEDED)} - _helpers.keys():
+            _start_helper(task)
     from numba.core.registry import cpu_target
 
     with _hidden("scipy"):
         cpu_target.target_context.refresh()
+
+
+def _start_helper(task: str) -> None:
+    """numba compiles on one core, so other processes take the kernels that this one will need last."""
+    program = f"from oddflow.cli.compile import compile_late_kernels as run; run({task!r})"
+    with contextlib.suppress(OSError):
+        nowhere = subprocess.DEVNULL
+        process = subprocess.Popen([sys.executable, "-Pc", program], stdin=nowhere, stdout=nowhere, stderr=nowhere)
+        _helpers[task] = process
+        if task == _ALWAYS_NEEDED:  # Those can wait, and a table of numbers needs few of them.
+            os.setpriority(os.PRIO_PROCESS, process.pid, _LOW_PRIORITY)
 
 
 def _keep_freed_blocks() -> None:

@@ -1,7 +1,6 @@
 """The decorators that compile kernels, and the one place that deals with numba's cache.
 
-The cache notices a change to a kernel's own file only, so a kernel and its helpers share a file. Each new
-combination of dtype, layout and writability compiles again, so callers pass C-contiguous arrays of one dtype.
+Each new combination of dtype, layout and writability compiles again, so callers pass C-contiguous arrays of one dtype.
 """
 
 import contextlib
@@ -17,16 +16,22 @@ from llvmlite.binding import add_symbol
 from numba.core.caching import FunctionCache, IndexDataCacheFile, NullCache
 from numba.core.runtime import _nrt_python
 
+from oddflow.core.compiler import KernelCompiler
 from oddflow.core.log import log
 
 _FEATURES = Path(__file__).parent.with_name("features")
 # No fastmath: it assumes that there is no NaN, and makes a row's result depend on its place in the block.
-_OPTIONS = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+# Without allocation, references need not be counted at each call of a helper, which halves the time to scan text.
+_OPTIONS = {
+    "nogil": True,
+    "error_model": "numpy",
+    "no_cfunc_wrapper": True,
+    "_nrt": False,
+    "pipeline_class": KernelCompiler,
+}
 
-before_compiling: list[Callable[[], None]] = []
-"""Each is called once, when a kernel is first missing from the cache."""
-before_module: dict[str, Callable[[], None]] = {}
-"""Likewise, for a kernel of the named module."""
+before_compiling: list[Callable[[str], None]] = []
+"""Each is called with the module of every kernel that is missing from the cache."""
 
 
 @functools.cache
@@ -56,6 +61,8 @@ class _DiskCache(FunctionCache):  # type: ignore[misc]
     def __init__(self, function: Callable[..., Any]) -> None:
         super().__init__(function)
         self._cache_file.__class__ = _LabelledFiles
+        folders = Path(function.__code__.co_filename).parent, _FEATURES
+        self._cache_file._source_stamp = tuple(map(_folder_stamp, folders))
         self._unlock = contextlib.ExitStack()
 
     def load_overload(self, signature: object, context: object) -> object:
@@ -64,9 +71,8 @@ class _DiskCache(FunctionCache):  # type: ignore[misc]
         if compiled := self._stored(signature, context):
             return compiled
         _announce("compiling kernels for this machine; later runs start at once")
-        while before_compiling:
-            before_compiling.pop()()
-        before_module.pop(self._py_func.__module__, lambda: None)()
+        for hook in before_compiling:
+            hook(self._py_func.__module__)
         with contextlib.suppress(OSError):  # If another process is compiling this one, wait for its result.
             self._unlock.close()  # An earlier attempt may have failed.
             lock = self._unlock.enter_context(Path(self._cache_file._index_path).with_suffix(".lock").open("w"))
@@ -94,7 +100,10 @@ class _NoCache(NullCache):  # type: ignore[misc]
 
 
 def kernel[Function: Callable[..., Any]](function: Function) -> Function:
-    """Compile a function on its first call, keep the result on disk, and run it without the GIL."""
+    """Compile a function on its first call, keep the result on disk, and run it without the GIL.
+
+    It may use helpers and constants of its folder and of `features`, and it allocates nothing.
+    """
     dispatcher = numba.njit(**_OPTIONS)(function)
     try:
         dispatcher._cache = _DiskCache(function)
@@ -108,27 +117,13 @@ def can_keep_kernels() -> bool:
     return isinstance(probe._cache, _DiskCache)
 
 
-def lean_kernel[Function: Callable[..., Any]](function: Function) -> Function:
-    """Compile a kernel that allocates nothing. It may use helpers and constants of its folder and of `features`.
-
-    Without allocation numba need not count references at each call of a helper, which halves the time to scan text.
-    """
-    dispatcher: Any = kernel(function)
-    dispatcher.targetoptions["_nrt"] = False
-    if isinstance(dispatcher._cache, _DiskCache):
-        dispatcher._cache._cache_file._source_stamp = tuple(
-            map(_folder_stamp, (Path(function.__code__.co_filename).parent, _FEATURES))
-        )
-    return cast(Function, dispatcher)
-
-
 @functools.cache
 def _folder_stamp(folder: Path) -> tuple[int, ...]:
     return tuple(zlib.crc32(path.read_bytes()) for path in sorted(folder.glob("*.py")))
 
 
 def helper[Function: Callable[..., Any]](function: Function) -> Function:
-    """Compile a function that only kernels of the same file call."""
+    """Compile a function that only kernels call."""
     return cast(Function, numba.njit(no_cpython_wrapper=True, **_OPTIONS)(function))
 
 

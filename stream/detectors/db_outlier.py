@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 
 from oddflow.core.arrays import Floats
-from oddflow.core.jit import lean_kernel
+from oddflow.core.jit import kernel
 from oddflow.detectors.base import Length
 from oddflow.detectors.distances import fill_tile, square_to, with_tile
 from oddflow.detectors.neighbours import NeighbourDetector, Neighbours, capped, nearest, usual_radius
@@ -53,7 +53,7 @@ class DbOutlier(NeighbourDetector):
         return f"radius {self.reach:.3g}"
 
 
-@lean_kernel
+@kernel
 def _count_within(known: Floats, limit: float, rows: Floats, tile: Floats, counts: Floats, squares: Floats) -> None:
     for start in range(0, len(counts), LANES):
         fill_tile(tile, rows, start)

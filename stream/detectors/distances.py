@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from oddflow.core.arrays import Doubles, Floats, Ints
-from oddflow.core.jit import helper, lean_kernel
+from oddflow.core.jit import helper, kernel
 from oddflow.detectors.simd import LANES, add_product, aligned, below, choose, load, repeat, root, store, subtract
 
 # What follows from a row of the matrix. A part is a point, or a run of axes that ends with the last of them.
@@ -121,7 +121,7 @@ def square_to(centres: Floats, centre: int, tile: Floats) -> Any:
     return total
 
 
-@lean_kernel
+@kernel
 def _measure(form: Distances, rows: Floats, tile: Floats, lines: Floats) -> None:
     matrix, offsets, layout = form
     count = rows.shape[1]
@@ -147,7 +147,7 @@ def _measure(form: Distances, rows: Floats, tile: Floats, lines: Floats) -> None
                     least = repeat(np.inf)
 
 
-@lean_kernel
+@kernel
 def _nearest_centre(centres: Floats, rows: Floats, tile: Floats, distances: Floats, indices: Floats) -> None:
     for start in range(0, len(distances), LANES):
         fill_tile(tile, rows, start)
@@ -160,7 +160,7 @@ def _nearest_centre(centres: Floats, rows: Floats, tile: Floats, distances: Floa
         store(indices, start, len(distances) - start, nearest)
 
 
-@lean_kernel
+@kernel
 def _centre_squares(centres: Floats, rows: Floats, tile: Floats, squares: Floats) -> None:
     count = rows.shape[1]
     for start in range(0, count, LANES):

@@ -8,7 +8,7 @@ import math
 import numpy as np
 
 from oddflow.core.arrays import Bools, Doubles, Floats, Ints
-from oddflow.core.jit import helper, lean_kernel
+from oddflow.core.jit import helper, kernel
 from oddflow.detectors.tails import BASE, BEND, GAIN, GAP, NO_TAIL, START, Limits, fit_tails, most_faults
 from oddflow.state.stateful import Stateful
 
@@ -105,7 +105,7 @@ def _side(
     return single(start), single(slope), single(base - allowance), single(tail[GAIN]), single(bend), single(far)
 
 
-@lean_kernel
+@kernel
 def _rarity(quartiles: Floats, tails: Doubles, rows: Floats, rarity: Floats, highest: Floats) -> None:
     """If only the highest is wanted, `rarity` may be one line, which every column then uses."""
     sides = 0

@@ -9,7 +9,7 @@ from msgspec import Meta
 from numpy.typing import NDArray
 
 from oddflow.core.arrays import Bools, Doubles, Floats, Ints
-from oddflow.core.jit import lean_kernel
+from oddflow.core.jit import kernel
 from oddflow.detectors.simd import LANES, add, below, choose, first_lanes, load, repeat, store
 from oddflow.state.stateful import Stateful
 
@@ -130,7 +130,7 @@ class Forest(Stateful):
         return np.asarray(rows.take(self.columns.take(nodes).astype(np.int64) * rows.shape[1] + picks))
 
 
-@lean_kernel
+@kernel
 def _walk(splits: Splits, rows: Floats, masks: Ints, lines: Floats) -> None:
     """Send 64 rows down all trees at once. Split n reads one mask of rows, and writes masks 2n + 1 and 2n + 2."""
     links, numbers, layout, leftmost = splits

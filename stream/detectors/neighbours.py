@@ -12,7 +12,7 @@ from msgspec import Meta
 from numpy.typing import NDArray
 
 from oddflow.core.arrays import Doubles, Floats, Ints
-from oddflow.core.jit import helper, lean_kernel
+from oddflow.core.jit import helper, kernel
 from oddflow.detectors.base import Detector
 from oddflow.detectors.distances import centre_squares, fill_tile, square_to, with_tile
 from oddflow.detectors.scikit import at_most
@@ -95,7 +95,7 @@ def capped(rows: Floats) -> Floats:
     return np.asarray(np.clip(rows, -_LARGEST, _LARGEST, order="C"))
 
 
-@lean_kernel
+@kernel
 def _search(
     known: Floats, rows: Floats, tile: Floats, room: tuple[Floats, Floats, Floats, Ints], found: Floats
 ) -> None:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from oddflow.core.arrays import Bools, Doubles, Floats, Ints
-from oddflow.core.jit import lean_kernel
+from oddflow.core.jit import kernel
 from oddflow.detectors.base import Detector
 from oddflow.detectors.distances import Distances
 from oddflow.detectors.ellipsoids import Ellipsoids, concentrate
@@ -147,7 +147,7 @@ def _is_tied(rows: Floats) -> Bools:
     return np.asarray(np.count_nonzero(rows == 0, axis=1) > 0.4 * np.count_nonzero(rows == rows, axis=1))
 
 
-@lean_kernel
+@kernel
 def _allow_for_leverage(rows: Floats, misses: Floats, leverages: Floats) -> None:
     """A relation holds less well far from the centre."""
     for row in range(len(leverages)):
@@ -161,7 +161,7 @@ def _allow_for_leverage(rows: Floats, misses: Floats, leverages: Floats) -> None
             misses[target, row] /= leverages[row]
 
 
-@lean_kernel
+@kernel
 def _fill(
     gaussian: tuple[Doubles, Doubles], rows: Floats, incomplete: Ints, filled: Floats, room: tuple[Ints, Doubles]
 ) -> None:

@@ -4,7 +4,7 @@ The compiler vectorises an inner loop only through memory, so a sum over columns
 step. With the total in registers it runs several times as fast, and every row meets the same instructions wherever it
 is in a block. LLVM splits the lanes to fit any processor. A mask is an int64 with a bit for each lane.
 
-Use them in a `lean_kernel`, whose cache notices a change to this file.
+Use them in a `kernel`, whose cache notices a change to this file.
 """
 
 import math

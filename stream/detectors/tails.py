@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from oddflow.core.arrays import Doubles, Floats, Ints
-from oddflow.core.jit import helper, lean_kernel
+from oddflow.core.jit import helper, kernel
 
 # What is kept of each tail. Past START the rarity is BASE + GAIN * log1p(BEND * excess); past GAP lie the faults.
 START, BASE, GAIN, BEND, GAP = range(5)
@@ -73,7 +73,7 @@ def _find_gap(far: Doubles, column: Doubles, strictness: float, grain: float) ->
     return np.inf if column[_IS_CODED] and gap < _CODE_STEPS * grain else gap
 
 
-@lean_kernel
+@kernel
 def fit_tails(ordered: Floats, columns: Doubles, limits: Limits, far: Doubles, tails: Doubles) -> None:
     """Fit both tails of each sorted column. `columns` has its count, spread, most faults and whether it is coded."""
     for index in range(len(ordered)):

@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 
 from oddflow.core.arrays import Doubles, Floats, Ints
-from oddflow.core.jit import lean_kernel
+from oddflow.core.jit import kernel
 from oddflow.state.stateful import Stateful
 
 CELL_ROWS = 256
@@ -104,7 +104,7 @@ def _percentiles(ordered: Doubles, percents: list[int]) -> Doubles:
     return np.take_along_axis(ordered, present * percents // 100, axis=1).T
 
 
-@lean_kernel
+@kernel
 def _follow(
     values: Doubles,
     place: tuple[int, int, bool],

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from oddflow.core.arrays import Doubles, Floats, Ints
-from oddflow.core.jit import lean_kernel
+from oddflow.core.jit import kernel
 from oddflow.state.stateful import Stateful
 
 _FARTHEST = 1e6
@@ -55,7 +55,7 @@ def soften(scaled: Floats) -> Floats:
     return softened.reshape(scaled.shape)
 
 
-@lean_kernel
+@kernel
 def _scale(rows: Floats, scales: tuple[Floats, Floats, Floats], scaled: Floats) -> int:
     missing = 0
     for column in range(len(rows)):
@@ -67,7 +67,7 @@ def _scale(rows: Floats, scales: tuple[Floats, Floats, Floats], scaled: Floats) 
     return missing
 
 
-@lean_kernel
+@kernel
 def _soften(values: Floats, softened: Floats) -> None:
     """The logarithm is written out, as a power of 2 and a series, since a call of the library's would be scalar."""
     one = np.float32(1)

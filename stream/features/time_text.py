@@ -11,7 +11,7 @@ import numpy as np
 
 from oddflow.core.arrays import Bytes, Ints
 from oddflow.core.evidence import NO_TIME
-from oddflow.core.jit import helper, inlined, lean_kernel
+from oddflow.core.jit import helper, inlined, kernel
 
 type Text = Any
 """An array of bytes, or a pointer to them."""
@@ -221,7 +221,7 @@ def _read_cell(text: Text, at: int, end: int, order: int) -> tuple[int, int]:
     return days * DAY + time - offset, offset
 
 
-@lean_kernel
+@kernel
 def read_cells(text: Bytes, bounds: Ints, order: int, times: Ints, offsets: Ints) -> None:
     for row in range(len(times)):
         times[row], offsets[row] = _read_cell(text, bounds[row], bounds[row + 1], order)

@@ -54,12 +54,12 @@ def compile_everything() -> Iterator[str]:
         yield "the other detectors"
 
 
-def compile_windows_and_writers() -> None:
-    """These come last in a run of any kind."""
+def compile_last_kernels() -> None:
+    """Windows and writers come last in a run of any kind."""
     settings, table = Settings(), _sample_table()
-    Quality(settings, table[:WARM_UP_ROWS], infer_roles(table[:WARM_UP_ROWS], settings)).observe(table, Observation([]))
     texts = pa.table({"level": table["level"].cast(pa.string())})
     encode_jsonl(replace(to_block(texts, "csv", "", 1), numeric=frozenset(texts.column_names)), unscored(len(table)))
+    Quality(settings, table[:WARM_UP_ROWS], infer_roles(table[:WARM_UP_ROWS], settings)).observe(table, Observation([]))
 
 
 def _sample_table() -> pa.Table:

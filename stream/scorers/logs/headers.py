@@ -6,7 +6,7 @@ Every line is read on its own, by the shape of its leading fields, so one stream
 import numpy as np
 
 from oddflow.core.evidence import NO_TIME
-from oddflow.core.jit import helper, lean_kernel
+from oddflow.core.jit import helper, kernel
 from oddflow.scorers.logs.clocks import read_clock, read_compact_time, read_epoch
 from oddflow.scorers.logs.spans import Spans
 from oddflow.scorers.logs.text import Text, digits, meaning, pointer
@@ -240,7 +240,7 @@ def _read_header(text: Text, begin: int, end: int, line: Records, fine: bool) ->
         at = stop
 
 
-@lean_kernel
+@kernel
 def read_headers(records: Spans, lines: Records, fine: bool) -> None:
     for row in range(len(lines)):
         line = lines[row]

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from oddflow.core.arrays import Bytes
-from oddflow.core.jit import helper, lean_kernel
+from oddflow.core.jit import helper, kernel
 from oddflow.scorers.logs.text import bit_count, find, pointer
 from oddflow.scorers.logs.tokens import ALARM, MAX_TOKENS, NAME, STATE, VALUE, VARIABLE, WORD
 from oddflow.scorers.logs.vocabulary import ERROR, Records, wide
@@ -234,7 +234,7 @@ def _absorb(template: Records, tokens: Records, line: Records, differing: int, m
     match.differing = differing & ~template.opaque
 
 
-@lean_kernel
+@kernel
 def match_lines(tables: Miner, lines: Records, tokens: Records, learning: bool, matches: Records) -> None:
     """Fill the zeroed `matches`."""
     miner, templates, hints, near = tables.counters[0], tables.templates, tables.hints, tables.near

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from oddflow.core.arrays import Bools, Ints
-from oddflow.core.jit import helper, lean_kernel
+from oddflow.core.jit import helper, kernel
 from oddflow.core.settings import DEFAULT_THRESHOLD
 from oddflow.core.settings.logs import LogSettings
 from oddflow.scorers.logs.batch import Batch
@@ -139,7 +139,7 @@ def _discount_routine(arrivals: Records, severity: int, learning: bool, found: R
         arrivals.alerts[kind, severity], arrivals.last_alert[kind, severity] = recent + 1, arrivals.lines
 
 
-@lean_kernel
+@kernel
 def _judge_lines(tables: _Tables, run: _Lines, signals: Records) -> None:
     arrivals, nothing = tables.arrivals[0], wide(0)
     for row in range(len(signals)):

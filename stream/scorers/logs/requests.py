@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from oddflow.core.arrays import Ints
-from oddflow.core.jit import lean_kernel
+from oddflow.core.jit import kernel
 from oddflow.scorers.logs.keyed import Keyed, entry, entry_type, locate
 from oddflow.scorers.logs.vocabulary import REFUSED, Records
 from oddflow.state.stateful import Stateful
@@ -50,7 +50,7 @@ class Requests(Stateful):
         return followed
 
 
-@lean_kernel
+@kernel
 def _follow(routes: Records, clients: Records, now: int, run: _Run, followed: Followed) -> None:
     for row in range(len(run.routes)):
         if not run.routes[row]:

@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from oddflow.core.arrays import Bytes, Ints
-from oddflow.core.jit import helper, lean_kernel
+from oddflow.core.jit import helper, kernel
 from oddflow.scorers.logs.shapes import last_part
 from oddflow.scorers.logs.text import Text, find, meaning, pointer
 from oddflow.scorers.logs.vocabulary import (
@@ -108,7 +108,7 @@ def _hexadecimal_id(text: Text, at: int, end: int, length: int) -> int:
     return end
 
 
-@lean_kernel
+@kernel
 def _search(spans: Spans, label: Bytes, is_id: bool, length: int, found: Spans) -> None:
     text = pointer(spans.text)
     for row in range(len(spans.starts)):
@@ -136,7 +136,7 @@ def _search(spans: Spans, label: Bytes, is_id: bool, length: int, found: Spans) 
             at = find(text, label[0], at + 1, end)
 
 
-@lean_kernel
+@kernel
 def _hash(spans: Spans, as_route: bool, hashes: Ints) -> None:
     text = pointer(spans.text)
     for row in range(len(hashes)):

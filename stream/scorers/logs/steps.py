@@ -11,7 +11,7 @@ import numpy as np
 
 from oddflow.core.arrays import Bools, Bytes, Floats, Ints
 from oddflow.core.evidence import NO_TIME
-from oddflow.core.jit import helper, lean_kernel
+from oddflow.core.jit import helper, kernel
 from oddflow.core.settings import DEFAULT_THRESHOLD
 from oddflow.scorers.logs.keyed import entry, entry_type
 from oddflow.scorers.logs.vocabulary import WARNING, Records, wide
@@ -256,7 +256,7 @@ def _find_overdue(tables: Tables, learning: bool, found: Records) -> float:
     return 0.0
 
 
-@lean_kernel
+@kernel
 def judge_steps(tables: Tables, run: Lines, rarities: Floats, deviations: Records) -> None:
     """Fill the zeroed `rarities`, and `deviations` where there is a rarity."""
     totals, capacity = tables.totals[0], len(tables.sessions)

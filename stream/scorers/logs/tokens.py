@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from oddflow.core.arrays import Bytes
-from oddflow.core.jit import inlined, lean_kernel
+from oddflow.core.jit import inlined, kernel
 from oddflow.scorers.logs.clocks import read_clock, read_epoch
 from oddflow.scorers.logs.headers import ROUTE, mark
 from oddflow.scorers.logs.shapes import (
@@ -253,7 +253,7 @@ def _split(text: Text, line: Records, end: int, tokens: Records, count: int, fin
         line.severity = max(line.severity, _unnamed_status(tokens, line))
 
 
-@lean_kernel
+@kernel
 def split_messages(records: Bytes, lines: Records, tokens: Records, fine: bool, first: int) -> int:
     """Fill `tokens` and settle each line's severity, from row `first` on. Return the row for which room ran out."""
     text, count = pointer(records), wide(lines[first - 1].last_field if first else 0)

@@ -8,7 +8,7 @@ import math
 
 import numpy as np
 
-from oddflow.core.jit import helper, lean_kernel
+from oddflow.core.jit import helper, kernel
 from oddflow.core.settings.series import SeriesSettings, span_seconds
 from oddflow.features.timestamps import SECOND
 from oddflow.scorers.series import tuning
@@ -40,7 +40,7 @@ def timing_of(settings: SeriesSettings, direction: int) -> Records:
     return np.array([(direction, records, span_seconds(hold) * SECOND, silent_time)], TIMING)
 
 
-@lean_kernel
+@kernel
 def follow_arrivals(arrivals: Records, keys: Records, feeds: Records, timings: Records, silences: Records) -> int:
     """Complete `arrivals`, which have their slots and times. Return how many `silences` were filled in."""
     feed, timing, found = feeds[0], timings[0], 0

@@ -49,15 +49,7 @@ class Baselines(Stateful):
 
     def observe(self, arrivals: Records, values: Doubles, learns: Bools) -> tuple[Records, Records]:
         """Return a `CELL` for each of (columns, records) values, and a `SUMMARY` for each record."""
-        cells, summaries = np.zeros(values.shape, CELL), np.zeros(len(arrivals), SUMMARY)
-        kept = {
-            name: memory.planes if len(memory.planes) > 1 else memory.records for name, memory in self.memories.items()
-        }
-        memories = (
-            kept["series"],
-            kept["misses"].reshape(-1, JOINT),
-            *(kept[name] for name in ("days", "weeks", "habits", "cycles")),
-        )
+        cells, kept = np.zeros(values.shape, CELL), self._arrays()
         width, group = len(cells), min(len(cells), relations.GROUP)
 
         def read(span: Span) -> None:
@@ -66,15 +58,26 @@ class Baselines(Stateful):
                 fits = kept["progress"], kept["relations"], kept["matrices"]
                 relations.relate(arrivals, cells, fits, np.empty((group, group)), span)
 
-        def weigh(span: Span) -> None:
+        _over_columns(read, cells, group)
+        return cells, self.weigh(arrivals, cells)
+
+    def weigh(self, arrivals: Records, cells: Records) -> Records:
+        """Fill in the verdicts of prepared cells, and return the summaries."""
+        kept, summaries = self._arrays(), np.zeros(len(arrivals), SUMMARY)
+        memories = (
+            kept["series"],
+            kept["misses"].reshape(-1, JOINT),
+            *(kept[name] for name in ("days", "weeks", "habits", "cycles")),
+        )
+
+        def work(span: Span) -> None:
             if self._has_peers:
                 peers.compare(arrivals, cells, self.rounds, kept["peers"], span)
             judge(arrivals, cells, self._rules, memories, span)
 
-        _over_columns(read, cells, group)
-        _over_columns(weigh, cells, math.ceil(width / 2))
+        _over_columns(work, cells, math.ceil(len(cells) / 2))
         summarise(arrivals, cells, kept["joint"], summaries)
-        return cells, summaries
+        return summaries
 
     def freeze(self) -> None:
         """Drop what was known of the last few readings, and keep what is normal."""
@@ -97,6 +100,9 @@ class Baselines(Stateful):
         self.memories["readings"].records["dropped_out"] = True  # The first step of a total is not known.
         self.memories["habits"].planes["awaited"] = False
         self.memories["peers"].records["round"] = self.rounds["members"] = self.rounds["sampled"] = 0
+
+    def _arrays(self) -> dict[str, Records]:
+        return {name: each.planes if len(each.planes) > 1 else each.records for name, each in self.memories.items()}
 
 
 def _over_columns(work: Callable[[Span], None], cells: Records, size: int) -> None:

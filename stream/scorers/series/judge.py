@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from oddflow.core.jit import inlined, lean_kernel
+from oddflow.core.jit import inlined, kernel
 from oddflow.scorers.series import calendar, forecasts, holds, learning, limits, tuning, verdicts
 from oddflow.scorers.series.layouts import (
     CYCLE,
@@ -32,7 +32,7 @@ _BLANK_SERIES, _BLANK_MISSES = np.zeros(1, SERIES), np.zeros(1, MISSES)
 _MATURE = 1024  # From here on, a quarter of the readings teach as much as all of them.
 
 
-@lean_kernel
+@kernel
 def judge(arrivals: Records, cells: Records, rules: Records, memories: tuple[Records, ...], span: Span) -> None:
     """Fill in the verdicts of (columns, records) cells, and learn from them."""
     states, all_misses, days, weeks, habits, searches = memories

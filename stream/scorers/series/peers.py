@@ -5,7 +5,7 @@ A round ends when one of its keys reports again. A key is compared with the medi
 
 import math
 
-from oddflow.core.jit import helper, lean_kernel
+from oddflow.core.jit import helper, kernel
 from oddflow.scorers.series import tuning
 from oddflow.scorers.series.layouts import PEERS, Span
 from oddflow.scorers.series.limits import ranked
@@ -25,7 +25,7 @@ PEER = layout(
 )  # fmt: skip
 
 
-@lean_kernel
+@kernel
 def compare(arrivals: Records, cells: Records, rounds: Records, peers: Records, span: Span) -> None:
     """Give a `residual` to each of the (columns, records) cells whose key follows the others."""
     for column in range(span[0], span[1]):

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from oddflow.core.arrays import Bools, Doubles
-from oddflow.core.jit import helper, inlined, lean_kernel
+from oddflow.core.jit import helper, inlined, kernel
 from oddflow.scorers.series import tuning
 from oddflow.scorers.series.layouts import DROP_OUT, NO_READING, Span
 from oddflow.state.records import Record, Records, layout
@@ -28,7 +28,7 @@ READINGS = layout(
 )  # fmt: skip
 
 
-@lean_kernel
+@kernel
 def prepare(arrivals: Records, readings: Doubles, learns: Bools, states: Records, cells: Records, span: Span) -> None:
     """Fill in zeroed (columns, records) cells from readings of that shape."""
     for column in range(span[0], span[1]):

@@ -3,7 +3,7 @@
 import math
 
 from oddflow.core.arrays import Doubles, Floats
-from oddflow.core.jit import helper, lean_kernel
+from oddflow.core.jit import helper, kernel
 from oddflow.scorers.series import tuning
 from oddflow.scorers.series.layouts import Span
 from oddflow.scorers.series.limits import clipped, is_sampled
@@ -19,7 +19,7 @@ RELATION = layout(
 PROGRESS = layout(records="i4", count="i4", since_fit="i4", broken="i4", doubt="i2", is_fitted="?", any_holds="?")
 
 
-@lean_kernel
+@kernel
 def relate(
     arrivals: Records, cells: Records, memories: tuple[Records, Records, Floats], work: Doubles, span: Span
 ) -> None:

@@ -7,7 +7,7 @@ import pyarrow as pa
 
 from oddflow.core.arrays import Bools, Doubles, Hashes, Ints
 from oddflow.core.evidence import Evidence, Findings, findings
-from oddflow.core.jit import lean_kernel
+from oddflow.core.jit import kernel
 from oddflow.features.cells import column_or_nulls
 from oddflow.scorers.series import tuning
 from oddflow.scorers.tables.category import quoted
@@ -48,7 +48,7 @@ class States(Stateful):
         return Evidence(found["rarity"], explain)
 
 
-@lean_kernel
+@kernel
 def _follow(
     arrivals: Records,
     hashes: Hashes,

@@ -2,7 +2,7 @@
 
 import math
 
-from oddflow.core.jit import helper, lean_kernel
+from oddflow.core.jit import helper, kernel
 from oddflow.scorers.series import limits, tuning
 from oddflow.scorers.series.layouts import JOINT, MISSES, RELATION
 from oddflow.state.records import Record, Records, layout
@@ -24,7 +24,7 @@ SUMMARY = layout(
 )
 
 
-@lean_kernel
+@kernel
 def summarise(arrivals: Records, cells: Records, joints: Records, summaries: Records) -> None:
     """Fill in zeroed summaries: the excess of each record, and the column and kind that give its reason."""
     for column in range(len(cells)):

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from oddflow.core.arrays import Doubles, Floats
-from oddflow.core.jit import helper, lean_kernel
+from oddflow.core.jit import helper, kernel
 from oddflow.detectors.fences import Fences
 from oddflow.detectors.tails import BASE, BEND, GAIN, START
 from oddflow.state.stateful import Stateful
@@ -43,7 +43,7 @@ class Calibration(Stateful):
         return rarity
 
 
-@lean_kernel
+@kernel
 def _calibrate(curve: Curve, scores: Floats, rarity: Floats) -> None:
     calibrate(curve, scores, rarity)
 

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from oddflow.core.arrays import Floats, Ints
-from oddflow.core.jit import lean_kernel
+from oddflow.core.jit import kernel
 
 _FOLDED_COLUMNS = 64
 
@@ -24,7 +24,7 @@ def fold(folding: Ints, rows: Floats) -> Floats:
     return sums
 
 
-@lean_kernel
+@kernel
 def _fold(folding: Ints, rows: Floats, sums: Floats) -> None:
     for column in range(len(rows)):
         target, weight = folding[column, 0], np.float32(folding[column, 1] * math.sqrt(len(sums) / len(rows)))

@@ -3,7 +3,7 @@
 import numpy as np
 
 from oddflow.core.arrays import Doubles, Floats
-from oddflow.core.jit import lean_kernel
+from oddflow.core.jit import kernel
 from oddflow.detectors.registry import Member
 from oddflow.scorers.tables.calibration import Calibration, Curve, calibrate
 from oddflow.state.stateful import Stateful
@@ -39,7 +39,7 @@ class Vote(Stateful):
         return rarity
 
 
-@lean_kernel
+@kernel
 def _combine(
     vote: tuple[Floats, Curve, Doubles], raw: Floats, ceilings: Floats, totals: Floats, rarity: Floats
 ) -> None:

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from oddflow.core.evidence import NO_TIME
-from oddflow.core.jit import helper, lean_kernel
+from oddflow.core.jit import helper, kernel
 from oddflow.scorers.windows.hours import HOUR
 from oddflow.scorers.windows.layouts import (
     CHANGED,
@@ -32,7 +32,7 @@ _SWEPT = 2  # Series that each record looks at, in case their own group has fall
 _MIXER = np.uint64(0x9E37_79B9_7F4A_7C15)
 
 
-@lean_kernel
+@kernel
 def count_records(memory: Memory, batch: Batch, first: int, last: int) -> int:
     """Return the row after the first one that brings news of a fault, or `last`."""
     stream = memory.stream[0]

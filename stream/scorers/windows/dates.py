@@ -4,7 +4,7 @@ import numpy as np
 
 from oddflow.core.arrays import Bools, Doubles, Ints
 from oddflow.core.evidence import NO_TIME
-from oddflow.core.jit import lean_kernel
+from oddflow.core.jit import kernel
 
 _DAY = 86_400e9
 _LEAST_MARGIN = 365 * _DAY
@@ -30,7 +30,7 @@ def far_times(times: Ints, seen: Doubles) -> Bools:
     return far
 
 
-@lean_kernel
+@kernel
 def _find_far(times: Ints, seen: Doubles, far: Bools) -> None:
     earliest, latest, in_a_row = seen[_EARLIEST], seen[_LATEST], seen[_IN_A_ROW]
     for row in range(len(times)):

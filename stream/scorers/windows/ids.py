@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow.compute as pc
 
 from oddflow.core.arrays import Bools, Bytes, Hashes, Ints
-from oddflow.core.jit import lean_kernel
+from oddflow.core.jit import kernel
 from oddflow.features.cells import Column, text_buffers, to_text
 
 _DIGIT, _LETTER = 1, 2
@@ -79,7 +79,7 @@ def _uniform(values: Ints) -> int:
     return middle if np.mean(values == middle) >= _UNIFORM else 0
 
 
-@lean_kernel
+@kernel
 def _read(data: Bytes, bounds: Ints, by_byte: Ints, hashes: Hashes, classes: Ints, digits: Ints) -> None:
     for row in range(len(hashes)):
         value, found, count = np.uint64(0), 0, 0

@@ -3,7 +3,7 @@
 import numpy as np
 
 from oddflow.core.arrays import Bools, Hashes
-from oddflow.core.jit import lean_kernel
+from oddflow.core.jit import kernel
 from oddflow.scorers.windows.repeats import Repeats
 from oddflow.state.stateful import Stateful
 
@@ -28,7 +28,7 @@ class OptionalColumns(Stateful):
             _excuse(keys, is_first, lacking, empty[name] if name in empty else np.zeros(len(keys), bool))
 
 
-@lean_kernel
+@kernel
 def _excuse(keys: Hashes, is_first: Bools, lacking: Hashes, empty: Bools) -> None:
     for row in range(len(keys)):
         slot = keys[row] % np.uint64(_SLOTS)

@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from oddflow.core.arrays import Bools, Hashes
-from oddflow.core.jit import lean_kernel
+from oddflow.core.jit import kernel
 from oddflow.state.stateful import Stateful
 
 _MIXER = np.uint64(0x9E37_79B9_7F4A_7C15)
@@ -29,7 +29,7 @@ class Repeats(Stateful):
         return found
 
 
-@lean_kernel
+@kernel
 def _observe(hashes: Hashes, fingerprints: NDArray[np.uint32], found: Bools) -> None:
     for row in range(len(hashes)):
         mixed = (hashes[row] ^ (hashes[row] >> np.uint64(32))) * _MIXER
