@@ -7,8 +7,8 @@ import numpy as np
 from oddflow.core.arrays import Doubles
 from oddflow.core.evidence import to_scores
 from oddflow.core.settings import Settings
-from oddflow.features.warm_up import WARM_UP_ROWS
-from oddflow.scorers.tables.running import LEAST_ROWS, RunningEnsemble
+from oddflow.features.warm_up import LEAST_ROWS, WARM_UP_ROWS
+from oddflow.scorers.tables.running import RunningEnsemble
 
 
 class Learner:

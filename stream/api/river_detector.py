@@ -16,7 +16,7 @@ from oddflow.connectors.limits import MAX_COLUMNS
 from oddflow.core.arrays import Doubles
 from oddflow.core.evidence import LITERAL_SCORE, to_scores
 from oddflow.features.levels import CELL_ROWS
-from oddflow.scorers.tables.running import LEAST_ROWS
+from oddflow.features.warm_up import LEAST_ROWS
 
 Record = Mapping[Hashable, Any]
 

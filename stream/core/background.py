@@ -20,20 +20,27 @@ class Prepared[Given, Result]:
         return self._ready.popleft()[1] if self._ready and self._ready[0][0] is given else self._work(given)
 
 
-def run_ahead[Item](items: Iterable[Item], steps: int = 1) -> Iterator[Item]:
-    """Yield the items, or raise what their iterator raises. A slow consumer holds the producer up."""
-    ready: queue.SimpleQueue[tuple[Item] | BaseException | None] = queue.SimpleQueue()
-    wanted: queue.SimpleQueue[bool] = queue.SimpleQueue()
-    for _ in range(steps - 1):
-        wanted.put(True)
+def run_ahead[Item](
+    items: Iterable[Item], steps: int = 1, weight: Callable[[Item], int] = lambda _: 1
+) -> Iterator[Item]:
+    """Yield the items, or raise what their iterator raises. A slow consumer holds the producer up.
+
+    An item that waits counts as `weight` steps.
+    """
+    ready: queue.SimpleQueue[tuple[Item, int] | BaseException | None] = queue.SimpleQueue()
+    wanted: queue.SimpleQueue[int] = queue.SimpleQueue()
 
     def produce() -> None:
         try:
+            room = steps
             for item in items:
-                ready.put((item,))
+                ready.put((item, taken := weight(item)))
                 del item
-                if not wanted.get():
-                    return
+                room -= taken
+                while room <= 0 or not wanted.empty():
+                    if not (freed := wanted.get()):
+                        return
+                    room += freed
             ready.put(None)
         except BaseException as error:
             ready.put(error)
@@ -44,7 +51,7 @@ def run_ahead[Item](items: Iterable[Item], steps: int = 1) -> Iterator[Item]:
         while (message := ready.get()) is not None:
             if isinstance(message, BaseException):
                 raise message
-            wanted.put(True)
+            wanted.put(message[1])
             yield message[0]
     finally:
-        wanted.put(False)
+        wanted.put(0)

@@ -3,8 +3,9 @@
 import gc
 import operator
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NoReturn
 
+from llvmlite.binding import parse_assembly
 from numba.core import ir, typed_passes, untyped_passes
 from numba.core.codegen import JITCodeLibrary
 from numba.core.compiler import CompilerBase
@@ -39,18 +40,28 @@ class KernelCompiler(CompilerBase):  # type: ignore[misc]
         return [manager]
 
 
-class _KernelCode(JITCodeLibrary):  # type: ignore[misc]
-    """Optimised once, with its helpers, where numba takes three rounds for each function."""
+class _Code(JITCodeLibrary):  # type: ignore[misc]
+    """numba optimises each function three times. A kernel is optimised once, together with its helpers."""
 
     def _optimize_functions(self, module: Any) -> None:
         module.data_layout = self._codegen._data_layout
 
+
+class _KernelCode(_Code):
     def _optimize_final_module(self) -> None:
         manager, builder = self._codegen._module_pass_manager()
         manager.run(self._final_module, builder)
 
+    def _get_module_for_linking(self) -> NoReturn:
+        raise TypeError(f"{self.name} is a kernel, so only Python can call it")
 
-class _HelperCode(_KernelCode):
+    def serialize_using_object_code(self) -> object:
+        """Beside the machine code go only the names of its functions. Their source would take 1 MB a kernel to load."""
+        names = (f'define void @"{function.name}"() {{ unreachable }}' for function in self.get_defined_functions())
+        return self.name, "object", (self._get_compiled_object(), parse_assembly("\n".join(names)).as_bitcode())
+
+
+class _HelperCode(_Code):
     """Becomes machine code only as part of a kernel."""
 
     def _optimize_final_module(self) -> None:
@@ -112,7 +123,6 @@ _STEPS = (
     untyped_passes.ReconstructSSA,
     typed_passes.NopythonTypeInference,
     typed_passes.PreLowerStripPhis,
-    typed_passes.AnnotateTypes,
     _Lowering,
     typed_passes.NoPythonBackend,
 )

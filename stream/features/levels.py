@@ -68,19 +68,23 @@ class Levels(Stateful):
         with np.errstate(over="ignore"):
             return np.clip((values - levels) / self.units[:, None], -_LARGEST, _LARGEST).astype(np.float32)
 
-    def follow(self, values: Doubles) -> tuple[Floats, Doubles]:
-        """Return the deviation of each value from its column's level, in `units`, and that level."""
-        deviations, levels = np.empty(values.shape, np.float32), np.empty(values.shape)
-        values, done = np.ascontiguousarray(values), 0
-        while done < values.shape[1]:
-            place = done, self.filled, self.pinned
+    def follow(self, values: Doubles, rows: slice = slice(None)) -> tuple[Floats, Doubles]:
+        """Return the deviation of each value in some rows from its column's level, in `units`, and that level."""
+        values, (first, stop, _), done = np.ascontiguousarray(values), rows.indices(values.shape[1]), 0
+        deviations = np.empty((len(values), stop - first), np.float32)
+        levels, are_kept = self.levels[:, :1].copy(), False
+        while done < stop - first:
+            # Mostly no level moves, and one row of them stands for all.
+            if not are_kept and (done or np.isnan(levels).any() or not np.isnan(self.levels[:, _EARLIER]).all()):
+                levels, are_kept = levels.repeat(stop - first, axis=1), True
+            place = first, done, self.filled, self.pinned
             end = _follow(values, place, (self.levels, self.runs, self.cell), deviations, levels)
             if not self.pinned:
                 self.filled = (self.filled + end - done) % CELL_ROWS
                 if not self.filled:
                     self._move(np.flatnonzero(np.abs(self.runs[:, _STREAK]) >= _CELLS_TO_MOVE))
             done = end
-        return deviations, levels
+        return deviations, np.broadcast_to(levels, deviations.shape)
 
     def _move(self, columns: Ints) -> None:
         self.runs[self.flags, _STREAK] = 0
@@ -107,20 +111,26 @@ def _percentiles(ordered: Doubles, percents: list[int]) -> Doubles:
 @kernel
 def _follow(
     values: Doubles,
-    place: tuple[int, int, bool],
+    place: tuple[int, int, int, bool],
     kept: tuple[Doubles, Ints, Doubles],
     deviations: Floats,
     levels: Doubles,
 ) -> int:
-    """Go on from a row and a place in the cell, until a level must move or the values end. Return the row reached."""
-    (start, filled, pinned), (state, runs, cells), must_move = place, kept, False
-    while start < values.shape[1] and not must_move:
-        count = CELL_ROWS - filled if CELL_ROWS - filled < values.shape[1] - start else values.shape[1] - start
+    """Go on from a row and a place in the cell, until a level must move or `deviations` is full. Return that row."""
+    (first, start, filled, pinned), (state, runs, cells), must_move = place, kept, False
+    while start < deviations.shape[1] and not must_move:
+        count = min(CELL_ROWS - filled, deviations.shape[1] - start)
         for column in range(len(values)):
             level, earlier, per_unit = state[column, _LEVEL], state[column, _EARLIER], 1 / state[column, _UNIT]
             is_steady = level == level and earlier != earlier
+            for step in range(count if is_steady else 0):
+                # An index that cannot be negative lets the loop run on vectors.
+                cells[column, np.uint64(filled + step)] = value = values[column, np.uint64(first + start + step)]
+                deviations[column, np.uint64(start + step)] = max(min((value - level) * per_unit, _LARGEST), -_LARGEST)
+            for step in range(count if is_steady and levels.shape[1] > 1 else 0):
+                levels[column, np.uint64(start + step)] = level
             for step in range(0 if is_steady else count):
-                value = values[column, start + step]
+                cells[column, filled + step] = value = values[column, first + start + step]
                 level = level if level == level or pinned else value
                 if value == value:
                     is_near = abs(value - earlier) < abs(value - level)
@@ -128,14 +138,8 @@ def _follow(
                 if runs[column, _NEAR_EARLIER] == _ROWS_TO_RETURN:
                     level, earlier, runs[column, _NEAR_EARLIER] = earlier, level, 0
                 levels[column, start + step] = level
+                deviations[column, start + step] = max(min((value - level) * per_unit, _LARGEST), -_LARGEST)
             state[column, _LEVEL], state[column, _EARLIER] = level, earlier
-            for step in range(count if is_steady else 0):
-                levels[column, np.uint64(start + step)] = level
-            for step in range(count):
-                row = np.uint64(start + step)  # An index that cannot be negative lets the loop run on vectors.
-                cells[column, np.uint64(filled + step)] = value = values[column, row]
-                far = (value - levels[column, row]) * per_unit
-                deviations[column, row] = _LARGEST if far > _LARGEST else -_LARGEST if far < -_LARGEST else far
             if filled + count == CELL_ROWS and not pinned:
                 below = above = present = 0
                 for step in range(CELL_ROWS):

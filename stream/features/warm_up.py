@@ -11,6 +11,8 @@ from oddflow.features.cells import column_or_nulls, to_text
 from oddflow.state.stateful import State, Stateful
 
 WARM_UP_ROWS = 256
+LEAST_ROWS = 16
+"""Fewer rows than this say too little about what is normal."""
 
 
 class WarmUp(Stateful):

@@ -3,7 +3,7 @@
 from oddflow.connectors.block import Block
 from oddflow.core.errors import OddflowError
 from oddflow.features.roles import Roles, listed
-from oddflow.scorers.tables.running import LEAST_ROWS
+from oddflow.features.warm_up import LEAST_ROWS
 
 
 class Admission:

@@ -13,7 +13,7 @@ from oddflow.core.settings import Settings
 from oddflow.detectors.registry import chosen_detectors
 from oddflow.features.feed import Clock, find_feed, key_hashes, key_names
 from oddflow.features.roles import Role, Roles, infer_roles
-from oddflow.features.warm_up import WARM_UP_ROWS, WarmUp, joined
+from oddflow.features.warm_up import LEAST_ROWS, WARM_UP_ROWS, WarmUp, joined
 from oddflow.model.admission import Admission
 from oddflow.model.choice import chosen_scorer, scorer_named
 from oddflow.model.incidents import Incidents, Sight
@@ -26,7 +26,6 @@ from oddflow.model.thresholds import FixedShare, histogram
 from oddflow.scorers.base import Scorer
 from oddflow.scorers.logs.fatal import fatal_evidence
 from oddflow.scorers.logs.fields import is_log
-from oddflow.scorers.tables.running import LEAST_ROWS
 from oddflow.scorers.tables.scorer import TableScorer
 from oddflow.scorers.windows.quality import Quality
 from oddflow.state.stateful import State, Stateful

@@ -17,14 +17,13 @@ from oddflow.core.settings import Settings
 from oddflow.features.cells import column_or_nulls
 from oddflow.features.roles import Role, corrected_roles, listed
 from oddflow.features.sample import Sampler
-from oddflow.features.warm_up import WARM_UP_ROWS
+from oddflow.features.warm_up import LEAST_ROWS, WARM_UP_ROWS
 from oddflow.model.model import Model
 from oddflow.model.thresholds import histogram
 from oddflow.run.inputs import open_inputs
 from oddflow.run.profile import NAMING_ROLES, stored_profile
 from oddflow.run.quartiles import quartiles_of
 from oddflow.scorers.logs.fields import is_log
-from oddflow.scorers.tables.running import LEAST_ROWS
 from oddflow.scorers.tables.scorer import TableScorer
 
 FITTED_FIRST = "two passes: fitted on all of the input first"

@@ -9,6 +9,7 @@ import pyarrow as pa
 
 from oddflow.connectors.block import Block
 from oddflow.connectors.formats.columnar import to_block
+from oddflow.connectors.limits import BLOCK_CELLS
 from oddflow.core.arrays import Ints
 from oddflow.core.background import run_ahead
 from oddflow.core.events import Event, events_table
@@ -85,7 +86,8 @@ class Loop:
 
     def overlapping(self, blocks: Iterable[Block]) -> Iterator[ScoredBlock]:
         """Like `over`, but reading, scoring and the caller's writing each have a thread."""
-        return run_ahead(self.over(run_ahead(map(self._prepared, blocks), 2)), STEPS_AHEAD)
+        read = run_ahead(map(self._prepared, blocks), 2, _steps_of)
+        return run_ahead(self.over(read), STEPS_AHEAD, lambda part: _steps_of(part.block))
 
     def close_incidents(self) -> ScoredBlock:
         """For when the input has ended for good."""
@@ -129,6 +131,11 @@ class Loop:
     def _counted(self, block: Block, judgement: Judgement) -> ScoredBlock:
         self.tally.add(judgement.verdicts)
         return ScoredBlock(block, *judgement)
+
+
+def _steps_of(block: Block) -> int:
+    """Blocks of many columns are larger, so fewer of them wait."""
+    return 1 + len(block) * block.fields.num_columns // BLOCK_CELLS
 
 
 def as_records(table: pa.Table, name: str) -> ScoredBlock:

@@ -37,7 +37,7 @@ class Reservoir(Stateful):
         chosen = np.flatnonzero((draws > least_draw * (1 - 1e-9)) & eligible)
         if len(chosen):
             positions = first_position + chosen
-            self._newer_rows.append(rows.take(chosen, axis=1))
+            self._newer_rows.append(np.ascontiguousarray(rows[:, chosen]))
             self.positions = np.append(self.positions, positions)
             self.keys = np.append(self.keys, positions / self.memory_rows - np.log(-np.log(draws[chosen])))
             if len(self.keys) > 1.25 * self.capacity:

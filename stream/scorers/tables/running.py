@@ -1,5 +1,6 @@
 """An ensemble on a stream: when it is replaced, and what the next one learns from."""
 
+from collections.abc import Iterator
 from typing import Self
 
 import numpy as np
@@ -8,14 +9,12 @@ from oddflow.core.arrays import Bools, Doubles, Floats
 from oddflow.core.errors import OddflowError
 from oddflow.core.settings import Settings
 from oddflow.features.levels import CELL_ROWS, Levels
+from oddflow.features.warm_up import LEAST_ROWS
 from oddflow.scorers.tables.ensemble import Ensemble, Scores
 from oddflow.scorers.tables.refit import Refit, cause_of
 from oddflow.scorers.tables.reservoir import Reservoir
 from oddflow.scorers.tables.scored import Scored, Span
 from oddflow.state.stateful import State, Stateful
-
-LEAST_ROWS = 16
-"""Fewer rows than this say too little about what is normal."""
 
 # Scoring this many values at a time keeps the arrays between the detectors in the processor's cache.
 _SPAN_VALUES = 160_000
@@ -88,15 +87,12 @@ class RunningEnsemble(Stateful):
         exempt = None if self.frozen or learned is None or learned.all() else ~learned
         taught = values if exempt is None else np.where(exempt, np.nan, values)
         spans, shown, units, start = [], self.shown, self.levels.units, 0
-        deviations, levels = self.levels.follow(taught)
-        if exempt is not None:
-            deviations = np.where(exempt, self.levels.deviations(values, levels), deviations)
         while start < values.shape[1]:
-            ensemble, rest = self.current, None if exempt is None else exempt[start:]
-            rows = deviations[:, start : start + self._span_rows]
-            scores = ensemble.score(rows) if self.frozen else self._advance(rows, rest)
-            part = slice(start, start := start + len(scores.rarity))
-            spans.append(Span(ensemble, deviations[:, part], levels[:, part], *scores))
+            part = slice(start, start := start + self._span_rows - len(self.recent_rarity))
+            deviations, levels = self.levels.follow(taught, part)
+            if exempt is not None:
+                deviations = np.where(exempt[part], self.levels.deviations(values[:, part], levels), deviations)
+            spans += self._spans(deviations, levels, None if exempt is None else exempt[part])
         if least_changes is not None:
             spans = [span.excused(least_changes / units[:, None], self._excusable) for span in spans]
         if self.frozen:
@@ -112,7 +108,7 @@ class RunningEnsemble(Stateful):
     def peek(self, values: Doubles) -> Floats:
         """Return the rarity of rows without learning from them."""
         levels, starts = self.levels.held_still(), range(0, values.shape[1], self._span_rows)
-        spans = (levels.follow(values[:, start : start + self._span_rows])[0] for start in starts)
+        spans = (levels.follow(values, slice(start, start + self._span_rows))[0] for start in starts)
         return np.concatenate([np.empty(0, np.float32), *(self.current.score(span).rarity for span in spans)])
 
     def count_as_seen(self, sample: Doubles) -> None:
@@ -137,6 +133,14 @@ class RunningEnsemble(Stateful):
     def restore(self, state: State) -> None:
         super().restore(state)
         self._refit = state["refit"] and Refit(self.current, *state["refit"])
+
+    def _spans(self, deviations: Floats, levels: Doubles, exempt: Bools | None) -> Iterator[Span]:
+        start = 0
+        while start < deviations.shape[1]:
+            ensemble, rows, rest = self.current, deviations[:, start:], None if exempt is None else exempt[start:]
+            scores = ensemble.score(rows) if self.frozen else self._advance(rows, rest)
+            part = slice(start, start := start + len(scores.rarity))
+            yield Span(ensemble, deviations[:, part], levels[:, part], *scores)
 
     def _show(self, values: Doubles) -> None:
         least, most = (extreme.reduce(values, axis=1, initial=np.nan) for extreme in (np.fmin, np.fmax))
@@ -176,14 +180,16 @@ class RunningEnsemble(Stateful):
                 cells = cells[: index + 1]
                 count = cells.size - carried
                 break
-        rows = np.hstack([self.recent, deviations[:, :count]])
+        rows, kept = deviations[:, :count], max(carried, _RECENT_ROWS - count)
+        if kept:
+            rows = np.hstack([self.recent[:, -kept:], rows])
         if len(cells):
             ordinary = np.count_nonzero(cells > 2, axis=1) < _EPISODE_SHARE * CELL_ROWS
             ordinary[0] |= self.seen < CELL_ROWS
-            finished = rows[:, self.recent.shape[1] - carried :][:, : cells.size]
+            finished = rows[:, -count - carried :][:, : cells.size]
             eligible = np.repeat(ordinary, CELL_ROWS) & _has_a_value(finished)
             self.reservoir.offer(finished, self.seen - carried, eligible)
-        self.recent, self.recent_rarity = rows[:, -_RECENT_ROWS:].copy(), rarity[cells.size : carried + count]
+        self.recent, self.recent_rarity = rows[:, -_RECENT_ROWS:], rarity[cells.size : carried + count]
         self.seen += count
         return count
 

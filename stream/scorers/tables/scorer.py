@@ -4,7 +4,7 @@ import math
 import re
 from collections.abc import Iterable, Mapping
 from functools import partial
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 import pyarrow as pa
@@ -20,10 +20,11 @@ from oddflow.features.roles import Role, Roles, listed
 from oddflow.scorers.base import Scorer
 from oddflow.scorers.tables.category import Category, quoted
 from oddflow.scorers.tables.order import is_grouped, is_ordered
-from oddflow.scorers.tables.reasons import outlier_findings
-from oddflow.scorers.tables.running import RunningEnsemble
-from oddflow.scorers.tables.scored import Scored
 from oddflow.state.stateful import State
+
+if TYPE_CHECKING:
+    from oddflow.scorers.tables.running import RunningEnsemble
+    from oddflow.scorers.tables.scored import Scored
 
 _MOST_INDICATORS = 24
 _CELLS_AHEAD = 1_000_000
@@ -44,7 +45,7 @@ class TableScorer(Scorer):
             category.choose_indicators(hashes[name], _MOST_INDICATORS - len(self._indicated()))
             category.label_commonest(column_or_nulls(warm_up, name), hashes[name])
         values = self._values(warm_up, hashes)
-        self.ensemble = RunningEnsemble.fitted(settings, values) if len(values) else None
+        self.ensemble = _ensembles().fitted(settings, values) if len(values) else None
         self.sorted_columns = [name for name, row in zip(self.numbers, values, strict=False) if is_ordered(row)]
         """Those by which the warm-up is sorted or grouped. Such a file is better read twice."""
         self.sorted_columns += [name for name, row in hashes.items() if is_grouped(row[row != MISSING_HASH])]
@@ -60,7 +61,7 @@ class TableScorer(Scorer):
 
     def restore(self, state: State) -> None:
         self.categories = {name: Category(name) for name in state["categories"]}
-        self.ensemble = state["ensemble"] and RunningEnsemble.stored(self._settings, state["ensemble"])
+        self.ensemble = state["ensemble"] and _ensembles().stored(self._settings, state["ensemble"])
         super().restore(state)
 
     def look_ahead(self, parts: Iterable[pa.Table]) -> None:
@@ -100,7 +101,7 @@ class TableScorer(Scorer):
         for name, category in self.categories.items():
             category.counts = CategoryCounts.of(totals.get(name) or ValueTotals.of(hashes[name]))
         if self.ensemble:
-            self.ensemble = RunningEnsemble.fitted(self._settings, self._values(sample, hashes))
+            self.ensemble = _ensembles().fitted(self._settings, self._values(sample, hashes))
 
     def freeze(self) -> None:
         self.learning, self.bad_cells = False, 0
@@ -169,6 +170,8 @@ class TableScorer(Scorer):
         return changes if changes.any() else None
 
     def _explain(self, fields: pa.Table, values: Doubles, scored: Scored, rows: Ints) -> Findings:
+        from oddflow.scorers.tables.reasons import outlier_findings
+
         names, causes = self.numbers + self._indicated(), scored.causes(rows)
 
         def cells(columns: Ints, at: Ints) -> pa.Array:
@@ -193,3 +196,10 @@ class TableScorer(Scorer):
             if name in labelling:
                 columns[f"anomaly_label_{suffix}" if len(labelling) > 1 else "anomaly_label"] = scored.labels(name)
         return columns
+
+
+def _ensembles() -> type[RunningEnsemble]:
+    """Logs and most feeds need no detector, so those are loaded late."""
+    from oddflow.scorers.tables.running import RunningEnsemble
+
+    return RunningEnsemble
