@@ -11,11 +11,12 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from oddflow.connectors.formats.scanning import count_of
 from oddflow.core.arrays import Bytes, Ints
 from oddflow.core.jit import kernel
+from oddflow.core.raw import copy, find_either, pointer
 
 _QUOTE, _LF, _CR, _SPACE = b'"\n\r '
-_ONE = np.uint64(1)  # Unsigned indices spare the kernel a check for negative ones.
 
 
 @dataclass(frozen=True)
@@ -40,7 +41,7 @@ def split(text: bytes, separator: str) -> Rows:
     data = np.frombuffer(text, np.uint8)
     # Arrow's pool reuses its pages, where numpy would fault them in again for each block.
     content, offsets = pa.allocate_buffer(len(text)), pa.allocate_buffer(4 * len(text) + 4)
-    marks = np.empty((np.count_nonzero(data == _LF) + 1, 3), np.int64)
+    marks = np.empty((count_of(data, _LF) + 1, 3), np.int64)
     count, broken = _split(
         data, ord(separator), np.frombuffer(content, np.uint8), np.frombuffer(offsets, np.int32), marks
     )
@@ -51,49 +52,41 @@ def split(text: bytes, separator: str) -> Rows:
 
 @kernel
 def _split(data: Bytes, separator: int, content: Bytes, offsets: NDArray[np.int32], marks: Ints) -> tuple[int, bool]:
-    size = np.uint64(len(data))
-    at = filled = np.uint64(0)
-    records = cells = line = 0
+    text, out, size = pointer(data), pointer(content), len(data)
+    at = filled = records = cells = line = 0
     offsets[0] = marks[0, 0] = marks[0, 1] = marks[0, 2] = 0
     while at < size:
         cell_start, first = filled, at
-        while data[first] == _SPACE:
-            first += _ONE
+        while text[first] == _SPACE:
+            first += 1
         if separator == _SPACE:
             at = first
-        if data[first] == _QUOTE:
-            end, opened_on = first + _ONE, line
-            while end < size and (data[end] != _QUOTE or data[end + _ONE] == _QUOTE):
-                content[filled] = data[end]
-                filled += _ONE
-                line += data[end] == _LF
-                end += np.uint64(1 + (data[end] == _QUOTE))
-            if end >= size:
-                return records, False
-            end += _ONE
-            while (data[end] == _SPACE and separator != _SPACE) or data[end] == _CR:
-                end += _ONE
-            if data[end] == separator or data[end] == _LF:
+        if text[first] == _QUOTE:
+            end, opened_on = first + 1, line
+            while True:
+                stop = find_either(text, _QUOTE, _LF, end, size)
+                if stop == size:
+                    return records, False
+                is_doubled = text[stop] == _QUOTE and text[stop + 1] == _QUOTE
+                is_kept = is_doubled or text[stop] == _LF
+                filled += copy(out, filled, text, end, stop - end + is_kept)
+                line, end = line + (text[stop] == _LF), stop + 1 + is_doubled
+                if not is_kept:
+                    break
+            while (text[end] == _SPACE and separator != _SPACE) or text[end] == _CR:
+                end += 1
+            if text[end] == separator or text[end] == _LF:
                 at, cell_start = end, filled
             elif line > opened_on:
                 return records, True
             else:  # As in `"Big" Joe`, the quotes were part of the text.
                 filled = cell_start
-        byte = data[at]
-        while byte != separator and byte != _LF:
-            content[filled] = byte
-            filled += _ONE
-            at += _ONE
-            byte = data[at]
-        at += _ONE
-        if byte == _LF and filled > cell_start and content[filled - _ONE] == _CR:
-            filled -= _ONE
-        cells += 1
-        offsets[cells] = filled
-        if byte == _LF:
-            records += 1
-            line += 1
-            marks[records, 0] = at
-            marks[records, 1] = cells
-            marks[records, 2] = line
+        stop = find_either(text, separator, _LF, at, size)
+        filled += copy(out, filled, text, at, stop - at)
+        at, cells = stop + 1, cells + 1
+        if text[stop] == _LF:
+            filled -= filled > cell_start and out[filled - 1] == _CR
+            records, line = records + 1, line + 1
+            marks[records, 0], marks[records, 1], marks[records, 2] = at, cells, line
+        offsets[np.uint64(cells)] = filled
     return records, False

@@ -9,11 +9,11 @@ from typing import Literal
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from numpy.typing import NDArray
 
 from oddflow.connectors.block import Block
+from oddflow.connectors.formats.scanning import has_any, raw_parts, taken
 from oddflow.connectors.limits import MODELLED_CHARACTERS
-from oddflow.core.arrays import Bools, Bytes, Ints
+from oddflow.core.arrays import Bools, Ints
 
 IN_PADDED_TEXT = b" \t\r\xc2\xcc"  # The last two begin no-break spaces and combining accents.
 
@@ -38,31 +38,13 @@ def spans(text: bytes, starts: Ints, ends: Ints) -> pa.Array:
     bounds = np.zeros(2 * len(starts) + 1, np.int32)
     bounds[1::2], bounds[2::2] = starts, ends
     gaps_and_spans = pa.StringArray.from_buffers(len(bounds) - 1, pa.py_buffer(bounds), pa.py_buffer(text))
-    return gaps_and_spans.take(np.arange(1, len(bounds) - 1, 2))
-
-
-def read_only(buffer: pa.Buffer | bytes | None) -> Bytes:
-    """Kernels get one kind of array, whoever made the buffer, so that they compile once."""
-    return np.frombuffer(memoryview(buffer or b"").toreadonly(), np.uint8)
-
-
-def raw_parts(strings: pa.Array) -> tuple[Bytes, NDArray[np.int32]]:
-    """The bytes of a string array, and the bounds of its strings in them."""
-    _, offsets, data = strings.buffers()
-    bounds = read_only(offsets if len(strings) else bytes(4 * strings.offset + 4))
-    return read_only(data), bounds[4 * strings.offset :][: 4 * len(strings) + 4].view(np.int32)
+    return taken(gaps_and_spans, np.arange(1, len(bounds) - 1, 2))
 
 
 def packed(strings: pa.Array) -> pa.Buffer:
     """All the bytes of a string array, end to end, without a copy."""
     data, bounds = raw_parts(strings)
     return pa.py_buffer(data[bounds[0] : bounds[-1]])
-
-
-def has_any(strings: pa.Array, characters: bytes) -> bool:
-    """Whether any of these bytes occurs. Many times faster than a pattern, so it guards the slow paths."""
-    data = packed(strings).to_pybytes()
-    return any(character in data for character in characters)
 
 
 def matching(lines: pa.Array, pattern: str) -> Bools:

@@ -7,7 +7,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from oddflow.connectors.formats.columns import packed, read_only, spans
+from oddflow.connectors.formats.columns import packed, spans
+from oddflow.connectors.formats.scanning import read_only
 from oddflow.connectors.limits import MAX_RECORD_BYTES
 from oddflow.core.arrays import Bools, Bytes, Ints
 

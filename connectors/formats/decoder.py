@@ -10,6 +10,7 @@ import pyarrow as pa
 
 from oddflow.connectors.block import Block
 from oddflow.connectors.formats.layout import Layout
+from oddflow.connectors.formats.scanning import count_of, places_of, read_only
 from oddflow.connectors.limits import MAX_RECORD_BYTES
 from oddflow.connectors.rejects import Rejects
 from oddflow.core.arrays import Ints
@@ -55,8 +56,8 @@ def as_utf8(data: bytes) -> bytes:
 
 def line_bounds(text: bytes) -> tuple[Ints, Ints]:
     """Where each line starts, and where it ends before its LF or CRLF. The text ends with a line end."""
-    data = np.frombuffer(text, np.uint8)
-    feeds = np.flatnonzero(data == ord("\n"))
+    data = read_only(text)
+    feeds = places_of(data, ord("\n"))
     return np.concatenate(([0], feeds + 1))[:-1], feeds - (data[feeds - 1] == ord("\r"))
 
 
@@ -114,7 +115,7 @@ class Decoder(ABC):
             self._consume(used)
 
     def _skip_to_records(self) -> None:
-        ends = np.flatnonzero(np.frombuffer(self.pending, np.uint8) == ord("\n"))[: self.layout.first_line - self.line]
+        ends = places_of(read_only(self.pending), ord("\n"))[: self.layout.first_line - self.line]
         size = int(ends[-1]) + 1 if len(ends) else 0
         for stray in _FILLED_LINE.finditer(self.pending, 0, size):
             line = self.line + int(ends.searchsorted(stray.start()))
@@ -124,7 +125,7 @@ class Decoder(ABC):
         self._consume(size)
 
     def _consume(self, size: int) -> None:
-        self.line += int(np.count_nonzero(np.frombuffer(self.pending, np.uint8, size) == ord("\n")))
+        self.line += count_of(read_only(self.pending)[:size], ord("\n"))
         self.offset += size
         self.pending = self.pending[size:]
 

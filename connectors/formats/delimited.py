@@ -8,6 +8,7 @@ from oddflow.connectors.block import Block, same_source
 from oddflow.connectors.formats import cells, spelling
 from oddflow.connectors.formats.columns import spans, tidy_view
 from oddflow.connectors.formats.decoder import UNCLOSED_QUOTE, Decoder, Decoding
+from oddflow.connectors.formats.scanning import taken
 from oddflow.connectors.limits import MAX_RECORD_BYTES
 from oddflow.core.arrays import Bools, Ints
 
@@ -75,7 +76,7 @@ class DelimitedDecoder(Decoder):
         positions = np.arange(len(columns))[:, None]
         indices = (rows.first_cells[kept] + positions).ravel()
         absent = (positions >= widths).ravel() if widths.min() < len(columns) else None
-        by_column = pc.take(rows.cells, pa.array(indices, mask=absent), boundscheck=False)
+        by_column = taken(rows.cells, indices, absent)
         arrays = [by_column.slice(start, count) for start in range(0, len(by_column), count)]
         records = pa.Table.from_arrays(arrays, names)
         is_clean = spelling.is_tidy(by_column)

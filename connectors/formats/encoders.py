@@ -10,10 +10,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from oddflow.connectors.block import Block
-from oddflow.connectors.formats.columns import flatten, has_any, packed, raw_parts, whole
+from oddflow.connectors.formats.columns import flatten, packed, whole
 from oddflow.connectors.formats.joining import join
+from oddflow.connectors.formats.quoting import json_strings, quote_cells
+from oddflow.connectors.formats.scanning import has_any, raw_parts
 from oddflow.connectors.formats.spelling import JSON_NUMBER
-from oddflow.connectors.formats.values import as_json, as_text, json_members, json_strings
+from oddflow.connectors.formats.values import as_json, as_text, json_members
 
 _FORMULA = r"^(\s*[-=+@]|[\t\r])"
 _MAY_OPEN_A_FORMULA = np.isin(np.arange(256), list(b"-=+@ \t\r\n\f"))
@@ -69,7 +71,7 @@ def _json_column(block: Block, name: str) -> pa.Array:
     if block.format not in ("csv", "tsv"):
         return as_json(column)
     if name in block.numeric:
-        from oddflow.connectors.formats.json_numbers import are_json_numbers  # Imports numba.
+        from oddflow.connectors.formats.json_numbers import are_json_numbers
 
         numbers = are_json_numbers(column)
         if numbers.all():
@@ -137,7 +139,7 @@ def _is_number(kind: pa.DataType) -> bool:
 
 def _as_spelled(lines: pa.Array) -> pa.Table:
     """The fields of JSON records as text, so that `1.50` stays so."""
-    from oddflow.connectors.formats.jsonl import scan_lines  # Imports numba.
+    from oddflow.connectors.formats.jsonl import scan_lines
     from oddflow.connectors.formats.objects import fields_of
 
     return pa.table({name: field.text() for name, field in fields_of(scan_lines(lines)).items()})
@@ -164,6 +166,4 @@ def encode_rows(columns: Sequence[pa.Array], separator: str, *, lead: pa.Array |
 def _quoted(text: pa.Array, separator: str) -> pa.Array:
     if not has_any(text, f'"\r\n{separator}'.encode()):
         return text
-    from oddflow.connectors.formats.quoting import quote_cells  # Imports numba.
-
     return quote_cells(text, separator)

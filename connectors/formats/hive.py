@@ -11,7 +11,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from oddflow.connectors.block import Block
-from oddflow.connectors.formats.values import json_members, json_strings
+from oddflow.connectors.formats.quoting import json_strings
+from oddflow.connectors.formats.values import json_members
 from oddflow.connectors.storage.lakes import PARTITION, DeltaFile
 from oddflow.connectors.storage.locations import Location, Remote
 from oddflow.connectors.storage.streams import STDIN

@@ -4,9 +4,10 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from oddflow.connectors.formats.columns import raw_parts, read_only
+from oddflow.connectors.formats.scanning import raw_parts, read_only
 from oddflow.core.arrays import Bytes, Ints
-from oddflow.core.jit import helper, kernel
+from oddflow.core.jit import kernel
+from oddflow.core.raw import copy, pointer
 
 
 def join(*pieces: pa.Array | str, separator: str = "", null: str = "") -> pa.Array:
@@ -55,14 +56,5 @@ def _append(
         at = cursors[row]
         cursors[row] = at + len(before) + size
         if len(out):
-            _copy(out, at, before, 0, len(before))
-            if valid:
-                _copy(out, at + len(before), data, np.int64(offsets[row]), size)
-            else:
-                _copy(out, at + len(before), filler, 0, size)
-
-
-@helper
-def _copy(out: Bytes, at: int, source: Bytes, start: int | np.int64, size: int) -> None:
-    for step in range(size):
-        out[np.uint64(at + step)] = source[np.uint64(start + step)]
+            at += copy(pointer(out), at, pointer(before), 0, len(before))
+            copy(pointer(out), at, pointer(data) if valid else pointer(filler), offsets[row] * valid, size)

@@ -11,8 +11,10 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from oddflow.connectors.formats.scanning import count_of
 from oddflow.core.arrays import Bytes, Ints
-from oddflow.core.jit import helper, kernel
+from oddflow.core.jit import inlined, kernel
+from oddflow.core.raw import find_either, pointer
 
 
 class Kind:
@@ -81,7 +83,7 @@ def unescaped(string: bytes) -> str:
 def scan(text: bytes, lines: int) -> Cells:
     """Each line must be one valid object and end with a line feed. NaN and Infinity count as floats."""
     data = np.frombuffer(text, np.uint8)
-    most = int(np.count_nonzero(data == _COLON)) + 1
+    most = count_of(data, _COLON) + 1
     bounds = pa.allocate_buffer(8 * most)
     kinds, paths, tree = np.empty(most, np.uint8), np.empty(most, np.int32), np.empty((most, 6), np.int64)
     firsts, depths = np.zeros(lines + 1, np.int64), np.ones(lines, np.int64)
@@ -92,15 +94,12 @@ def scan(text: bytes, lines: int) -> Cells:
     return Cells(text, spans, kinds[:count], paths[:count], tree[:nodes], firsts, depths)
 
 
-@helper
-def _string_end(data: Bytes, at: np.uint64) -> tuple[np.uint64, bool]:
-    escaped = False
-    while data[at] != _QUOTE:
-        if data[at] == _BACKSLASH:
-            escaped = True
-            at += _ONE
-        at += _ONE
-    return at, escaped
+@inlined
+def _string_end(data: Bytes, start: np.uint64) -> tuple[np.uint64, bool]:
+    at, escaped = find_either(pointer(data), _QUOTE, _BACKSLASH, int(np.int64(start)), len(data)), False
+    while data[np.uint64(at)] != _QUOTE:
+        at, escaped = find_either(pointer(data), _QUOTE, _BACKSLASH, at + 2, len(data)), True
+    return np.uint64(at), escaped
 
 
 @kernel

@@ -4,7 +4,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from oddflow.connectors.formats.columns import raw_parts
+from oddflow.connectors.formats.scanning import raw_parts
 from oddflow.core.arrays import Bools, Bytes
 from oddflow.core.jit import kernel
 

@@ -8,13 +8,14 @@ import numpy as np
 import pyarrow as pa
 
 from oddflow.connectors.block import Block, same_source
-from oddflow.connectors.formats.columns import are_filled, packed, raw_parts, spans, tidy_view
+from oddflow.connectors.formats.columns import are_filled, packed, spans, tidy_view
 from oddflow.connectors.formats.containers import docker_joined
 from oddflow.connectors.formats.decoder import Decoder, Decoding, as_utf8, line_bounds
 from oddflow.connectors.formats.joining import join
 from oddflow.connectors.formats.json_cells import Cells, scan
 from oddflow.connectors.formats.log_exports import journal_messages, unpacked_exports
 from oddflow.connectors.formats.objects import fields_of
+from oddflow.connectors.formats.scanning import raw_parts
 from oddflow.connectors.limits import BLOCK_CELLS, MAX_COLUMNS, MAX_NAME_BYTES, MAX_NESTING
 from oddflow.core.arrays import Ints
 

@@ -9,10 +9,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from oddflow.connectors.block import Block, same_source
-from oddflow.connectors.formats.columns import are_filled, matching, packed, read_only, spans
+from oddflow.connectors.formats.columns import are_filled, matching, packed, spans
 from oddflow.connectors.formats.containers import CriLines
 from oddflow.connectors.formats.decoder import Decoder, Decoding, line_bounds
 from oddflow.connectors.formats.layout import Layout
+from oddflow.connectors.formats.scanning import read_only
 from oddflow.connectors.formats.traces import find_traces, first_unsettled
 from oddflow.connectors.limits import MAX_RECORD_BYTES
 from oddflow.core.arrays import Bools, Bytes, Ints

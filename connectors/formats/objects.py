@@ -1,6 +1,7 @@
 """Turns JSON objects into flat columns: one for each path of keys, in order of first appearance."""
 
 import contextlib
+import itertools
 from dataclasses import dataclass
 
 import msgspec
@@ -11,6 +12,7 @@ import pyarrow.compute as pc
 from oddflow.connectors.formats.columns import packed, trimmed
 from oddflow.connectors.formats.joining import join
 from oddflow.connectors.formats.json_cells import Cells, Kind, unescaped
+from oddflow.connectors.formats.scanning import taken
 from oddflow.core.arrays import Ints
 
 _TYPES = {
@@ -32,6 +34,7 @@ class Field:
     kinds: int
     spelled: pa.Array = None
     """Each value, still escaped."""
+    floats: pa.Array = None
 
     def text(self) -> pa.Array:
         """Each value as it was spelled."""
@@ -45,6 +48,8 @@ class Field:
         """Arrays, values of mixed types and integers that the column's type would round are text."""
         if not self.kinds:
             return pa.nulls(len(self.chosen))
+        if self.floats is not None:
+            return self.floats
         text = self.text()
         with contextlib.suppress(pa.ArrowInvalid):
             return text.cast(_TYPES.get(self.kinds, pa.string()))
@@ -84,9 +89,17 @@ def fields_of(cells: Cells) -> dict[str, Field]:
             name += "_2"
     chosen = np.array([field.chosen for field in fields.values()], np.int64).ravel()
     absent = chosen < 0
-    spelled = pc.take(cells.spans, pa.array(2 * chosen + 1, mask=absent if absent.any() else None), boundscheck=False)
+    spelled = taken(cells.spans, 2 * chosen + 1, absent if absent.any() else None)
     for index, field in enumerate(fields.values()):
         field.spelled = spelled.slice(index * count, count)
+    # A wide block has few rows, so neighbours are cast in one call.
+    start = 0
+    for kind, run in itertools.groupby(fields.values(), lambda field: _TYPES.get(field.kinds)):
+        if len(neighbours := list(run)) > 1 and kind == pa.float64():
+            floats = spelled.slice(start * count, len(neighbours) * count).cast(kind)
+            for index, field in enumerate(neighbours):
+                field.floats = floats.slice(index * count, count)
+        start += len(neighbours)
     return fields
 
 

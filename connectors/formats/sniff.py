@@ -82,7 +82,7 @@ def sniff_text(head: bytes, source: str, *, format: str | None, hint: str | None
             raise OddflowError(f"{source} holds no JSON objects: expected one on each line, or one array of them")
         if "jsonl" in (format, hint) or 2 * objects > len(lines):
             return Layout("jsonl")
-    from oddflow.connectors.formats.dialect import sniff_table  # Imports numba.
+    from oddflow.connectors.formats.dialect import sniff_table
 
     named = format or hint
     layout = sniff_table(sample, "\t" if named == "tsv" else ",", certain=named is not None)
@@ -98,14 +98,14 @@ def decoder_for(layout: Layout) -> type[Decoder]:
     if layout.format == "log":
         return LogDecoder
     if layout.document:
-        from oddflow.connectors.formats.json_document import JsonDocumentDecoder  # Imports numba.
+        from oddflow.connectors.formats.json_document import JsonDocumentDecoder
 
         return JsonDocumentDecoder
     if layout.format == "jsonl":
-        from oddflow.connectors.formats.jsonl import JsonLinesDecoder  # Imports numba.
+        from oddflow.connectors.formats.jsonl import JsonLinesDecoder
 
         return JsonLinesDecoder
-    from oddflow.connectors.formats.delimited import DelimitedDecoder  # Imports numba.
+    from oddflow.connectors.formats.delimited import DelimitedDecoder
 
     return DelimitedDecoder
 

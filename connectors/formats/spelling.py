@@ -7,8 +7,9 @@ from collections.abc import Sequence
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from oddflow.connectors.formats.columns import IN_PADDED_TEXT, has_any, normalized, raw_parts, trimmed
+from oddflow.connectors.formats.columns import IN_PADDED_TEXT, normalized, trimmed
 from oddflow.connectors.formats.layout import Column
+from oddflow.connectors.formats.scanning import has_any, raw_parts
 
 JSON_NUMBER = r"^-?(0|[1-9][0-9]{0,14})(\.[0-9]+)?([eE][-+]?[0-9]{1,2})?$"
 """A number that any JSON reader takes back unharmed: no leading zeros, no more digits than a double holds."""

@@ -5,7 +5,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from oddflow.connectors.formats.columns import matching, read_only, spans
+from oddflow.connectors.formats.columns import matching, spans
+from oddflow.connectors.formats.scanning import read_only
 from oddflow.core.arrays import Ints
 
 _MESSAGE_LINES = 3

@@ -5,8 +5,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from oddflow.connectors.block import Block
-from oddflow.connectors.formats.columns import has_any, raw_parts, whole
+from oddflow.connectors.formats.columns import whole
 from oddflow.connectors.formats.json_numbers import are_json_numbers
+from oddflow.connectors.formats.scanning import has_any, raw_parts
 
 _NOT_FINITE = ["", "NaN", "nan", "inf", "-inf", "Infinity", "-Infinity"]
 _ALWAYS_SAFE_LENGTH = 18

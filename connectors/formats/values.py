@@ -8,11 +8,11 @@ import orjson
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from oddflow.connectors.formats.columns import has_any, packed, spans
+from oddflow.connectors.formats.columns import spans
 from oddflow.connectors.formats.joining import join
+from oddflow.connectors.formats.quoting import json_strings
+from oddflow.connectors.formats.scanning import has_any, places_of, read_only
 
-_COMMON_ESCAPES = {"\\": "\\\\", '"': '\\"', "\n": "\\n", "\r": "\\r", "\t": "\\t"}
-_ESCAPES = _COMMON_ESCAPES | {chr(code): f"\\u{code:04x}" for code in range(32) if chr(code) not in _COMMON_ESCAPES}
 _DIGITS = {"s": 0, "ms": 3, "us": 6, "ns": 9}
 _BINARY = (pa.types.is_binary, pa.types.is_large_binary, pa.types.is_fixed_size_binary, pa.types.is_binary_view)
 
@@ -39,7 +39,7 @@ def _spelled_floats(column: pa.Array) -> pa.Array:
     """The shortest digits that read back the same, several times as fast as Arrow's cast, and `1.0` stays a float."""
     numbers = column.to_numpy(zero_copy_only=False)
     listed = orjson.dumps(numbers, option=orjson.OPT_SERIALIZE_NUMPY)
-    commas = np.flatnonzero(np.frombuffer(listed, np.uint8) == ord(","))
+    commas = places_of(read_only(listed), ord(","))
     text = spans(listed, np.append(0, commas) + 1, np.append(commas, len(listed) - 1))
     if (special := ~np.isfinite(numbers)).any():
         return pc.replace_with_mask(text, pa.array(special), column.filter(special).cast(pa.string()))
@@ -73,15 +73,6 @@ def as_json(column: pa.Array) -> pa.Array:
         return pc.if_else(special.is_valid(), spelled.take(special), text)
     bare = (pa.types.is_floating, pa.types.is_integer, pa.types.is_boolean, pa.types.is_decimal)
     return text if any(is_bare(kind) for is_bare in bare) else json_strings(text)
-
-
-def json_strings(text: pa.Array) -> pa.Array:
-    data = packed(text).to_pybytes()
-    least = int(np.frombuffer(data, np.uint8).min(initial=ord(" ")))
-    for character, escape in _ESCAPES.items():
-        if ord(character) >= least and ord(character) in data:
-            text = pc.replace_substring(text, character, escape)
-    return pc.binary_join_element_wise('"', text, '"', "")
 
 
 def json_members(names: list[str], values: list[pa.Array]) -> list[pa.Array | str]:

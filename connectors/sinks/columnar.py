@@ -112,7 +112,7 @@ class ColumnarSink(FileSink):
     def _records(self, block: Block) -> pa.Table:
         if not block.numeric:
             return block.records
-        from oddflow.connectors.formats.typed_cells import typed_records  # Imports numba.
+        from oddflow.connectors.formats.typed_cells import typed_records
 
         text = {field.name for field in self._schema or () if field.type == pa.string()}
         return typed_records(replace(block, numeric=block.numeric - text))

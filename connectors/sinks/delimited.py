@@ -12,8 +12,8 @@ import msgspec
 import pyarrow as pa
 
 from oddflow.connectors.block import Block
-from oddflow.connectors.formats.columns import has_any
 from oddflow.connectors.formats.encoders import encode_header, encode_rows, make_room, text_cells
+from oddflow.connectors.formats.scanning import has_any
 from oddflow.connectors.formats.schemas import all_names
 from oddflow.connectors.sinks.sink import LineSink
 from oddflow.connectors.sinks.terminal import escape_controls
@@ -105,7 +105,7 @@ class CsvSink(LineSink):
         super()._finish()
 
     def _copy(self, path: Path, names: list[str]) -> None:
-        from oddflow.connectors.formats.cells import split  # Imports numba.
+        from oddflow.connectors.formats.cells import split
 
         pending, header = b"", int(self._has_header)
         with open_bytes(path) as stream:

@@ -73,7 +73,7 @@ class Feeds:
         family = self._saved.families.get(text.family)
         if not family or not (layout := family.layout).columns or layout.separator == " ":
             return None
-        from oddflow.connectors.formats.cells import split  # Imports numba.
+        from oddflow.connectors.formats.cells import split
 
         rows = split(as_utf8(head[: head.find(b"\n") + 1]), layout.separator).to_lists(MAX_COLUMNS)
         cells, names = [cell.strip() for row in rows for cell in row], [column.name for column in layout.columns]

@@ -100,7 +100,7 @@ def _text(contents: list[bytes], header: bytes, layout: Layout) -> tuple[Block, 
 def _parquet(files: Sequence[Location], contents: list[bytes]) -> tuple[Block, Ints, Place, str] | None:
     from pyarrow.parquet import ParquetFile
 
-    from oddflow.connectors.formats.parquet_joining import join_files  # Imports numba.
+    from oddflow.connectors.formats.parquet_joining import join_files
 
     parts = [file for file in files if isinstance(file, DeltaFile)]
     if len(parts) not in (0, len(files)) or any(len(part.deleted_rows) for part in parts):

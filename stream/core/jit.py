@@ -19,7 +19,7 @@ from numba.core.runtime import _nrt_python
 from oddflow.core.compiler import KernelCompiler
 from oddflow.core.log import log
 
-_FEATURES = Path(__file__).parent.with_name("features")
+_SHARED_FOLDERS = Path(__file__).parent, Path(__file__).parent.with_name("features")
 # No fastmath: it assumes that there is no NaN, and makes a row's result depend on its place in the block.
 # Without allocation, references need not be counted at each call of a helper, which halves the time to scan text.
 _OPTIONS = {
@@ -61,7 +61,7 @@ class _DiskCache(FunctionCache):  # type: ignore[misc]
     def __init__(self, function: Callable[..., Any]) -> None:
         super().__init__(function)
         self._cache_file.__class__ = _LabelledFiles
-        folders = Path(function.__code__.co_filename).parent, _FEATURES
+        folders = Path(function.__code__.co_filename).parent, *_SHARED_FOLDERS
         self._cache_file._source_stamp = tuple(map(_folder_stamp, folders))
         self._unlock = contextlib.ExitStack()
 
@@ -102,7 +102,7 @@ class _NoCache(NullCache):  # type: ignore[misc]
 def kernel[Function: Callable[..., Any]](function: Function) -> Function:
     """Compile a function on its first call, keep the result on disk, and run it without the GIL.
 
-    It may use helpers and constants of its folder and of `features`, and it allocates nothing.
+    It may use helpers and constants of its folder, of `core` and of `features`. It allocates nothing.
     """
     dispatcher = numba.njit(**_OPTIONS)(function)
     try:

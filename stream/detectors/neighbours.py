@@ -13,10 +13,11 @@ from numpy.typing import NDArray
 
 from oddflow.core.arrays import Doubles, Floats, Ints
 from oddflow.core.jit import helper, kernel
+from oddflow.core.raw import lowest_bit
 from oddflow.detectors.base import Detector
 from oddflow.detectors.distances import centre_squares, fill_tile, square_to, with_tile
 from oddflow.detectors.scikit import at_most
-from oddflow.detectors.simd import LANES, aligned, below, choose, first_lanes, load, lowest_lane, repeat, store
+from oddflow.detectors.simd import LANES, aligned, below, choose, first_lanes, load, repeat, store
 
 type Neighbours = Annotated[int, Meta(ge=1, le=256)]
 type MaxRows = Annotated[int, Meta(ge=16, le=16384)]
@@ -112,7 +113,7 @@ def _search(
             square = load(squares, other * LANES, LANES)
             mask = lanes & below(square, worst) & ~below(bound, square)
             while mask:
-                lane = np.uint64(lowest_lane(mask))
+                lane = np.uint64(lowest_bit(mask))
                 depth = np.uint64(depths[lane])
                 waiting[0, depth, lane], waiting[1, depth, lane] = squares[other, lane], other
                 depths[lane] += 1

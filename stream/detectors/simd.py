@@ -107,7 +107,6 @@ add_product = _operation(
 )
 
 first_lanes = _operation(types.int64(types.int64), _first)
-lowest_lane = _operation(types.int64(types.int64), lambda builder, mask: builder.cttz(mask, ir.IntType(1)(0)))
 below = _operation(
     types.int64(_lanes, _lanes), lambda builder, a, b: builder.bitcast(builder.fcmp_ordered("<", a, b), _MASK)
 )

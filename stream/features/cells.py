@@ -8,6 +8,7 @@ import pyarrow.compute as pc
 
 from oddflow.core.arrays import Bools, Bytes, Doubles, Hashes, Ints
 from oddflow.core.jit import kernel
+from oddflow.features.decimals import read_decimals
 
 type Column = pa.Array | pa.ChunkedArray
 
@@ -15,6 +16,7 @@ MISSING_HASH = 0
 MISSING_WORDS = ("", "na", "n/a", "#n/a", "nan", "null", "none", "nil", "-", "?")
 
 _FEW_COLUMNS = 32
+_FEW_CELLS = 20_000  # A first run on a small file need not wait for one more kernel.
 # Arrow would round a 32-bit integer beside 32-bit floats.
 _PLAIN_NUMBERS = {kind.id for kind in (pa.float64(), pa.float32(), pa.int64(), pa.int16(), pa.int8(), pa.uint8())}
 _NUMBER = r"(?i)^[+-]?((\d+\.?\d*|\.\d+)(e[+-]?\d+)?|inf|infinity)$"
@@ -54,24 +56,29 @@ def to_numbers(column: Column, out: Doubles | None = None, *, infinite: bool = F
 
 
 def to_matrix(fields: pa.Table, names: list[str], spare_rows: int = 0) -> Doubles:
-    """Return (columns, records) numbers, and below them `spare_rows` for the caller to fill."""
-    if len(names) > _FEW_COLUMNS and len(fields) and (numbers := _number_columns(fields, names)) is not None:
-        matrix: Doubles = np.require(
-            numbers.to_tensor(null_to_nan=True, row_major=False).to_numpy().T, float, ["C", "W"]
-        )
+    """Return (columns, records) numbers, and below them `spare_rows` for the caller to fill.
+
+    Blocks of many columns have few rows, so columns of one kind are read in one call.
+    """
+    batch = _as_batch(fields, names)
+    kinds = set() if batch is None else {kind.id for kind in batch.schema.types}
+    if batch and len(names) > _FEW_COLUMNS and kinds <= _PLAIN_NUMBERS:
+        matrix: Doubles = np.require(batch.to_tensor(null_to_nan=True, row_major=False).to_numpy().T, float, ["C", "W"])
         matrix[np.isinf(matrix)] = np.nan
         return np.pad(matrix, [(0, spare_rows), (0, 0)]) if spare_rows else matrix
-    matrix = np.empty((len(names) + spare_rows, len(fields)))
-    for row, name in zip(matrix, names, strict=False):
-        to_numbers(column_or_nulls(fields, name), row)
+    matrix, are_read = np.empty((len(names) + spare_rows, len(fields))), np.zeros(len(names), bool)
+    if batch and kinds == {pa.string().id} and len(fields) * len(names) >= _FEW_CELLS:
+        are_read = read_decimals(batch.columns, matrix)
+    for index in np.flatnonzero(~are_read).tolist():
+        to_numbers(column_or_nulls(fields, names[index]), matrix[index])
     return matrix
 
 
-def _number_columns(fields: pa.Table, names: list[str]) -> pa.RecordBatch | None:
-    """Return the columns if Arrow can make a matrix of them in one call, as blocks of many columns have few rows."""
+def _as_batch(fields: pa.Table, names: list[str]) -> pa.RecordBatch | None:
+    """Return None if there are no cells, or a column is missing."""
     with contextlib.suppress(KeyError):
         chosen = fields.select(names)
-        if all(kind.id in _PLAIN_NUMBERS for kind in chosen.schema.types):
+        if names and len(fields):
             return (batches if len(batches := chosen.to_batches()) == 1 else chosen.combine_chunks().to_batches())[0]
     return None
 

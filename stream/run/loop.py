@@ -85,9 +85,9 @@ class Loop:
             yield self.close_incidents()
 
     def overlapping(self, blocks: Iterable[Block]) -> Iterator[ScoredBlock]:
-        """Like `over`, but reading, scoring and the caller's writing each have a thread."""
-        read = run_ahead(map(self._prepared, blocks), 2, _steps_of)
-        return run_ahead(self.over(read), STEPS_AHEAD, lambda part: _steps_of(part.block))
+        """Like `over`, but reading, parsing, scoring and the caller's writing each have a thread."""
+        prepared = run_ahead(map(self._prepared, run_ahead(blocks)), 2, _steps_of)
+        return run_ahead(self.over(prepared), STEPS_AHEAD, lambda part: _steps_of(part.block))
 
     def close_incidents(self) -> ScoredBlock:
         """For when the input has ended for good."""
@@ -99,7 +99,6 @@ class Loop:
         return replace(block, fields=block.fields.append_column(SOURCE, sources_of(block)))
 
     def _prepared(self, block: Block) -> Block:
-        """Scoring is the slowest of the three threads, so the reading one takes what it can of that."""
         block = self._with_source(block)
         if self.tally.records and (scorer := self.model.scorer):  # Until then, the model may yet be replaced.
             scorer.prepare(block.fields)

@@ -26,7 +26,7 @@ class Scorer(Stateful, ABC):
         """Return the scorer whose `state()` this is. That holds every decision, so nothing is inferred or fitted."""
 
     def prepare(self, fields: pa.Table) -> None:
-        """Do the part of `observe` that depends on nothing learned. The thread that reads calls this, if any does."""
+        """Do the part of `observe` that depends on nothing learned. An earlier thread may call this."""
 
     @abstractmethod
     def observe(self, fields: pa.Table, exempt: Exempt | None = None) -> Observation:

@@ -4,6 +4,7 @@ import numpy as np
 
 from oddflow.core.evidence import NO_TIME
 from oddflow.core.jit import helper, inlined
+from oddflow.core.raw import Text
 from oddflow.features.time_text import (
     DAY,
     SECOND,
@@ -14,7 +15,7 @@ from oddflow.features.time_text import (
     read_offset,
     read_time_of_day,
 )
-from oddflow.scorers.logs.text import Text, digits
+from oddflow.scorers.logs.text import digits
 from oddflow.scorers.logs.vocabulary import BYTE_CLASSES, DIGIT, LETTER, Records, wide
 
 _SPACE, _DOT, _COLON = b" .:"

@@ -11,8 +11,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from oddflow.connectors.formats.columns import has_any
 from oddflow.connectors.formats.joining import join
+from oddflow.connectors.formats.scanning import has_any
 from oddflow.core.errors import UsageError
 from oddflow.core.evidence import ARRIVAL_TIME, NO_TIME, SOURCE_FILE
 from oddflow.core.settings import Settings

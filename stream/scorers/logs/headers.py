@@ -7,9 +7,10 @@ import numpy as np
 
 from oddflow.core.evidence import NO_TIME
 from oddflow.core.jit import helper, kernel
+from oddflow.core.raw import Text, pointer
 from oddflow.scorers.logs.clocks import read_clock, read_compact_time, read_epoch
 from oddflow.scorers.logs.spans import Spans
-from oddflow.scorers.logs.text import Text, digits, meaning, pointer
+from oddflow.scorers.logs.text import digits, meaning
 from oddflow.scorers.logs.vocabulary import (
     BLANK,
     BRACKET,

@@ -10,7 +10,7 @@ import numpy as np
 
 from oddflow.core.arrays import Bytes
 from oddflow.core.jit import helper, kernel
-from oddflow.scorers.logs.text import bit_count, find, pointer
+from oddflow.core.raw import bit_count, find, pointer
 from oddflow.scorers.logs.tokens import ALARM, MAX_TOKENS, NAME, STATE, VALUE, VARIABLE, WORD
 from oddflow.scorers.logs.vocabulary import ERROR, Records, wide
 

@@ -3,7 +3,8 @@
 import numpy as np
 
 from oddflow.core.jit import helper, inlined
-from oddflow.scorers.logs.text import Text, find, meaning
+from oddflow.core.raw import Text, find
+from oddflow.scorers.logs.text import meaning
 from oddflow.scorers.logs.vocabulary import (
     BLANK,
     BREAK,

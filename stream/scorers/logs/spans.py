@@ -10,8 +10,9 @@ import pyarrow as pa
 
 from oddflow.core.arrays import Bytes, Ints
 from oddflow.core.jit import helper, kernel
+from oddflow.core.raw import Text, find, pointer
 from oddflow.scorers.logs.shapes import last_part
-from oddflow.scorers.logs.text import Text, find, meaning, pointer
+from oddflow.scorers.logs.text import meaning
 from oddflow.scorers.logs.vocabulary import (
     BREAK,
     BYTE_CLASSES,

@@ -1,48 +1,8 @@
-"""What the log kernels share: primitives that numba lacks, and the reading of digits and words."""
+"""What the log kernels share: the reading of digits and words."""
 
-from collections.abc import Callable
-from typing import Any, cast
-
-from llvmlite import ir
-from numba import types
-from numba.core import cgutils
-from numba.extending import intrinsic
-
-from oddflow.core.arrays import Bytes
 from oddflow.core.jit import inlined
+from oddflow.core.raw import Text, eight_bytes
 from oddflow.scorers.logs.vocabulary import BYTE_CLASSES, DIGIT, WORDS, Records
-
-type Text = Any
-"""A pointer to bytes. Unlike an array it fits a register, and an index is not tested for being negative."""
-
-
-def _pointer(_: object, array: Any) -> Any:
-    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return context.make_array(array)(context, builder, arguments[0]).data
-
-    return types.CPointer(types.uint8)(array), emit
-
-
-def _find(_: object, text: Any, byte: Any, start: Any, end: Any) -> Any:
-    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        text, byte, start, end = arguments
-        shape = ir.FunctionType(text.type, [text.type, byte.type, end.type])
-        memchr = cgutils.get_or_insert_function(builder.module, shape, "memchr")
-        found = builder.call(memchr, [builder.gep(text, [start]), byte, builder.sub(end, start)])
-        place = builder.sub(builder.ptrtoint(found, end.type), builder.ptrtoint(text, end.type))
-        return builder.select(cgutils.is_null(builder, found), end, place)
-
-    return types.int64(text, types.int32, types.int64, types.int64), emit
-
-
-def _bit_count(_: object, bits: Any) -> Any:
-    return types.int64(types.int64), lambda context, builder, signature, arguments: builder.ctpop(arguments[0])
-
-
-bit_count = cast(Callable[[int], int], intrinsic(_bit_count))
-pointer = cast(Callable[[Bytes], Text], intrinsic(_pointer))
-find = cast(Callable[[Text, int, int, int], int], intrinsic(_find))
-"""Return the first place of a byte from `start` on, or `end`, which must not be less than `start`."""
 
 
 @inlined
@@ -61,6 +21,8 @@ def digits(text: Text, at: int, count: int, end: int) -> int:
 @inlined
 def pack(text: Text, start: int, stop: int) -> int:
     """Return the `word_key` of some bytes."""
+    if stop >= 8:  # The end of a loop would be mispredicted for most words.
+        return (eight_bytes(text, stop - 8) | 0x20_2020_2020_2020) & (1 << 8 * max(min(stop - start, 7), 0)) - 1
     key = 0
     for place in range(max(start, stop - 7), stop):
         key = key << 8 | text[place] | 32

@@ -6,6 +6,7 @@ import numpy as np
 
 from oddflow.core.arrays import Bytes
 from oddflow.core.jit import inlined, kernel
+from oddflow.core.raw import Text, find, pointer
 from oddflow.scorers.logs.clocks import read_clock, read_epoch
 from oddflow.scorers.logs.headers import ROUTE, mark
 from oddflow.scorers.logs.shapes import (
@@ -19,7 +20,7 @@ from oddflow.scorers.logs.shapes import (
     scan_phrase,
     scan_token,
 )
-from oddflow.scorers.logs.text import Text, find, meaning, pack, pointer
+from oddflow.scorers.logs.text import meaning, pack
 from oddflow.scorers.logs.traces import escaped_trace, has_frame
 from oddflow.scorers.logs.vocabulary import (
     ALARMING,

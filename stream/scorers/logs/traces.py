@@ -1,7 +1,8 @@
 """Recognise a stack trace in a record."""
 
 from oddflow.core.jit import helper
-from oddflow.scorers.logs.text import Text, find, meaning, pack
+from oddflow.core.raw import Text, find
+from oddflow.scorers.logs.text import meaning, pack
 from oddflow.scorers.logs.vocabulary import (
     BLANK,
     BYTE_CLASSES,

@@ -11,6 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from oddflow.core.arrays import Bools, Doubles, Hashes, Ints
+from oddflow.core.background import Prepared
 from oddflow.core.evidence import Evidence, Exempt, Findings, Observation, to_scores
 from oddflow.core.numerals import number_texts, range_texts
 from oddflow.core.settings import Settings
@@ -38,6 +39,7 @@ class TableScorer(Scorer):
 
     def __init__(self, settings: Settings, warm_up: pa.Table, roles: Roles) -> None:
         self._settings, self.learning, self.bad_cells = settings, True, 0
+        self._parsed = Prepared(self._parse)
         self.numbers = roles.named(Role.NUMBER)
         self.categories = {name: Category(name) for name in roles.named(Role.CATEGORY, Role.BOOLEAN)}
         hashes = self._hashes(warm_up)
@@ -55,7 +57,7 @@ class TableScorer(Scorer):
     @classmethod
     def restored(cls, settings: Settings, roles: Roles | None, state: State) -> Self:
         scorer = cls.__new__(cls)
-        scorer._settings, scorer._maybe_grouped = settings, []
+        scorer._settings, scorer._maybe_grouped, scorer._parsed = settings, [], Prepared(scorer._parse)
         scorer.restore(state)
         return scorer
 
@@ -78,15 +80,18 @@ class TableScorer(Scorer):
         # One change alone is as likely a fault.
         self.sorted_columns = [name for name, row in rows if is_grouped(row[row != MISSING_HASH], least_runs=3)]
 
+    def prepare(self, fields: pa.Table) -> None:
+        self._parsed.prepare(fields)
+
     def observe(self, fields: pa.Table, exempt: Exempt | None = None) -> Observation:
-        observation = Observation([], hashes=(hashes := self._hashes(fields)))
+        hashes, values = self._parsed(fields)
+        observation = Observation([], hashes=hashes)
         for name, category in self.categories.items():
             learned = self._learned(len(fields), [name], exempt, observation)
             evidence = category.observe(column_or_nulls(fields, name), hashes[name], learned)
             allowance = np.float32(math.log10(len(self.categories)) / 2)
             observation.evidence.append(Evidence(evidence.rarity - allowance, evidence.explain))
         if self.ensemble:
-            values = self._values(fields, hashes)
             self.bad_cells += observation.share_numbers(self.numbers, values)
             learned = self._learned(len(fields), self.numbers + self._indicated(), exempt, observation)
             scored = self.ensemble.observe(values, learned, self._least_changes(len(values)))
@@ -138,6 +143,9 @@ class TableScorer(Scorer):
 
     def _indicated(self) -> list[str]:
         return [name for name, category in self.categories.items() for _ in category.indicators]
+
+    def _parse(self, fields: pa.Table) -> tuple[dict[str, Hashes], Doubles]:
+        return (hashes := self._hashes(fields)), self._values(fields, hashes)
 
     def _hashes(self, fields: pa.Table) -> dict[str, Hashes]:
         return {name: to_hashes(column_or_nulls(fields, name)) for name in self.categories}
