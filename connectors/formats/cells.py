@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from oddflow.connectors.formats.scanning import count_of
 from oddflow.core.arrays import Bytes, Ints
 from oddflow.core.jit import kernel
-from oddflow.core.raw import copy, find_either, pointer
+from oddflow.core.raw import append, copy, find_either, pointer
 
 _QUOTE, _LF, _CR, _SPACE = b'"\n\r '
 
@@ -82,7 +82,7 @@ def _split(data: Bytes, separator: int, content: Bytes, offsets: NDArray[np.int3
             else:  # As in `"Big" Joe`, the quotes were part of the text.
                 filled = cell_start
         stop = find_either(text, separator, _LF, at, size)
-        filled += copy(out, filled, text, at, stop - at)
+        filled += append(out, filled, text, at, stop - at, size - at)
         at, cells = stop + 1, cells + 1
         if text[stop] == _LF:
             filled -= filled > cell_start and out[filled - 1] == _CR

@@ -1,5 +1,7 @@
 """CSV and its relatives. Cells stay text, so `007` comes out as it went in."""
 
+import itertools
+
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -79,11 +81,13 @@ class DelimitedDecoder(Decoder):
         by_column = taken(rows.cells, indices, absent)
         arrays = [by_column.slice(start, count) for start in range(0, len(by_column), count)]
         records = pa.Table.from_arrays(arrays, names)
-        is_clean = spelling.is_tidy(by_column)
-        tidied = [
-            array if is_clean and column.is_usual else spelling.tidy(array, column)
-            for array, column in zip(arrays, columns, strict=True)
-        ]
+        tidied: list[pa.Array] = []
+        # A wide block has few rows, so neighbouring columns of numbers are checked in one call.
+        for are_numbers, run in itertools.groupby(columns, lambda column: column.decimal and column.is_usual):
+            first, neighbours = len(tidied), list(run)
+            cut = arrays[first : first + len(neighbours)]
+            is_clean = are_numbers and spelling.is_tidy(by_column.slice(first * count, len(cut) * count))
+            tidied += cut if is_clean else map(spelling.tidy, cut, neighbours, strict=True)
         raw = None
         if b'"' not in text and (widths == len(columns)).all():
             ends = rows.starts[kept + 1] - 1

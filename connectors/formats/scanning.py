@@ -6,7 +6,7 @@ from numpy.typing import NDArray
 
 from oddflow.core.arrays import Bytes, Ints
 from oddflow.core.jit import kernel
-from oddflow.core.raw import STRIDE, bit_count, copy, find, lowest_bit, places, pointer
+from oddflow.core.raw import STRIDE, append, bit_count, find, lowest_bit, places, pointer
 
 _CACHED_BYTES = 16 << 10
 _NO_ROOM = np.empty(0, np.int64)
@@ -37,6 +37,10 @@ def has_any(strings: pa.Array, characters: bytes) -> bool:
     """Whether any of these bytes occurs. Many times faster than a pattern, so it guards the slow paths."""
     data, bounds = raw_parts(strings)
     return _has_any(data[bounds[0] : bounds[-1]], read_only(characters))
+
+
+def any_ends_with(strings: pa.Array, byte: int) -> bool:
+    return _any_ends_with(*raw_parts(strings), byte)
 
 
 def taken(strings: pa.Array, indices: Ints, absent: NDArray[np.bool_] | None = None) -> pa.Array:
@@ -78,10 +82,19 @@ def _has_any(data: Bytes, characters: Bytes) -> bool:
 
 
 @kernel
+def _any_ends_with(data: Bytes, bounds: NDArray[np.int32], byte: int) -> bool:
+    found = False
+    for row in range(len(bounds) - 1):
+        found |= bounds[row + 1] > bounds[row] and data[np.uint64(bounds[row + 1] - 1)] == byte
+    return found
+
+
+@kernel
 def _gather(data: Bytes, bounds: NDArray[np.int32], indices: Ints, out: Bytes, ends: NDArray[np.int32]) -> None:
     ends[0] = filled = 0
     for place in range(len(indices)):
         if indices[place] >= 0:
             start, stop = bounds[np.uint64(indices[place])], bounds[np.uint64(indices[place] + 1)]
-            filled += copy(pointer(out), filled, pointer(data), start, min(stop - start, len(out) - filled))
+            room = min(len(out) - filled, len(data) - start)
+            filled += append(pointer(out), filled, pointer(data), start, stop - start, room)
         ends[np.uint64(place + 1)] = filled

@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 
 from oddflow.connectors.formats.columns import IN_PADDED_TEXT, normalized, trimmed
 from oddflow.connectors.formats.layout import Column
-from oddflow.connectors.formats.scanning import has_any, raw_parts
+from oddflow.connectors.formats.scanning import any_ends_with, has_any
 
 JSON_NUMBER = r"^-?(0|[1-9][0-9]{0,14})(\.[0-9]+)?([eE][-+]?[0-9]{1,2})?$"
 """A number that any JSON reader takes back unharmed: no leading zeros, no more digits than a double holds."""
@@ -87,12 +87,7 @@ def _numbers(sample: Sequence[str]) -> tuple[list[str] | None, str]:
 
 def is_tidy(cells: pa.Array) -> bool:
     """Whether no cell is padded, or a number in any but the plain spelling."""
-    return not (has_any(cells, _IN_SPELLED_NUMBERS + IN_PADDED_TEXT) or _any_ends_in_minus(cells))
-
-
-def _any_ends_in_minus(cells: pa.Array) -> bool:
-    data, bounds = raw_parts(cells)
-    return bool(len(data) and (data.take(bounds[1:] - 1, mode="clip") == ord("-")).any())
+    return not (has_any(cells, _IN_SPELLED_NUMBERS + IN_PADDED_TEXT) or any_ends_with(cells, ord("-")))
 
 
 def tidy(cells: pa.Array, column: Column) -> pa.Array:
@@ -116,6 +111,6 @@ def _respell(numbers: pa.Array, decimal: str) -> pa.Array:
     for old, new in {**dict.fromkeys(_GROUPERS + grouper + ")", ""), decimal: ".", _MINUS: "-", "(": "-"}.items():
         if old != new and has_any(numbers, old.encode()[:1]):
             numbers = pc.replace_substring(numbers, old, new)
-    if _any_ends_in_minus(numbers):
+    if any_ends_with(numbers, ord("-")):
         numbers = pc.replace_substring_regex(numbers, "^(.+)-$", r"-\1")
     return numbers

@@ -49,6 +49,9 @@ class _Code(JITCodeLibrary):  # type: ignore[misc]
 
 class _KernelCode(_Code):
     def _optimize_final_module(self) -> None:
+        for function in self.get_defined_functions():
+            if function.linkage.name == "linkonce_odr":  # Nothing else calls this copy of a helper.
+                function.linkage = "internal"
         manager, builder = self._codegen._module_pass_manager()
         manager.run(self._final_module, builder)
 
@@ -69,7 +72,7 @@ class _HelperCode(_Code):
 
     def _finalize_final_module(self) -> None:
         for function in self.get_defined_functions():
-            function.linkage = "linkonce_odr"  # It is dropped once it has been inlined.
+            function.linkage = "linkonce_odr"  # A kernel may reach it in several ways.
         self._shared_module, self._finalized = self._final_module, True
 
 

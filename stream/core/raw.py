@@ -96,3 +96,12 @@ def find_either(text: Text, one: int, other: int, at: int, end: int) -> int:
     while at < end and text[at] != one and text[at] != other:
         at += 1
     return at
+
+
+@inlined
+def append(target: Text, at: int, source: Text, start: int, size: int, room: int) -> int:
+    """Like `copy`, but quicker for a few bytes, since it may spill over into the `room` that both sides have."""
+    if size <= STRIDE <= room:
+        copy(target, at, source, start, STRIDE)
+        return size
+    return copy(target, at, source, start, min(size, room))

@@ -4,6 +4,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from oddflow.connectors.formats.scanning import count_of
 from oddflow.core.arrays import Bytes
 from oddflow.scorers.logs.headers import LINE, read_headers
 from oddflow.scorers.logs.spans import Spans
@@ -24,7 +25,7 @@ class Batch:
         """
         self.strings = records
         self.records = Spans.of_cells(records)
-        if len(records) and (self.text[self.records.starts[0] : self.records.stops[-1]] == _ESCAPE).any():
+        if len(records) and count_of(self.text[self.records.starts[0] : self.records.stops[-1]], _ESCAPE):
             self.strings = pc.replace_substring_regex(records, _COLOUR_CODE, "")
             self.records = Spans.of_cells(self.strings)
         self.lines = np.zeros(len(records), LINE)

@@ -56,7 +56,7 @@ def scan_token(text: Text, start: int, end: int) -> tuple[int, int, int, int]:
         if kind & (BREAK | DOT):
             if kind & BLANK:
                 break
-            after = BYTE_CLASSES[text[at + 1]] if at + 1 < end else np.uint16(BLANK | BREAK)
+            after = BYTE_CLASSES[text[at + 1]] if at + 1 < end else np.int32(BLANK | BREAK)
             if kind & DOT:
                 if after & (BREAK | DOT):
                     break
@@ -171,6 +171,8 @@ def is_variable(text: Text, start: int, stop: int, classes: int, dots: int, lead
         return True
     if dots and not leading:
         return not BYTE_CLASSES[text[min(last_part(text, start, stop), stop - 1)]] & UPPER
+    if classes & NOT_HEX and stop - start <= 8:
+        return False
     at = stop
     while at > start and BYTE_CLASSES[text[at - 1]] & (LOWER | NOT_HEX) == LOWER:
         at -= 1

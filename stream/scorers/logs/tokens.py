@@ -46,6 +46,7 @@ from oddflow.scorers.logs.vocabulary import (
     MESSAGE_CUE,
     METHOD,
     NAME_CUE,
+    NOT_LOWER,
     PATH,
     QUERY,
     QUOTE,
@@ -154,7 +155,7 @@ def _read_word(
 ) -> int:
     """Give a word its kind, unless it is a level, a month or an id, and return its roles."""
     last = stop - (text[stop - 1] == _EXCLAMATION)
-    part = last_part(text, start, last)
+    part = last_part(text, start, last) if classes & NOT_LOWER else start
     entry = meaning(text, part, last)
     roles, assigned = wide(entry.roles), setting & _ASSIGNED
     if assigned and cue & LEVEL_CUE and roles & LEVEL:

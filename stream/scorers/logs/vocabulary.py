@@ -22,7 +22,7 @@ SEVERITY_NAMES = ("ordinary line", "4xx status", "warning", "error", "stack trac
 
 # The classes of a byte, as bits.
 BLANK, BREAK, DIGIT, LOWER, UPPER, NOT_HEX, DOT, PATH, COLON, EQUALS, BRACKET, NEWLINE = (1 << n for n in range(12))
-PIPE, QUOTE, QUERY, UNSPACED = (1 << n for n in range(12, 16))
+PIPE, QUOTE, QUERY, UNSPACED, NOT_LOWER = (1 << n for n in range(12, 17))
 """`UNSPACED` begins a character of Chinese or Japanese, which put no spaces around numbers."""
 LETTER = LOWER | UPPER
 
@@ -106,7 +106,7 @@ def _word_table() -> Records:
 
 
 def _byte_table() -> Records:
-    table = np.zeros(256, np.uint16)
+    table = np.zeros(256, np.int32)
     table[:33] = table[127] = BLANK | BREAK
     table[128:] = LOWER | NOT_HEX
     members = {
@@ -128,6 +128,7 @@ def _byte_table() -> Records:
     }
     for bit, members_of_class in members.items():
         table[list(members_of_class)] |= bit
+    table[table & LOWER == 0] |= NOT_LOWER
     return table
 
 
