@@ -11,7 +11,7 @@ from oddflow.connectors.formats.layout import Layout, Options
 from oddflow.connectors.limits import BLOCK_BYTES, LOG_BLOCK_BYTES
 from oddflow.connectors.rejects import Rejects
 from oddflow.connectors.sources.reader import FileReader, Place, source_name
-from oddflow.connectors.sources.small_files import read_together, run_length
+from oddflow.connectors.sources.small_files import read_runs
 from oddflow.connectors.storage.identity import Prefix
 from oddflow.connectors.storage.lakes import current_files
 from oddflow.connectors.storage.listing import files_of, stamp_at
@@ -133,10 +133,8 @@ class Inputs:
 
     def _read_files(self) -> Iterator[Block]:
         yield from self._read_file(self._first_file)
-        first = self._first_file + 1
-        while first < len(self.files):
-            run = range(first, first + max(run_length(self._sizes, first), 1))
-            if together := len(run) > 1 and read_together(self.files[first : run.stop], self.options, self._known):
+        for run, together in read_runs(self.files, self._sizes, self._first_file + 1, self.options, self._known):
+            if together:
                 block, place, kind = together
                 self.bytes_done += sum(self._sizes[index] or 0 for index in run)
                 self.kinds[kind] += len(run) - 1
@@ -145,7 +143,6 @@ class Inputs:
             else:
                 for index in run:
                     yield from self._read_file(index)
-            first = run.stop
 
     def _read_file(self, index: int) -> Iterator[Block]:
         start = self._start if index == self._first_file else None

@@ -3,8 +3,9 @@
 This is a short cut only. Where anything is unusual it gives nothing, and the files are read one by one.
 """
 
-from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections import deque
+from collections.abc import Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
 
@@ -27,9 +28,33 @@ _SMALL_BYTES = BLOCK_BYTES // 8
 _MOST_FILES = 256
 _PARQUET_ROWS_AT_ONCE = 2048
 _REQUESTS_AT_ONCE = 16
+_RUNS_AT_ONCE = 3
+
+type Together = tuple[Block, Place, str]
 
 
-def run_length(sizes: Sequence[int | None], first: int) -> int:
+def read_runs(
+    files: Sequence[Location], sizes: Sequence[int | None], first: int, options: Options, known: dict[bytes, Layout]
+) -> Iterator[tuple[range, Together | None]]:
+    """Yield the files from `first` on in runs, each with its records if they could be read together.
+
+    Opening files and setting up their decompressors outweighs the scoring, so several runs are read at once.
+    """
+
+    def read(run: range, layouts: dict[bytes, Layout]) -> Together | None:
+        return _read_together(files[run.start : run.stop], options, layouts) if len(run) > 1 else None
+
+    begun = deque[tuple[range, dict[bytes, Layout], Future[Together | None]]]()
+    with ThreadPoolExecutor(_RUNS_AT_ONCE) as pool:
+        while begun or first < len(files):
+            while first < len(files) and len(begun) < _RUNS_AT_ONCE:
+                run = range(first, first := first + max(_run_length(sizes, first), 1))
+                begun.append((run, layouts := dict(known), pool.submit(read, run, layouts)))
+            run, layouts, reading = begun.popleft()
+            yield run, reading.result() if layouts == known else read(run, known)
+
+
+def _run_length(sizes: Sequence[int | None], first: int) -> int:
     """How many of the files from `first` on may be read together."""
     count = total = 0
     for size in sizes[first : first + _MOST_FILES]:
@@ -39,9 +64,7 @@ def run_length(sizes: Sequence[int | None], first: int) -> int:
     return count
 
 
-def read_together(
-    files: Sequence[Location], options: Options, known: dict[bytes, Layout]
-) -> tuple[Block, Place, str] | None:
+def _read_together(files: Sequence[Location], options: Options, known: dict[bytes, Layout]) -> Together | None:
     """Their records, the place at the end of the last file, and what to say of each."""
     try:
         contents = _contents(files)
@@ -110,8 +133,7 @@ def _parquet(files: Sequence[Location], contents: list[bytes]) -> tuple[Block, I
         return None
     reader = ParquetFile(pa.BufferReader(joined), pre_buffer=False, coerce_int96_timestamp_unit=columnar.INT96_UNIT)
     batches, size, firsts = [], 0, np.cumsum(counts) - counts
-    # Each column of each file sets up its own decompressor, which outweighs the scoring. So all cores read.
-    for batch in reader.iter_batches(_PARQUET_ROWS_AT_ONCE, use_threads=True):
+    for batch in reader.iter_batches(_PARQUET_ROWS_AT_ONCE, use_threads=False):
         batches.append(batch)
         if (size := size + batch.get_total_buffer_size()) > 4 * BLOCK_BYTES:
             return None

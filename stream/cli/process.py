@@ -28,6 +28,7 @@ _NEEDED_AFTER = {
 }
 """The module of a scorer's first kernel, and the module that compiles its last ones."""
 _LOW_PRIORITY = 10
+_TRIM_THRESHOLD, _MMAP_THRESHOLD, _ARENA_MAX = -1, -3, -8
 _helpers: dict[str, subprocess.Popen[bytes]] = {}
 
 
@@ -75,13 +76,15 @@ class _Teller(logging.Handler):
             tell(record.getMessage())
 
 
-def prepare_libraries(*, quiet: bool, scores: bool = False) -> None:
+def prepare_libraries(*, quiet: bool, scores: bool = False, one_heap: bool = True) -> None:
     """Load numpy, pyarrow and numba in the way that starts fastest. Call it before importing any of them."""
     log.addHandler(_Teller())
     log.setLevel(logging.WARNING if quiet else logging.INFO)
     # The matrices are small, so BLAS threads would only spin on the cores that reading and writing need.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     _keep_freed_blocks()
+    if one_heap:
+        share_one_heap()
     gc.disable()
     with _hidden("pandas"):
         import pyarrow
@@ -121,11 +124,17 @@ def _keep_freed_blocks() -> None:
     """glibc would hand each block's memory back to the system, and the next block would fault it in again."""
     if sys.platform == "linux":
         os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")  # A pool of its own would hold 40 MB more.
-        trim_threshold, mmap_threshold, arena_max = -1, -3, -8
-        mallopt = getattr(ctypes.CDLL(None), "mallopt", lambda *_: 0)
-        mallopt(arena_max, 1)  # Each thread would keep freed blocks of its own.
-        mallopt(mmap_threshold, 32 << 20)
-        mallopt(trim_threshold, 128 << 20)
+        _set_for_malloc(_MMAP_THRESHOLD, 32 << 20)
+        _set_for_malloc(_TRIM_THRESHOLD, 128 << 20)
+
+
+def share_one_heap() -> None:
+    """Save the memory that each thread would keep for itself. Busy threads then wait for each other."""
+    _set_for_malloc(_ARENA_MAX, 1)
+
+
+def _set_for_malloc(parameter: int, value: int) -> None:
+    getattr(ctypes.CDLL(None), "mallopt", lambda *_: 0)(parameter, value)
 
 
 def tell(*lines: str) -> None:

@@ -3,9 +3,11 @@
 import typer
 
 from oddflow.cli import options
-from oddflow.cli.process import EXIT_ANOMALIES, prepare_libraries, tell
+from oddflow.cli.process import EXIT_ANOMALIES, prepare_libraries, share_one_heap, tell
 
 EXAMPLE = "oddflow score 'data/*.csv.gz' -o scored.parquet"
+
+_BULK_BYTES = 16 << 20  # From here on, time matters more than a few MB.
 
 
 def score(
@@ -49,7 +51,7 @@ def score(
 ) -> None:
     """Score every record of the inputs, and say why the odd ones are odd."""
     settings = options.settings_from(context)
-    prepare_libraries(quiet=settings.quiet, scores=True)
+    prepare_libraries(quiet=settings.quiet, scores=True, one_heap=False)
     from oddflow.cli.progress import Progress
     from oddflow.jobs.score import ScoreJob
 
@@ -59,6 +61,8 @@ def score(
         job: ScoreJob = ClusterScoreJob(inputs, settings)
     else:
         job = ScoreJob(inputs, settings)
+    if (job.inputs.total_bytes or 0) < _BULK_BYTES:
+        share_one_heap()
     with Progress(job) as progress:
         try:
             job.run(progress.out_of_the_way)

@@ -1,6 +1,7 @@
 """The running median of each column. Taking it out lets the model follow drift and accept a shift without a refit."""
 
 import copy
+import math
 from typing import Self
 
 import numpy as np
@@ -69,22 +70,22 @@ class Levels(Stateful):
             return np.clip((values - levels) / self.units[:, None], -_LARGEST, _LARGEST).astype(np.float32)
 
     def follow(self, values: Doubles, rows: slice = slice(None)) -> tuple[Floats, Doubles]:
-        """Return the deviation of each value in some rows from its column's level, in `units`, and that level."""
+        """Return the deviation of each value in some rows from its column's level, in `units`, and that level.
+
+        Mostly no level moves, and one row of levels stands for all.
+        """
         values, (first, stop, _), done = np.ascontiguousarray(values), rows.indices(values.shape[1]), 0
-        deviations = np.empty((len(values), stop - first), np.float32)
-        levels, are_kept = self.levels[:, :1].copy(), False
+        deviations, levels = np.empty((len(values), stop - first), np.float32), self.levels[:, :1].copy()
         while done < stop - first:
-            # Mostly no level moves, and one row of them stands for all.
-            if not are_kept and (done or np.isnan(levels).any() or not np.isnan(self.levels[:, _EARLIER]).all()):
-                levels, are_kept = levels.repeat(stop - first, axis=1), True
             place = first, done, self.filled, self.pinned
             end = _follow(values, place, (self.levels, self.runs, self.cell), deviations, levels)
-            if not self.pinned:
+            if end > done and not self.pinned:
                 self.filled = (self.filled + end - done) % CELL_ROWS
                 if not self.filled:
                     self._move(np.flatnonzero(np.abs(self.runs[:, _STREAK]) >= _CELLS_TO_MOVE))
-            done = end
-        return deviations, np.broadcast_to(levels, deviations.shape)
+            if (done := end) < stop - first and levels.shape[1] == 1:
+                levels = levels.repeat(stop - first, axis=1)
+        return deviations, levels
 
     def _move(self, columns: Ints) -> None:
         self.runs[self.flags, _STREAK] = 0
@@ -118,6 +119,8 @@ def _follow(
 ) -> int:
     """Go on from a row and a place in the cell, until a level must move or `deviations` is full. Return that row."""
     (first, start, filled, pinned), (state, runs, cells), must_move = place, kept, False
+    for column in range(len(values) if levels.shape[1] < deviations.shape[1] else 0):
+        must_move |= math.isnan(state[column, _LEVEL]) or not math.isnan(state[column, _EARLIER])
     while start < deviations.shape[1] and not must_move:
         count = min(CELL_ROWS - filled, deviations.shape[1] - start)
         for column in range(len(values)):

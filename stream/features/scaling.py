@@ -22,14 +22,16 @@ class Scaler(Stateful):
         """Learn from (columns, rows), where NaN is a missing value."""
         present = (rows == rows).sum(1, keepdims=True)
         self.centres: Floats = np.nan_to_num(np.take_along_axis(np.sort(rows, axis=1), present // 2, axis=1))
-        far = np.sort(np.abs(rows - self.centres), axis=1)
+        far = rows - self.centres
+        np.abs(far, out=far).sort(axis=1)
         # Leaving out the values at the centre gives a spread to columns that are mostly zero.
         tied = (far == 0).sum(1, keepdims=True)
         typical = np.take_along_axis(far, np.minimum((tied + present) // 2, far.shape[1] - 1), axis=1) / 0.6745
         varies = typical > 0
         typical = np.where(varies, typical, 1)
-        capped = np.nan_to_num(np.minimum(far, 4 * typical) / typical)
-        relative = np.sqrt((capped**2).sum(1, keepdims=True) / np.maximum(present, 1))
+        capped = np.divide(np.minimum(far, 4 * typical, out=far), typical, out=far)
+        squares = np.fmax(np.square(capped, out=far), 0, out=far)  # A missing value adds nothing.
+        relative = np.sqrt(squares.sum(1, keepdims=True) / np.maximum(present, 1))
         self.spreads: Floats = np.where(varies, typical * np.maximum(relative, 0.2), 1e-7).astype(np.float32)
         limits = np.where(varies, _FARTHEST, _CHANGE_OF_A_CONSTANT) * (present >= _LEAST_VALUES)
         self.limits: Floats = limits.astype(np.float32)

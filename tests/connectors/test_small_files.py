@@ -8,7 +8,7 @@ import pytest
 
 from oddflow.connectors.formats.parquet_joining import join_files
 from oddflow.connectors.rejects import Rejects
-from oddflow.connectors.sources import inputs
+from oddflow.connectors.sources import inputs, small_files
 from oddflow.core.errors import OddflowError
 
 
@@ -44,7 +44,7 @@ def test_files_read_together_give_what_they_give_apart(files, monkeypatch, suffi
     for number in range(6):
         files.save(f"in/{number}.{suffix}", odd if number == 3 else USUAL[suffix])
     together = outcome(files)
-    monkeypatch.setattr(inputs, "run_length", lambda *_: 1)
+    monkeypatch.setattr(small_files, "_run_length", lambda *_: 1)
     assert together == outcome(files)
 
 
@@ -93,7 +93,7 @@ def test_a_damaged_footer_gives_together_what_it_gives_apart(files, monkeypatch)
         files.save("in/2.parquet", sound[:at] + chance.randbytes(1) + sound[at + 1 :])
         together = outcome(files)
         with monkeypatch.context() as apart:
-            apart.setattr(inputs, "run_length", lambda *_: 1)
+            apart.setattr(small_files, "_run_length", lambda *_: 1)
             assert together == outcome(files)
 
 

@@ -45,6 +45,7 @@ def connected(settings: Settings) -> Iterator[Any]:
                     threads_per_worker=1,
                     host="127.0.0.1",
                     security=True,  # Whoever reaches a Dask port can run code, so even local ones take keys.
+                    preload=["oddflow.jobs.dask.preload"],
                     dashboard_address=None,
                     scheduler_kwargs={"dashboard_address": "127.0.0.1:0"},
                     silence_logs=logging.CRITICAL,

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import numpy as np
 
@@ -16,7 +17,7 @@ from oddflow.state.records import PerKey, Records
 from oddflow.state.stateful import Stateful
 
 _CYCLE_SEARCHES = 256  # A search takes more memory than all the rest of a series.
-_CELLS_FOR_THREADS = 20_000
+_THREADS, _CELLS_FOR_THREADS = 4, 20_000
 
 
 class Baselines(Stateful):
@@ -49,35 +50,30 @@ class Baselines(Stateful):
 
     def observe(self, arrivals: Records, values: Doubles, learns: Bools) -> tuple[Records, Records]:
         """Return a `CELL` for each of (columns, records) values, and a `SUMMARY` for each record."""
-        cells, kept = np.zeros(values.shape, CELL), self._arrays()
+        cells, summaries, kept = np.empty(values.shape, CELL), np.zeros(len(arrivals), SUMMARY), self._arrays()
         width, group = len(cells), min(len(cells), relations.GROUP)
 
-        def read(span: Span) -> None:
+        def work(span: Span) -> None:
             readings.prepare(arrivals, values, learns, kept["readings"], cells, span)
             if width > 1:
                 fits = kept["progress"], kept["relations"], kept["matrices"]
                 relations.relate(arrivals, cells, fits, np.empty((group, group)), span)
+            if width > group:
+                self.weigh(arrivals, cells, span)
+            else:  # One group has the threads to itself.
+                _over_columns(partial(self.weigh, arrivals, cells), cells, math.ceil(width / 2))
 
-        _over_columns(read, cells, group)
-        return cells, self.weigh(arrivals, cells)
-
-    def weigh(self, arrivals: Records, cells: Records) -> Records:
-        """Fill in the verdicts of prepared cells, and return the summaries."""
-        kept, summaries = self._arrays(), np.zeros(len(arrivals), SUMMARY)
-        memories = (
-            kept["series"],
-            kept["misses"].reshape(-1, JOINT),
-            *(kept[name] for name in ("days", "weeks", "habits", "cycles")),
-        )
-
-        def work(span: Span) -> None:
-            if self._has_peers:
-                peers.compare(arrivals, cells, self.rounds, kept["peers"], span)
-            judge(arrivals, cells, self._rules, memories, span)
-
-        _over_columns(work, cells, math.ceil(len(cells) / 2))
+        _over_columns(work, cells, group)
         summarise(arrivals, cells, kept["joint"], summaries)
-        return summaries
+        return cells, summaries
+
+    def weigh(self, arrivals: Records, cells: Records, span: Span) -> None:
+        """Fill in the verdicts of prepared cells."""
+        kept = self._arrays()
+        if self._has_peers:
+            peers.compare(arrivals, cells, self.rounds, kept["peers"], span)
+        others = (kept[name] for name in ("days", "weeks", "habits", "cycles"))
+        judge(arrivals, cells, self._rules, (kept["series"], kept["misses"].reshape(-1, JOINT), *others), span)
 
     def freeze(self) -> None:
         """Drop what was known of the last few readings, and keep what is normal."""
@@ -106,11 +102,11 @@ class Baselines(Stateful):
 
 
 def _over_columns(work: Callable[[Span], None], cells: Records, size: int) -> None:
-    """Work through spans of `size` columns. They share no state, so two threads change no result."""
+    """Work through spans of `size` columns. They share no state, so threads change no result."""
     spans = [(first, min(first + size, len(cells))) for first in range(0, len(cells), size)]
     if len(spans) == 1 or cells.size < _CELLS_FOR_THREADS:
         for span in spans:
             work(span)
     else:
-        with ThreadPoolExecutor(2) as pool:
+        with ThreadPoolExecutor(_THREADS) as pool:
             list(pool.map(work, spans))

@@ -7,9 +7,10 @@ import numpy as np
 from oddflow.core.arrays import Bools, Doubles
 from oddflow.core.jit import helper, inlined, kernel
 from oddflow.scorers.series import tuning
-from oddflow.scorers.series.layouts import DROP_OUT, NO_READING, Span
+from oddflow.scorers.series.layouts import CELL, DROP_OUT, NO_READING, Span
 from oddflow.state.records import Record, Records, layout
 
+_BLANK = np.zeros(1, CELL)
 _FLAGGED_CODE_RUNS = 3
 _LARGEST = 1e17  # Squares must fit in float32.
 # Degrees and radians come first, and are believed most readily.
@@ -30,11 +31,12 @@ READINGS = layout(
 
 @kernel
 def prepare(arrivals: Records, readings: Doubles, learns: Bools, states: Records, cells: Records, span: Span) -> None:
-    """Fill in zeroed (columns, records) cells from readings of that shape."""
+    """Fill in (columns, records) cells from readings of that shape."""
     for column in range(span[0], span[1]):
         for row in range(len(arrivals)):
             arrival, cell, reading = arrivals[row], cells[column, row], readings[column, row]
             state = states[arrival.slot * len(cells) + column]
+            cells[column, row] = _BLANK[0]
             cell.value = cell.residual = math.nan
             cell.learns, cell.is_total = learns[column, row] & arrival.learns, state.is_total
             cell.lowest, cell.highest = (0.0, math.inf) if state.is_total else (state.lowest, state.highest)

@@ -135,7 +135,7 @@ class RunningEnsemble(Stateful):
         self._refit = state["refit"] and Refit(self.current, *state["refit"])
 
     def _spans(self, deviations: Floats, levels: Doubles, exempt: Bools | None) -> Iterator[Span]:
-        start = 0
+        start, levels = 0, np.broadcast_to(levels, deviations.shape)
         while start < deviations.shape[1]:
             ensemble, rows, rest = self.current, deviations[:, start:], None if exempt is None else exempt[start:]
             scores = ensemble.score(rows) if self.frozen else self._advance(rows, rest)
