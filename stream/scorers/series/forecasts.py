@@ -51,10 +51,13 @@ def update(state: Record, value: float, curve: float, cycle: float, pull: float,
     """
     if weight:
         gain = max(1 / state.count, weight / tuning.ERROR_MEMORY) * learns
+        # What the cycle foresaw is no glitch, so it counts in full against the forecasts that missed it.
+        is_foreseen = state.best == CYCLE and abs(value - state.offsets[CYCLE] - cycle) < tuning.CLIP * state.error
         for which in range(LOCAL if state.shift.held else LEVEL, FORECASTS):
             miss = value - state.offsets[which] - (curve if which & 1 else cycle if which == CYCLE else 0.0)
             most = tuning.CLIP * max(state.errors[which], state.floor)
-            state.errors[which] += (min(abs(miss), most) + TINY - state.errors[which]) * gain
+            size = abs(miss) if is_foreseen else min(abs(miss), most)
+            state.errors[which] += (size + TINY - state.errors[which]) * gain
             if which < LOCAL and (learns or state.shift.widening > tuning.CLEAN):
                 state.offsets[which] += clipped(miss, most) * max(weight * tuning.GAINS[which], 1 / state.count)
     if pull:

@@ -1,6 +1,6 @@
 """The kernel that takes each reading through its forecasts and limits. Most readings need no more than this file.
 
-Numba compiles `min`, `max` and each helper again for every mix of types, so `+ 0.0` widens a float32 argument.
+Numba compiles each helper again for every mix of types, so `+ 0.0` widens a float32 argument.
 """
 
 import math

@@ -47,7 +47,7 @@ def follow(
     if not returns and doubt < tuning.DOUBT:
         state.doubt = doubt
         return 0.0, True
-    state.jump, state.jumped = miss if is_far and not returns else 0.0, state.count
+    state.jump, state.jumped = 0.0 if returns else miss, state.count
     return math.inf, not returns
 
 

@@ -279,3 +279,16 @@ def test_a_fault_does_not_echo_in_later_cycles(length, size):
 
 def test_a_cycle_that_takes_over_is_no_fall_in_noise():
     assert not np.any(oddflow.score(feed(press(1), step=1))["is_anomaly"])
+
+
+@pytest.mark.parametrize("busy", [5, 30])
+def test_an_hourly_job_stays_usual_once_its_cycle_is_known(busy):
+    load = noise(0, 12_000) + 40 * (np.arange(12_000) % 60 < busy)
+    assert not np.any(oddflow.score(feed(load, step=60))["is_anomaly"][1000:])
+
+
+@pytest.mark.parametrize("seed", [24, 30, 35])
+def test_a_machine_that_often_starts_may_also_stop(seed):
+    is_on = np.repeat(np.arange(1000) % 2, np.random.default_rng(seed).integers(20, 50, 1000))[:12_000]
+    incidents = oddflow.score(feed(is_on * (750 + 15 * noise(seed, 12_000)), step=300))["anomaly_incident"]
+    assert len(incidents[3000:].drop_null().unique()) <= 2
