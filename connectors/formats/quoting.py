@@ -44,7 +44,7 @@ def json_strings(cells: pa.Array) -> pa.Array:
 def _quote(data: Bytes, bounds: NDArray[np.int32], separator: int, content: Bytes, ends: NDArray[np.int32]) -> None:
     text, out, filled = pointer(data), pointer(content), 0
     for row in range(len(bounds) - 1):
-        at, end = np.int64(bounds[row]), np.int64(bounds[row + 1])
+        at, end = bounds[row] + 0, bounds[row + 1] + 0
         wrapped = find_either(text, separator, _QUOTE, at, end) < end or find_either(text, _LF, _CR, at, end) < end
         out[filled], filled = _QUOTE, filled + wrapped
         stop = find(text, _QUOTE, at, end) if wrapped else end
@@ -63,7 +63,7 @@ def _escape(
 ) -> None:
     text, out, filled = pointer(data), pointer(content), 0
     for row in range(len(bounds) - 1):
-        at, end = np.int64(bounds[row]), np.int64(bounds[row + 1])
+        at, end = bounds[row] + 0, bounds[row + 1] + 0
         out[filled], filled = _QUOTE, filled + 1
         while at < end:
             stop = at if has_controls else find_either(text, _QUOTE, _BACKSLASH, at, end)

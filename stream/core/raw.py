@@ -64,7 +64,11 @@ def _places(_: object, text: Any, at: Any, byte: Any) -> Any:
 
 
 def _eight_bytes(_: object, text: Any, at: Any) -> Any:
-    return _INT(_TEXT, _INT), lambda _, builder, __, given: builder.bswap(_load(builder, *given, given[1].type))
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        text, at = arguments
+        return builder.bswap(_load(builder, text, at, at.type))
+
+    return _INT(_TEXT, _INT), emit
 
 
 def _on_bits(emit: Callable[[Any, Any], Any]) -> Callable[[int], int]:

@@ -32,8 +32,8 @@ def _read(data: Bytes, bounds: NDArray[np.int32], matrix: Doubles, are_read: Boo
             at = first = start + (stop > start and text[start] == _MINUS)
             whole, point = 0, stop
             while at < stop:
-                digit = np.uint8(text[at] - _ZERO)
-                if digit < 10:
+                digit = text[at] - _ZERO
+                if 0 <= digit < 10:
                     whole = whole * 10 + digit
                 elif text[at] == _POINT and point == stop:
                     point = at

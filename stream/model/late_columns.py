@@ -82,6 +82,10 @@ class LateColumns(Stateful):
         for group in self.groups:
             group.scorer.freeze()
 
+    def forget_pace(self) -> None:
+        for group in self.groups:
+            group.scorer.forget_pace()
+
     def describe(self) -> list[str]:
         lines = [f"{group.kind}, {line}" for group in self.groups for line in group.roles.describe()]
         if unmodelled := [name for name in self._unmodelled if name not in self._roles]:

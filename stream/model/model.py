@@ -167,10 +167,9 @@ class Model(Stateful):
 
     def forget_pace(self) -> None:
         """Expect other keys and another volume, as when Kafka has divided its partitions anew."""
-        if self.scorer:
-            self.scorer.forget_pace()
-        if self.quality:
-            self.quality.forget_pace()
+        for part in (self.scorer, self.late_columns, self.quality):
+            if part:
+                part.forget_pace()
 
     def admit(self, block: Block) -> Block:
         self._admission.check(block, self.roles, is_fitted=self.frozen)

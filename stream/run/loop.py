@@ -134,7 +134,7 @@ class Loop:
 
 def _steps_of(block: Block) -> int:
     """Blocks of many columns are larger, so fewer of them wait."""
-    return 1 + len(block) * block.fields.num_columns // BLOCK_CELLS
+    return 1 + len(block) * int(block.fields.num_columns) // BLOCK_CELLS
 
 
 def as_records(table: pa.Table, name: str) -> ScoredBlock:

@@ -50,19 +50,12 @@ def resume_model(model: Model, saved: State, run: State, folder: Path) -> None:
     model.restore(saved["model"])
 
 
-def _changes(before: State, now: State, table: str = "") -> Iterator[str]:
+def _changes(before: Any, now: Any, path: tuple[str, ...] = ()) -> Iterator[str]:
     """A setting that an earlier release lacked may have any value. Tables of users' own names are compared whole."""
-    for name, value in now.items():
-        was: Any = before.get(name, value)
-        if name in ("series", "logs"):
-            yield from _changes(was, value, f"{name}.")
-        elif was != value:
-            yield _change(table + name, was, value)
-
-
-def _change(name: str, before: object, now: object) -> str:
     if isinstance(before, dict) and isinstance(now, dict):
-        keys = [key for key in before | now if before.get(key) != now.get(key)]
-        return "; ".join(_change(f"{name}.{key}", before.get(key), now.get(key)) for key in keys)
-    was, is_now = (msgspec.json.encode(each).decode() if each not in (None, []) else "unset" for each in (before, now))
-    return f"{name} was {was} and is now {is_now}"
+        is_ours = path in ((), ("series",), ("logs",))
+        for name in [name for name in now if name in before] if is_ours else before | now:
+            yield from _changes(before.get(name), now.get(name), (*path, name))
+    elif before != now:
+        was, is_now = ("unset" if each in (None, []) else msgspec.json.encode(each).decode() for each in (before, now))
+        yield f"{'.'.join(path)} was {was} and is now {is_now}"

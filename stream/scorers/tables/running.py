@@ -86,7 +86,7 @@ class RunningEnsemble(Stateful):
         """Only the `learned` rows teach. A value that misses by less than its (down, up) `least_changes` is not odd."""
         exempt = None if self.frozen or learned is None or learned.all() else ~learned
         taught = values if exempt is None else np.where(exempt, np.nan, values)
-        spans, shown, units, start = [], self.shown, self.levels.units, 0
+        spans, shown, units, start = list[Span](), self.shown, self.levels.units, 0
         while start < values.shape[1]:
             part = slice(start, start := start + self._span_rows - len(self.recent_rarity))
             deviations, levels = self.levels.follow(taught, part)
