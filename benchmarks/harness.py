@@ -56,14 +56,15 @@ class Bench:
 
     def time(self, command: Command, repeats: int | None = None) -> Timing:
         """Return the median wall time and the highest peak memory of a command."""
-        timings = [_time_once(command) for _ in range(repeats or self.repeats)]
-        return Timing(statistics.median(t.seconds for t in timings), max(t.peak_megabytes for t in timings))
+        return _summed_up([_time_once(command) for _ in range(repeats or self.repeats)])
 
     def compare(self, case: str, contenders: Mapping[str, tuple[Command, int]]) -> None:
         """Time each (command, records it handles), oddflow first, and print how many times as fast oddflow is."""
         rows, ours = [], None
-        for name, (command, records) in contenders.items():
-            timing = self.time(command)
+        # They take turns, so that a slow minute of the machine slows all of them.
+        turns = [[_time_once(command) for command, _ in contenders.values()] for _ in range(self.repeats)]
+        for (name, (_, records)), timings in zip(contenders.items(), zip(*turns, strict=True), strict=True):
+            timing = _summed_up(timings)
             rate = records / timing.seconds
             ours = ours or rate
             figures = f"{records:,}", f"{timing.seconds:.2f}", f"{rate:,.0f}", f"{timing.peak_megabytes:.0f}"
@@ -93,6 +94,10 @@ def main(*parts: Callable[[Bench], None]) -> None:
         folder.mkdir(parents=True, exist_ok=True)
         for part in parts:
             part(Bench(folder, options.scale, options.repeats, options.only))
+
+
+def _summed_up(timings: Sequence[Timing]) -> Timing:
+    return Timing(statistics.median(t.seconds for t in timings), max(t.peak_megabytes for t in timings))
 
 
 def _time_once(command: Command) -> Timing:

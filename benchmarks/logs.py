@@ -100,8 +100,8 @@ def log_file(bench: Bench, writer: Writer, count: int) -> Path:
     return bench.input(f"{writer.__name__}-{count}.log", partial(write, generated(writer), count))
 
 
-def score(bench: Bench, log: Path) -> Command:
-    return [ODDFLOW, "score", log, "-o", bench.folder / "scored.parquet", "--quiet"]
+def score(bench: Bench, log: Path, suffix: str = "parquet") -> Command:
+    return [ODDFLOW, "score", log, "-o", bench.folder / f"scored.{suffix}", "--quiet"]
 
 
 def compare(bench: Bench, case: str, fields: int, ours: tuple[Path, int], theirs: tuple[Path, int]) -> None:
@@ -125,9 +125,11 @@ def run(bench: Bench) -> None:
 
     if bench.wants("logs: growth"):
         counts = [bench.size(count) for count in (20_000, 100_000, 1_000_000)]
-        timings = [bench.time(score(bench, log_file(bench, jobs, count))) for count in counts]
-        rows = [(f"{n:,}", f"{t.seconds:.2f}", f"{t.peak_megabytes:.0f}") for n, t in zip(counts, timings, strict=True)]
-        print_table("Logs: growth with sessions", ("Lines", "Seconds", "Peak MB"), rows)
+        rows = []
+        for count, suffix in itertools.product(counts, ("jsonl", "parquet")):
+            timing = bench.time(score(bench, log_file(bench, jobs, count), suffix))
+            rows.append((f"{count:,}", suffix, f"{timing.seconds:.2f}", f"{timing.peak_megabytes:.0f}"))
+        print_table("Logs: growth with sessions", ("Lines", "Output", "Seconds", "Peak MB"), rows)
 
 
 if __name__ == "__main__":

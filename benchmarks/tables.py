@@ -7,7 +7,9 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 from harness import ODDFLOW, Bench, main, print_table, python
+from logs import jobs, log_file
 from pyarrow import csv, parquet
+from series import feed
 
 _BATCH_CELLS = 2_000_000
 
@@ -70,15 +72,17 @@ def run(bench: Bench) -> None:
 
     if bench.wants(case := "Start-up"):
         small = contenders(numbers(bench, 1000, suffix="csv"), 1000)
-        with tempfile.TemporaryDirectory() as empty:
-            first = bench.time(["env", f"NUMBA_CACHE_DIR={empty}", *small["oddflow"][0]], 1)
         timings = {
             "oddflow, 1,000 rows of CSV": bench.time(small["oddflow"][0]),
             "IsolationForest script, the same": bench.time(small["IsolationForest script"][0]),
-            "oddflow, the same as its first run ever": first,
             "oddflow --help": bench.time([ODDFLOW, "--help"]),
             "Python doing nothing": bench.time([sys.executable, "-c", ""]),
         }
+        sources = numbers(bench, 1000, suffix="csv"), feed(bench, 2000, 4, 4), log_file(bench, jobs, 5000)
+        for kind, source in zip(("table", "feed", "log"), sources, strict=True):
+            with tempfile.TemporaryDirectory() as empty:
+                first = ["env", f"NUMBA_CACHE_DIR={empty}", ODDFLOW, "score", source]
+                timings[f"The first run ever of a {kind}"] = bench.time(first, 1)
         print_table(case, ("Run", "Seconds"), [(name, f"{timing.seconds:.2f}") for name, timing in timings.items()])
 
 
