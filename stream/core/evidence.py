@@ -152,10 +152,10 @@ class Observation:
 
     def share_numbers(self, names: Sequence[str], values: Doubles) -> int:
         """Fill `numbers` and `complete` from (columns, rows) values, and return how many of those are missing."""
-        missing = np.isnan(values[: len(names)])
+        is_gappy = np.isnan(values[: len(names)].min(axis=1, initial=np.inf))
         self.numbers = dict(zip(names, values, strict=False))
-        self.complete = set(itertools.compress(names, (~missing.any(axis=1)).tolist()))
-        return int(np.count_nonzero(missing))
+        self.complete = set(itertools.compress(names, (~is_gappy).tolist()))
+        return int(np.count_nonzero(np.isnan(values[np.flatnonzero(is_gappy)])))
 
     def highest_rarity(self, count: int) -> Doubles:
         rarity = np.zeros(count)

@@ -90,15 +90,14 @@ class RunningEnsemble(Stateful):
         while start < values.shape[1]:
             part = slice(start, start := start + self._span_rows - len(self.recent_rarity))
             deviations, levels = self.levels.follow(taught, part)
+            if not self.frozen:
+                self._show(taught[:, part])
             if exempt is not None:
                 deviations = np.where(exempt[part], self.levels.deviations(values[:, part], levels), deviations)
             spans += self._spans(deviations, levels, None if exempt is None else exempt[part])
         if least_changes is not None:
             spans = [span.excused(least_changes / units[:, None], self._excusable) for span in spans]
-        if self.frozen:
-            return Scored(spans, units, shown, None)
-        self._show(taught)
-        return Scored(spans, units, shown, taught)
+        return Scored(spans, units, shown, None if self.frozen else taught)
 
     def usual_ranges(self) -> Doubles:
         """Return the (columns, 2) ends of the usual range, as it is now."""
