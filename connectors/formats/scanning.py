@@ -96,5 +96,5 @@ def _gather(data: Bytes, bounds: NDArray[np.int32], indices: Ints, out: Bytes, e
         if indices[place] >= 0:
             start, stop = bounds[np.uint64(indices[place])], bounds[np.uint64(indices[place] + 1)]
             room = min(len(out) - filled, len(data) - start)
-            filled += append(pointer(out), filled, pointer(data), start, stop - start, room)
+            filled += append(pointer(out), filled, pointer(data), start, max(stop - start, 0), room)
         ends[np.uint64(place + 1)] = filled

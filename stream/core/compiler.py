@@ -1,4 +1,4 @@
-"""numba's compiler without the steps that kernels have no use for, which were about half of a first run."""
+"""numba's compiler without the steps that kernels have no use for. That saves a third of its time."""
 
 import gc
 import operator
