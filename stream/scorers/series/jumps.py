@@ -48,7 +48,7 @@ def follow(
         state.doubt = doubt
         return 0.0, True
     state.jump, state.jumped = 0.0 if returns else miss, state.count
-    return math.inf, not returns
+    return math.inf, not (returns and is_far)  # A return of an ordinary size keeps that size ordinary.
 
 
 @helper
