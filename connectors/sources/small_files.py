@@ -16,6 +16,7 @@ from oddflow.connectors.block import Block
 from oddflow.connectors.formats import columnar, sniff
 from oddflow.connectors.formats.hive import with_partitions
 from oddflow.connectors.formats.layout import Layout, Options
+from oddflow.connectors.formats.scanning import count_of, read_only
 from oddflow.connectors.limits import BLOCK_BYTES
 from oddflow.connectors.rejects import HeldRejects
 from oddflow.connectors.sources.reader import Place, source_name
@@ -106,7 +107,7 @@ def _text(contents: list[bytes], header: bytes, layout: Layout) -> tuple[Block, 
     if not all(content.startswith(header) for content in contents):
         return None
     bodies = [content[len(header) :].removesuffix(b"\n") for content in contents]
-    lines = [np.count_nonzero(np.frombuffer(body, np.uint8) == ord("\n")) + 1 for body in bodies]
+    lines = [count_of(read_only(body), ord("\n")) + 1 for body in bodies]
     firsts = layout.first_line + np.cumsum([0, *lines])
     decoder = sniff.decoder_for(layout)(layout, "", rejects := HeldRejects(), line=layout.first_line)
     blocks = list(decoder.feed(b"\n".join([*bodies, b""])))

@@ -18,6 +18,7 @@ from oddflow.connectors.formats.columns import whole
 from oddflow.connectors.formats.joining import join
 from oddflow.connectors.formats.jsonl import JsonLinesDecoder
 from oddflow.connectors.formats.layout import Layout
+from oddflow.connectors.formats.scanning import places_of
 from oddflow.connectors.limits import BLOCK_BYTES, MAX_RECORD_BYTES
 from oddflow.connectors.rejects import Rejects
 from oddflow.connectors.storage.locations import Location
@@ -103,7 +104,7 @@ def _pieces(path: Path) -> Iterator[tuple[bytes, pa.Array | None]]:
 def _lines(piece: bytes) -> pa.Array | None:
     """Return None unless each line is UTF-8 and opens an object."""
     data = np.frombuffer(piece, np.uint8)
-    offsets = np.append(0, np.flatnonzero(data == ord("\n")) + 1).astype(np.int32)
+    offsets = np.append(0, places_of(data, ord("\n")) + 1).astype(np.int32)
     lines = pa.StringArray.from_buffers(len(offsets) - 1, pa.py_buffer(offsets), pa.py_buffer(piece))
     try:
         lines.validate(full=True)

@@ -85,7 +85,7 @@ class RunningEnsemble(Stateful):
     def observe(self, values: Doubles, learned: Bools | None = None, least_changes: Doubles | None = None) -> Scored:
         """Only the `learned` rows teach. A value that misses by less than its (down, up) `least_changes` is not odd."""
         exempt = None if self.frozen or learned is None or learned.all() else ~learned
-        taught = values if exempt is None else np.where(exempt, np.nan, values)
+        taught = np.ascontiguousarray(values if exempt is None else np.where(exempt, np.nan, values))
         spans, shown, units, start = list[Span](), self.shown, self.levels.units, 0
         while start < values.shape[1]:
             part = slice(start, start := start + self._span_rows - len(self.recent_rarity))
@@ -107,7 +107,7 @@ class RunningEnsemble(Stateful):
     def peek(self, values: Doubles) -> Floats:
         """Return the rarity of rows without learning from them."""
         levels, starts = self.levels.held_still(), range(0, values.shape[1], self._span_rows)
-        spans = (levels.follow(values, slice(start, start + self._span_rows))[0] for start in starts)
+        spans = (levels.follow(values[:, start : start + self._span_rows])[0] for start in starts)
         return np.concatenate([np.empty(0, np.float32), *(self.current.score(span).rarity for span in spans)])
 
     def count_as_seen(self, sample: Doubles) -> None:
