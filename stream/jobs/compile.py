@@ -44,6 +44,7 @@ def compile_everything() -> Iterator[str]:
             for suffix in ("csv", "jsonl", "parquet", "txt"):
                 score(name, f"out.{suffix}", ignore=["time"])
         score("table.csv", ignore=["time"], two_pass=True, detector_scores=True)
+        score("wide.csv")
         yield "tables and file formats"
         score("table.csv", key=["site"], alerts="1/day")
         yield "feeds"
@@ -75,6 +76,8 @@ def _sample_table() -> pa.Table:
 def _write_samples(folder: Path) -> None:
     table = _sample_table()
     pyarrow.csv.write_csv(table, folder / "table.csv")
+    wide = np.random.default_rng(0).normal(size=(100, 400)).round(3)  # Many columns have kernels of their own.
+    pyarrow.csv.write_csv(pa.table({f"x{index}": cells for index, cells in enumerate(wide)}), folder / "wide.csv")
     pyarrow.parquet.write_table(table, folder / "table.parquet")
     pyarrow.parquet.write_table(table[:800], folder / "few.parquet")
     (folder / "table.jsonl").write_bytes(msgspec.json.Encoder().encode_lines(table.to_pylist()))
